@@ -1,0 +1,231 @@
+// Package store keeps tacho's records in one SQLite file.
+//
+// Several processes may read and write it at once. A file that is not tacho's,
+// is damaged or comes from a newer tacho is never written to.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// A DB is an open database.
+type DB struct {
+	sql     *sql.DB
+	path    string
+	scratch string // a folder to remove on Close
+}
+
+// Open opens an existing database for reading. It never creates or changes one.
+func Open(ctx context.Context, path string) (*DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no database at %s; name one with --db, or start `tacho serve` to create it", path)
+	}
+	db := connect(path, url.Values{"mode": {"ro"}, "_pragma": {"busy_timeout(5000)"}})
+	version, err := db.version(ctx)
+	if err == nil && version == len(migrations()) {
+		return db, nil
+	}
+	defer db.Close()
+	if err != nil {
+		return nil, err
+	}
+	return db.migratedCopy(ctx)
+}
+
+// migratedCopy lets a reader see an older format without changing the file.
+func (db *DB) migratedCopy(ctx context.Context) (_ *DB, err error) {
+	scratch, err := os.MkdirTemp("", "tacho")
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.RemoveAll(scratch))
+		}
+	}()
+	path := filepath.Join(scratch, "copy.db")
+	if err := db.Backup(ctx, path); err != nil {
+		return nil, err
+	}
+	copied, err := Create(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	copied.path, copied.scratch = db.path, scratch
+	return copied, nil
+}
+
+// Create opens a database for writing, and creates or migrates it as needed.
+func Create(ctx context.Context, path string) (*DB, error) {
+	return create(ctx, path, 30*time.Second, newKey())
+}
+
+// create waits up to patience for other writers. A new database gets hashKey.
+func create(ctx context.Context, path string, patience time.Duration, hashKey []byte) (*DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by all, and its WAL likewise. An
+	// existing file is not opened here: closing it would drop SQLite's locks.
+	if err := createPrivate(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("cannot create the database: %w; check that its folder exists and is writable, or choose another with --db", err)
+	}
+	version, err := inspect(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	db := connect(path, url.Values{"_txlock": {"immediate"}, "_pragma": {
+		fmt.Sprintf("busy_timeout(%d)", patience.Milliseconds()),
+		// With WAL, NORMAL survives a killed process; only a power cut can lose
+		// the last commits, and it cannot corrupt the file.
+		"synchronous(NORMAL)",
+		"journal_size_limit(16777216)",
+	}})
+	db.sql.SetMaxOpenConns(1)
+	if err = db.useWAL(ctx, patience); err == nil && version < len(migrations()) {
+		err = db.migrate(ctx, migrations(), hashKey)
+	}
+	if err != nil {
+		return nil, errors.Join(db.explain(err), db.Close())
+	}
+	return db, nil
+}
+
+func createPrivate(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// useWAL retries by itself, as SQLite's busy timeout does not cover the switch.
+func (db *DB) useWAL(ctx context.Context, patience time.Duration) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		_, err := db.sql.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+		if code(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// inspect returns the version of a file that is safe to write to.
+func inspect(ctx context.Context, path string) (int, error) {
+	db := connect(path, url.Values{"mode": {"ro"}, "_pragma": {"busy_timeout(1000)"}})
+	defer db.Close()
+	version, err := db.version(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// A full check of a large file takes minutes; this much finds most damage.
+	brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+	defer cancel()
+	verdict := "ok"
+	err = db.sql.QueryRowContext(brief, "PRAGMA quick_check(1)").Scan(&verdict)
+	switch {
+	case verdict != "ok":
+		return 0, db.damaged()
+	case err != nil && brief.Err() == nil:
+		return 0, db.explain(err)
+	}
+	return version, nil
+}
+
+func connect(path string, options url.Values) *DB {
+	// The extra slash is for Windows paths, which start with a drive letter.
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
+	// Open fails only for an unknown driver; it connects later.
+	pool, _ := sql.Open("sqlite", uri.String())
+	return &DB{sql: pool, path: path}
+}
+
+// Path is the database's absolute path.
+func (db *DB) Path() string { return db.path }
+
+// Close closes the database.
+func (db *DB) Close() error { return errors.Join(db.sql.Close(), os.RemoveAll(db.scratch)) }
+
+// Backup writes a consistent copy to a new file, while others go on writing.
+func (db *DB) Backup(ctx context.Context, to string) error {
+	if err := createPrivate(to); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s already exists and was left as it is; choose a new name", to)
+	} else if err != nil {
+		return err
+	}
+	to, err := filepath.Abs(to)
+	if err == nil {
+		_, err = db.sql.ExecContext(ctx, "VACUUM INTO ?", to)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("copying to %s: %w", to, err), os.Remove(to))
+	}
+	return nil
+}
+
+// update runs change in a write transaction.
+func (db *DB) update(ctx context.Context, change func(*sql.Tx) error) error {
+	tx, err := db.sql.BeginTx(ctx, nil)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer tx.Rollback() //nolint:errcheck // fails only after a commit
+	if err := change(tx); err != nil {
+		return db.explain(err)
+	}
+	return db.explain(tx.Commit())
+}
+
+// code is err's primary SQLite result code, or 0.
+func code(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return 0
+}
+
+// explain adds the file and the next step to an error from SQLite.
+func (db *DB) explain(err error) error {
+	var advice string
+	switch code(err) {
+	case 0:
+		return err
+	case sqlite3.SQLITE_NOTADB:
+		return db.foreign()
+	case sqlite3.SQLITE_CORRUPT:
+		return db.damaged()
+	case sqlite3.SQLITE_BUSY:
+		advice = "another program holds its write lock"
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		advice = "check the disk and its free space"
+	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
+		advice = "check that it is a file, and that this user may write to it and to its folder"
+	default:
+		return fmt.Errorf("database %s: %w", db.path, err)
+	}
+	return fmt.Errorf("database %s: %w; %s", db.path, err, advice)
+}
+
+func (db *DB) foreign() error {
+	return fmt.Errorf("%s is not a tacho database and was left untouched; move it, or choose another file with --db", db.path)
+}
+
+func (db *DB) damaged() error {
+	return fmt.Errorf("%s is corrupt and was left untouched; move it away and restore a backup, or try `sqlite3 FILE .recover`", db.path)
+}

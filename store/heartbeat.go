@@ -1,0 +1,63 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"time"
+
+	"tacho/store/record"
+)
+
+const (
+	heartbeatEvery = 5 * time.Second
+	// maxTickGap is the longest silence that still counts as running. A longer
+	// one is a suspended machine or a stepped clock, and nothing was observed.
+	maxTickGap = 30 * time.Second
+)
+
+// A heartbeat tracks the stretches of wall-clock time in which a writer ran.
+type heartbeat struct {
+	runs      []run // not yet written in full; the last is going on
+	lastWrite time.Time
+}
+
+type run struct {
+	id string
+	record.Span
+}
+
+// tick notes that the writer is running, and reports whether a write is due.
+func (h *heartbeat) tick(now time.Time) (due bool) {
+	now = now.Round(0) // steps show only on the wall clock
+	if n := len(h.runs); n > 0 && !now.Before(h.runs[n-1].To) && now.Sub(h.runs[n-1].To) <= maxTickGap {
+		h.runs[n-1].To = now
+		return now.Sub(h.lastWrite) >= heartbeatEvery
+	}
+	h.runs = append(h.runs, run{rand.Text(), record.Span{From: now, To: now}})
+	return true
+}
+
+func (h *heartbeat) write(ctx context.Context, tx *sql.Tx, upstreams []string) error {
+	for _, run := range h.runs {
+		for _, upstream := range upstreams {
+			if err := extendUptime(ctx, tx, upstream, run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// written is called once write's transaction has committed.
+func (h *heartbeat) written() {
+	h.runs = h.runs[len(h.runs)-1:]
+	h.lastWrite = h.runs[0].To
+}
+
+func extendUptime(ctx context.Context, tx *sql.Tx, upstream string, r run) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO uptime VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+		SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`,
+		upstream, r.id, r.From.UnixMicro(), r.To.UnixMicro())
+	return err
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+)
+
+// applicationID marks a file as tacho's in SQLite's header. It spells "tach".
+const applicationID = 0x74616368
+
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+// migrations returns the steps in order. A database's version is the number it
+// has had. A released step never changes; a new format is a new file.
+//
+// The version lives in SQLite's user_version and moves inside the migration's
+// own write transaction. Migration libraries take no such lock on SQLite, and
+// two tachos may start on one file at once.
+func migrations() []string {
+	// Embedded files cannot fail to be read.
+	names, _ := fs.Glob(migrationFiles, "migrations/*.sql")
+	steps := make([]string, len(names))
+	for i, name := range names {
+		step, _ := migrationFiles.ReadFile(name)
+		steps[i] = string(step)
+	}
+	return steps
+}
+
+// version returns the format of a file that this tacho can use; 0 if it is new.
+func (db *DB) version(ctx context.Context) (int, error) {
+	var id, version, objects int
+	err := db.sql.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &objects)
+	switch known := len(migrations()); {
+	case err != nil:
+		return 0, db.explain(err)
+	case id != applicationID && (id != 0 || version != 0 || objects != 0), version < 0:
+		return 0, db.foreign()
+	case version > known:
+		return 0, fmt.Errorf("%s was written by a newer tacho (format %d; this one knows up to %d) and was left untouched; upgrade tacho",
+			db.path, version, known)
+	}
+	return version, nil
+}
+
+// migrate applies the steps that the file lacks, all or none.
+func (db *DB) migrate(ctx context.Context, steps []string, hashKey []byte) error {
+	return db.update(ctx, func(tx *sql.Tx) error {
+		var version int
+		if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil || version >= len(steps) {
+			return err
+		}
+		for i, step := range steps[version:] {
+			if _, err := tx.ExecContext(ctx, step); err != nil {
+				return fmt.Errorf("migrating to format %d: %w", version+i+1, err)
+			}
+		}
+		if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO meta VALUES ('hash_key', ?)", hashKey); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))
+		return err
+	})
+}
+
+func newKey() []byte { return []byte(rand.Text()) }
+
+// hashKey is the database's secret for hashing keys and system prompts.
+func (db *DB) hashKey(ctx context.Context) (key []byte, err error) {
+	err = db.sql.QueryRowContext(ctx, "SELECT value FROM meta WHERE key = 'hash_key'").Scan(&key)
+	return key, db.explain(err)
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"tacho/store/record"
+)
+
+// Requests calls visit with each request that started in span, oldest first.
+// It reuses one record, so visit must copy what it keeps. If fields are named,
+// only those are read.
+func (db *DB) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
+	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at, id",
+		span.From.UnixMicro(), span.To.UnixMicro())
+}
+
+// Facts returns what is known about span besides its requests.
+func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
+	from, to := span.From.UnixMicro(), span.To.UnixMicro()
+	var f record.Facts
+	var longestMS float64
+	err := db.sql.QueryRowContext(ctx, `SELECT
+		(SELECT count(*) FROM requests WHERE started_at >= ? AND started_at < ?),
+		(SELECT coalesce(max(latency_ms), 60000) FROM requests WHERE latency_ms > 60000)`, from, to).Scan(&f.Requests, &longestMS)
+	if err != nil {
+		return nil, db.explain(err)
+	}
+	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
+	for _, read := range []func() error{
+		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
+		func() error { return db.counters(ctx, span, &f.Counters) },
+	} {
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	return &f, nil
+}
+
+func (db *DB) counters(ctx context.Context, span record.Span, into *[]record.Counters) error {
+	return db.query(ctx, func(rows *sql.Rows) error {
+		var c record.Counters
+		err := rows.Scan(&c.Upstream, &c.Lost, &c.Other)
+		*into = append(*into, c)
+		return err
+	}, "SELECT upstream, sum(lost), sum(other) FROM counters WHERE at >= ? AND at < ? GROUP BY upstream",
+		span.From.Truncate(time.Minute).UnixMicro(), span.To.UnixMicro())
+}
+
+// query calls read on each row of a result that is no record.
+func (db *DB) query(ctx context.Context, read func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := db.sql.QueryContext(ctx, query, args...)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer rows.Close()
+	for err == nil && rows.Next() {
+		err = read(rows)
+	}
+	return db.explain(errors.Join(err, rows.Err()))
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tacho/store/record"
+)
+
+// A row is a pointer to a record whose fields are a table's columns.
+type row[T any] interface {
+	*T
+	Fields() []record.Field
+}
+
+func columns(fields []record.Field) string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+// scan calls visit with each row of "SELECT <columns> FROM <from>". It reuses
+// one record, so visit must copy what it keeps.
+func scan[T any, P row[T]](ctx context.Context, db *DB, visit func(*T) error, from string, args ...any) error {
+	return scanOnly[T, P](ctx, db, nil, visit, from, args...)
+}
+
+// scanOnly is scan for the named fields, or all if there are none.
+func scanOnly[T any, P row[T]](ctx context.Context, db *DB, only []string, visit func(*T) error, from string, args ...any) error {
+	var current T
+	fields := slices.DeleteFunc(P(&current).Fields(), func(f record.Field) bool {
+		return len(only) > 0 && !slices.Contains(only, f.Name)
+	})
+	cells := make([]any, len(fields))
+	for i := range fields {
+		cells[i] = (*cell)(&fields[i])
+	}
+	rows, err := db.sql.QueryContext(ctx, "SELECT "+columns(fields)+" FROM "+from, args...)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(cells...); err != nil {
+			return fmt.Errorf("database %s: %w", db.path, err)
+		}
+		if err := visit(&current); err != nil {
+			return err
+		}
+	}
+	return db.explain(rows.Err())
+}
+
+// collect is scan into a slice.
+func collect[T any, P row[T]](ctx context.Context, db *DB, into *[]T, from string, args ...any) error {
+	return scan[T, P](ctx, db, func(t *T) error { *into = append(*into, *t); return nil }, from, args...)
+}
+
+// An inserter adds rows to one table, skipping those whose key is taken.
+type inserter[T any] struct {
+	stmt    *sql.Stmt
+	current *T
+	fields  []record.Field
+	args    []any
+}
+
+// newInserter prepares a statement that lasts as long as tx.
+func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string) (*inserter[T], error) {
+	current := new(T)
+	fields := P(current).Fields()
+	stmt, err := tx.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s) ON CONFLICT DO NOTHING",
+		table, columns(fields), strings.Repeat(", ?", len(fields)-1)))
+	return &inserter[T]{stmt, current, fields, make([]any, len(fields))}, err
+}
+
+func (in *inserter[T]) add(ctx context.Context, t *T) (added bool, err error) {
+	*in.current = *t
+	for i := range in.fields {
+		in.args[i] = (*cell)(&in.fields[i]).value()
+	}
+	result, err := in.stmt.ExecContext(ctx, in.args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+func insert[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string, rows ...*T) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	in, err := newInserter[T, P](ctx, tx, table)
+	for i := 0; err == nil && i < len(rows); i++ {
+		_, err = in.add(ctx, rows[i])
+	}
+	return err
+}
+
+// A cell converts between a field and SQLite's value for it.
+type cell record.Field
+
+func (c *cell) value() any {
+	switch {
+	case c.Time != nil:
+		return c.Time.UnixMicro()
+	case c.Text != nil && *c.Text != "":
+		return *c.Text
+	case c.Int != nil && c.Int.Known:
+		return c.Int.V
+	case c.Real != nil && c.Real.Known:
+		return c.Real.V
+	case c.Bool != nil && c.Bool.Known:
+		return c.Bool.V
+	}
+	return nil
+}
+
+// Scan reads a value of the wrong type, which only an edit by hand can put
+// there, as unknown.
+func (c *cell) Scan(src any) error {
+	n, isInt := src.(int64)
+	switch {
+	case c.Int != nil:
+		*c.Int = record.Opt[int64]{V: n, Known: isInt}
+	case c.Text != nil:
+		*c.Text, _ = src.(string)
+	case c.Real != nil:
+		c.Real.V, c.Real.Known = src.(float64)
+	case c.Bool != nil:
+		*c.Bool = record.Opt[bool]{V: n != 0, Known: isInt}
+	case c.Time != nil:
+		*c.Time = time.UnixMicro(n).UTC()
+	}
+	return nil
+}
