@@ -1,0 +1,113 @@
+package measure
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/store/record"
+)
+
+// chat is OpenAI's /v1/chat/completions.
+type chat struct{}
+
+func (chat) name() record.API { return record.Chat }
+
+func (chat) field(q *Request, key string, v gjson.Result) {
+	switch key {
+	case "messages":
+		q.addSystemMessages(v)
+	case "max_tokens":
+		q.setLimit(1, v)
+	case "max_completion_tokens":
+		q.setLimit(2, v)
+	case "n_predict":
+		q.setLimit(3, v)
+	case "n":
+		q.choices = max(count(v).V, 1)
+	case "stream_options":
+		q.streamOptions = readStreamOptions(v)
+	default:
+		q.commonField(key, v)
+	}
+}
+
+func (chat) event(r *Reply, doc gjson.Result) {
+	var usage, timings gjson.Result
+	each(doc, func(key string, v gjson.Result) {
+		switch key {
+		case "choices":
+			items(v, func(c gjson.Result) { readChoice(r, c) })
+		case "model":
+			r.setModel(v)
+		case "system_fingerprint":
+			if v.Str != "" && v.Str != r.fingerprint {
+				r.fingerprint = record.Name(v.Str)
+			}
+		case "usage":
+			usage = v
+		case "timings":
+			timings = v
+		case "metrics":
+			readVLLMMetrics(r, v)
+		case "error":
+			r.failIf(v.Type != gjson.Null)
+		case "object":
+			r.failIf(v.Str == "error")
+		}
+	})
+	readTimings(r, timings)
+	readUsage(r, usage, timings.IsObject())
+}
+
+// readChoice reads one element of "choices".
+func readChoice(r *Reply, doc gjson.Result) {
+	var index int64
+	var message gjson.Result
+	var text, reason string
+	each(doc, func(key string, v gjson.Result) {
+		switch key {
+		case "index":
+			index = count(v).V
+		case "delta", "message":
+			message = v
+		case "text":
+			text = v.Str
+		case "finish_reason":
+			reason = v.Str
+		}
+	})
+	c := r.choice(index)
+	c.content(text)
+	readMessage(c, message)
+	c.finish(reason)
+}
+
+// readMessage reads a message or a delta, in OpenAI's or Ollama's spelling.
+func readMessage(c *choice, message gjson.Result) {
+	var thought string
+	var content, calls gjson.Result
+	each(message, func(key string, v gjson.Result) {
+		switch key {
+		case "reasoning", "reasoning_content", "thinking":
+			// Some vLLM releases send the same text under two keys.
+			thought = cmp.Or(thought, v.Str)
+		case "content", "refusal":
+			if v.Str != "" || v.IsArray() {
+				content = v
+			}
+		case "tool_calls":
+			calls = v
+		case "function_call":
+			readCall(c, v)
+		}
+	})
+	c.reasoning(thought)
+	c.content(content.Str)
+	items(content, func(part gjson.Result) { c.content(part.Get("text").Str) })
+	items(calls, func(call gjson.Result) { readCall(c, call.Get("function")) })
+}
+
+func readCall(c *choice, function gjson.Result) {
+	c.toolCall(function.Get("name").Str, function.Get("arguments").String())
+}

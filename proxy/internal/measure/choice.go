@@ -1,0 +1,243 @@
+package measure
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"tacho/store/record"
+)
+
+// A tagPair marks a thought that no server-side parser took out of the content.
+type tagPair struct{ open, close string }
+
+var thoughtTags = [...]tagPair{
+	{"<think>", "</think>"},
+	{"<thinking>", "</thinking>"},
+	{"<seed:think>", "</seed:think>"},
+	{"<mm:think>", "</mm:think>"},
+	{"◁think▷", "◁/think▷"},
+	{"<|START_THINKING|>", "<|END_THINKING|>"},
+	{"[THINK]", "[/THINK]"},                                           // Mistral
+	{"<|channel>thought", "<channel|>"},                               // Gemma 4
+	{"<|channel|>analysis<|message|>", "<|channel|>final<|message|>"}, // gpt-oss
+	{"", "assistantfinal"},                                            // gpt-oss with its special tokens stripped
+}
+
+// longestTag bounds how much of one chunk is searched again with the next.
+const longestTag = 30
+
+// A phase is where a choice's content stands.
+type phase uint8
+
+const (
+	// opening: only space, or the start of an opening tag, has come.
+	opening phase = iota
+	// inThought: a tag was opened.
+	inThought
+	// unmarked: it reads as an answer, but the chat template may have opened a
+	// thought in the prompt. A closing tag would show that.
+	unmarked
+	// inAnswer: tags are text from here on.
+	inAnswer
+)
+
+// A choice sorts one choice's generated text into thought and answer.
+type choice struct {
+	reply *Reply
+
+	// Servers can send a thought both in a field and inline; it counts once.
+	field, inline, answer tally
+	calledTool            bool
+	closedUnopened        bool
+
+	phase  phase
+	closer string
+	held   []byte // opening: all content so far; later: its last few bytes
+
+	first, firstAnswer, last record.Opt[float64]
+	reason                   string
+	reported                 record.Opt[int64]
+}
+
+func (c *choice) thought() *tally {
+	if c.field.visible {
+		return &c.field
+	}
+	return &c.inline
+}
+
+func (c *choice) sawText() {
+	c.last = record.Millis(c.reply.now)
+	c.first = c.first.Or(c.last)
+}
+
+// reasoning takes text from a reasoning field.
+func (c *choice) reasoning(text string) {
+	if text != "" {
+		c.sawText()
+		c.field.add(text, &c.reply.keeper)
+	}
+}
+
+// toolCall takes a piece of a tool call. Its first piece has the name.
+func (c *choice) toolCall(name, arguments string) {
+	if name == "" && arguments == "" {
+		return
+	}
+	c.sawText()
+	c.answer.add(name+arguments, &c.reply.keeper)
+	if name != "" {
+		c.answer.surplus += toolCallMarkup
+	}
+	c.calledTool, c.firstAnswer = true, c.firstAnswer.Or(c.last)
+}
+
+// content takes text that may hold inline tags, which can span chunks.
+func (c *choice) content(text string) {
+	if text == "" {
+		return
+	}
+	c.sawText()
+	if c.phase == opening {
+		text = c.readOpening(text)
+	}
+	if c.phase == unmarked && c.field.visible {
+		c.phase = inAnswer
+	}
+	if c.phase == inThought || c.phase == unmarked {
+		text = c.readUntilCloser(text)
+	}
+	c.addAnswer(text)
+}
+
+func (c *choice) addAnswer(text string) {
+	if c.answer.add(text, &c.reply.keeper); c.answer.visible {
+		c.firstAnswer = c.firstAnswer.Or(c.last)
+	}
+}
+
+// readOpening decides whether the content opens with a tag, and returns the
+// text that follows.
+func (c *choice) readOpening(text string) string {
+	all := string(c.held) + text
+	start := strings.TrimLeft(all, " \t\r\n")
+	undecided := false
+	for _, tag := range thoughtTags {
+		if rest, ok := strings.CutPrefix(start, tag.open); ok && tag.open != "" {
+			c.phase, c.closer, c.held = inThought, tag.close, nil
+			return rest
+		}
+		undecided = undecided || strings.HasPrefix(tag.open, start)
+	}
+	if undecided && len(all) < 2*longestTag {
+		c.held = append(c.held, text...)
+		return ""
+	}
+	c.phase, c.held = unmarked, nil
+	return all
+}
+
+// readUntilCloser counts text up to a closing tag, and returns what is answer.
+func (c *choice) readUntilCloser(text string) string {
+	seen := len(c.held)
+	var scratch [128]byte
+	window := string(append(append(scratch[:0], c.held...), text...))
+	c.held = append(c.held[:0], window[max(0, len(window)-longestTag):]...)
+
+	at, closer := c.findCloser(window)
+	if at < 0 {
+		if c.phase != inThought {
+			return text
+		}
+		c.inline.add(text, &c.reply.keeper)
+		return ""
+	}
+	if c.phase == unmarked {
+		c.inline, c.answer = c.answer, tally{}
+		c.closedUnopened, c.firstAnswer = true, record.Opt[float64]{}
+	}
+	if at >= seen {
+		c.inline.add(window[seen:at], &c.reply.keeper)
+	} else {
+		c.inline.unread(window[at:seen])
+	}
+	c.phase, c.held = inAnswer, nil
+	return text[max(0, at+len(closer)-seen):]
+}
+
+func (c *choice) findCloser(window string) (at int, closer string) {
+	if c.phase == inThought {
+		return strings.Index(window, c.closer), c.closer
+	}
+	// Nearly every chunk leaves here.
+	if !strings.ContainsAny(window, ">]▷") && !strings.Contains(window, "tfinal") {
+		return -1, ""
+	}
+	at, opened := -1, len(window)
+	for _, tag := range thoughtTags {
+		if i := strings.Index(window, tag.close); i >= 0 && (at < 0 || i < at) {
+			at, closer = i, tag.close
+		}
+		if i := strings.Index(window, tag.open); i >= 0 && tag.open != "" {
+			opened = min(opened, i)
+		}
+	}
+	// An answer that quotes an opening tag is talking about tags.
+	if opened < len(window) && (at < 0 || opened < at) {
+		c.phase = inAnswer
+		return -1, ""
+	}
+	return at, closer
+}
+
+// finish takes the server's reason for ending the choice, if it gave one.
+func (c *choice) finish(reason string) {
+	if reason == "" {
+		return
+	}
+	if c.reason == "" {
+		c.reply.finished++
+	}
+	c.reason, c.reply.lastFinished = record.Name(reason), c
+	c.reply.failIf(reason == "abort" || reason == "error")
+}
+
+// flush counts content that was held back as the possible start of a tag.
+func (c *choice) flush() {
+	if c.phase == opening {
+		c.phase = unmarked
+		c.addAnswer(string(c.held))
+	}
+}
+
+// A tally describes one kind of text.
+type tally struct {
+	chunks, chars int64
+	// weight is the number of tokens that a typical tokenizer makes of the text.
+	weight float64
+	// surplus is the evidence that chunks held more than one token each.
+	surplus float64
+	// crowded is the number of chunks that surely did.
+	crowded int64
+	// visible is set once there is more than white space.
+	visible bool
+	text    []byte // only while a keeper allows it
+}
+
+func (t *tally) add(text string, k *keeper) {
+	if text == "" {
+		return
+	}
+	t.chunks++
+	t.chars += int64(utf8.RuneCountInString(text))
+	t.visible = t.visible || strings.TrimSpace(text) != ""
+	t.weigh(text)
+	t.text = k.keep(t.text, text)
+}
+
+// unread takes back the end of the text, which proved to be the start of a tag.
+func (t *tally) unread(text string) {
+	t.chars = max(0, t.chars-int64(utf8.RuneCountInString(text)))
+	t.text = t.text[:max(0, len(t.text)-len(text))]
+	t.visible = t.visible && t.chars > 2
+}

@@ -1,0 +1,96 @@
+package measure
+
+import (
+	"bufio"
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxDecoded is the most that a compressed reply is expanded to.
+const maxDecoded = 256 << 20
+
+// A decoder expands a copy of a compressed reply as it arrives. Decompressors
+// pull their input, so it runs one as a coroutine: write returns once the piece
+// is used up, and timings stay as exact as for a plain reply.
+type decoder struct {
+	input  []byte
+	resume func() (struct{}, bool)
+	stop   func()
+	pause  func(struct{}) bool
+}
+
+func newDecoder(encoding string, r *Reply) *decoder {
+	d := &decoder{}
+	d.resume, d.stop = iter.Pull(func(pause func(struct{}) bool) {
+		d.pause = pause
+		if reason := d.run(encoding, r); reason != "" && !r.complete {
+			r.unmeasured = reason
+		}
+	})
+	return d
+}
+
+func (d *decoder) write(p []byte) {
+	d.input = p
+	d.resume()
+}
+
+// Read gives the decompressor its input, pausing until there is some.
+func (d *decoder) Read(p []byte) (int, error) {
+	for len(d.input) == 0 {
+		if !d.pause(struct{}{}) {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, d.input)
+	d.input = d.input[n:]
+	return n, nil
+}
+
+// run decodes until the reply is complete, and returns why it could not.
+func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
+	plain, err := decompress(encoding, bufio.NewReader(d))
+	if err != nil {
+		return undecodable
+	}
+	defer plain.Close()
+	buf := make([]byte, 4096)
+	for total := 0; !r.complete; {
+		n, err := plain.Read(buf)
+		r.framing.write(r, buf[:n])
+		if total += n; total > maxDecoded {
+			return replyTooLarge
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			break
+		} else if err != nil {
+			return undecodable
+		}
+	}
+	return ""
+}
+
+func decompress(encoding string, r io.Reader) (io.ReadCloser, error) {
+	switch encoding {
+	case "gzip", "x-gzip":
+		return gzip.NewReader(r)
+	case "deflate":
+		return zlib.NewReader(r)
+	case "br":
+		return io.NopCloser(brotli.NewReader(r)), nil
+	case "zstd":
+		// RFC 9659 limits the window to 8 MB in HTTP.
+		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20))
+		if err != nil {
+			return nil, err
+		}
+		return z.IOReadCloser(), nil
+	}
+	return nil, errors.ErrUnsupported
+}

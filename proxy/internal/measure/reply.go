@@ -1,0 +1,137 @@
+package measure
+
+import (
+	"net/http"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/store/record"
+)
+
+// The values of a record's "unmeasured" key.
+const (
+	unreadableRequest = "request_unreadable"
+	eventTooLarge     = "event_too_large"
+	replyTooLarge     = "reply_too_large"
+	undecodable       = "undecodable"
+	tooManyChoices    = "too_many_choices"
+	// Fault is for the caller to record when this package panicked.
+	Fault = "internal_fault"
+)
+
+// maxChoices is the most choices that are told apart in one reply.
+const maxChoices = 1024
+
+// A Reply measures a successful (2xx) reply, piece by piece. Its memory does
+// not grow with the length of a stream. It is not safe for concurrent use.
+type Reply struct {
+	request  *Request
+	framing  framing
+	decoder  *decoder
+	streamed bool
+	now      time.Duration // since the request arrived
+
+	model, fingerprint string
+	usage              usage
+	choices            []*choice
+	finished           int64
+	lastFinished       *choice
+	keeper             keeper
+
+	complete      bool // the final event was seen
+	failed        bool
+	filledContext bool // the server said that the window cut the reply
+	unmeasured    string
+}
+
+// NewReply starts to measure the reply to q. Call End when it is over.
+func NewReply(q *Request, header http.Header) *Reply {
+	r := &Reply{request: q, streamed: true}
+	switch kind := strings.ToLower(header.Get("Content-Type")); {
+	case strings.Contains(kind, "ndjson"):
+		r.framing = &jsonLines{}
+	case strings.Contains(kind, "event-stream"), q.Stream && !strings.Contains(kind, "json"):
+		r.framing = &eventStream{}
+	case q.api.name() == record.Embeddings:
+		r.framing, r.streamed = &document{keepDepth: 2}, false
+	default:
+		r.framing, r.streamed = &document{keepDepth: maxDepth}, false
+	}
+	if encoding := strings.ToLower(header.Get("Content-Encoding")); encoding != "" && encoding != "identity" {
+		r.decoder = newDecoder(encoding, r)
+	}
+	return r
+}
+
+// Write reads the next piece of the body, which came at the given time after
+// the request's arrival.
+func (r *Reply) Write(p []byte, at time.Duration) {
+	r.now = at
+	switch {
+	case r.complete:
+	case r.decoder != nil:
+		r.decoder.write(p)
+	default:
+		r.framing.write(r, p)
+	}
+}
+
+// Generating reports whether the server is still working on the reply. After
+// the last choice has finished, only usage and the final event remain.
+func (r *Reply) Generating() bool { return !r.complete && r.finished < r.request.choices }
+
+// Complete reports whether the reply's final event has been read.
+func (r *Reply) Complete() bool { return r.complete }
+
+// End closes the reply and returns its outcome. transfer is how the transfer
+// ended, which matters only if that was before the final event.
+func (r *Reply) End(transfer record.Outcome) record.Outcome {
+	if r.decoder != nil {
+		r.decoder.stop()
+	}
+	if transfer == record.OK && !r.complete && r.unmeasured == "" {
+		r.framing.end(r)
+	}
+	allFinished := r.finished > 0 && r.finished >= int64(len(r.choices))
+	switch {
+	case r.failed:
+		return record.UpstreamError
+	case r.complete, transfer == record.ClientLeft && !r.Generating():
+		return record.OK
+	case transfer != record.OK:
+		return transfer
+	case allFinished, r.unmeasured != "":
+		return record.OK
+	}
+	return record.UpstreamError
+}
+
+func (r *Reply) readEvent(e event) {
+	if e.tooLong {
+		r.unmeasured = eventTooLarge
+	} else if len(e.data) > 0 {
+		// The bytes are reused, so whatever is kept of them must be copied.
+		r.request.api.event(r, gjson.Parse(unsafe.String(unsafe.SliceData(e.data), len(e.data))))
+	}
+}
+
+func (r *Reply) choice(index int64) *choice {
+	if index >= maxChoices {
+		r.unmeasured, index = tooManyChoices, maxChoices-1
+	}
+	for int64(len(r.choices)) <= index {
+		r.choices = append(r.choices, &choice{reply: r})
+	}
+	return r.choices[index]
+}
+
+func (r *Reply) setModel(v gjson.Result) {
+	if r.model == "" {
+		r.model = record.Name(v.Str)
+	}
+}
+
+func (r *Reply) failIf(failed bool) { r.failed = r.failed || failed }

@@ -1,0 +1,160 @@
+package measure
+
+import (
+	"cmp"
+
+	"tacho/store/record"
+)
+
+// Known is what the caller knows beyond the reply itself.
+type Known struct {
+	// OpensInPrompt is set for a model seen to close thoughts it never opened.
+	OpensInPrompt bool
+	// Thought and Answer are the tokenizer's counts of [Reply.Texts].
+	Thought, Answer record.Opt[int64]
+}
+
+// A summary is a reply's choices taken together.
+type summary struct {
+	thought, answer          tally
+	thoughts                 int64
+	answered, unmarked       bool
+	calledTool               bool
+	first, firstAnswer, last record.Opt[float64]
+}
+
+func (r *Reply) summary() summary {
+	var s summary
+	earlier := func(a, b record.Opt[float64]) record.Opt[float64] {
+		if a.Known && b.Known {
+			return record.Some(min(a.V, b.V))
+		}
+		return a.Or(b)
+	}
+	for _, c := range r.choices {
+		c.flush()
+		if t := c.thought(); t.visible {
+			s.thought.merge(t)
+			s.thoughts++
+		}
+		s.answer.merge(&c.answer)
+		s.answered = s.answered || c.answer.visible || c.calledTool
+		s.unmarked = s.unmarked || c.phase == unmarked && c.answer.visible && !c.calledTool
+		s.calledTool = s.calledTool || c.calledTool
+		s.first, s.firstAnswer = earlier(s.first, c.first), earlier(s.firstAnswer, c.firstAnswer)
+		if c.last.V >= s.last.V {
+			s.last = c.last.Or(s.last)
+		}
+	}
+	return s
+}
+
+// Model is the model that answered, if the reply named it.
+func (r *Reply) Model() string { return r.model }
+
+// ClosedUnopened reports whether the reply closed a thought it never opened.
+func (r *Reply) ClosedUnopened() bool { return len(r.choices) > 0 && r.choices[0].closedUnopened }
+
+// Fill writes what the reply showed into rec, which must already hold the
+// request, the outcome and, if known, the context window.
+func (r *Reply) Fill(rec *record.Request, known Known) {
+	u := &r.usage
+	rec.Stream, rec.ServedModel, rec.Fingerprint = record.Some(r.streamed), r.model, r.fingerprint
+	rec.Unmeasured = cmp.Or(r.unmeasured, rec.Unmeasured)
+	rec.PromptTokens, rec.CachedTokens = u.prompt, u.cached
+	if rec.API == record.Embeddings {
+		return
+	}
+	rec.DraftTokens, rec.AcceptedDraftTokens = u.draft, u.acceptedDraft
+	rec.ServerQueueMS, rec.ServerPrefillMS, rec.ServerDecodeMS = u.queueMS, u.prefillMS, u.decodeMS
+
+	s := r.summary()
+	if r.streamed {
+		rec.TTFTMS, rec.FirstAnswerMS, rec.LastTokenMS = s.first, s.firstAnswer, s.last
+		rec.TextChunks = record.Some(s.thought.chunks + s.answer.chunks)
+	}
+	if len(r.choices) > 0 && rec.Outcome == record.OK {
+		// Ollama ignores n.
+		rec.Choices = record.Some(int64(len(r.choices)))
+	}
+	if s.answered || r.readAll() {
+		rec.Answered = record.Some(s.answered)
+	}
+	if r.readAll() {
+		rec.ReasoningChars, rec.AnswerChars = record.Some(s.thought.chars), record.Some(s.answer.chars)
+	}
+	r.fillCompletion(rec, &s, known)
+	r.fillTruncation(rec)
+	r.fillReasoning(rec, &s, known)
+}
+
+// readAll reports whether all the text that was sent has been read.
+func (r *Reply) readAll() bool { return r.unmeasured == "" && len(r.choices) > 0 }
+
+// reportedTotal is the server's count of all generated tokens. If it counted
+// only some of several choices, the others are estimated at the same density.
+func (r *Reply) reportedTotal() (record.Opt[int64], record.Source) {
+	if !r.usage.perChoice {
+		return r.usage.completion, record.Reported
+	}
+	var total int64
+	var counted, all float64
+	for _, c := range r.choices {
+		weight := c.thought().weight + c.answer.weight + 1
+		if all += weight; c.reported.Known {
+			total, counted = total+c.reported.V, counted+weight
+		}
+	}
+	if counted == all {
+		return record.Some(total), record.Reported
+	}
+	return record.Some(int64(float64(total) * all / counted)), record.Estimated
+}
+
+func (r *Reply) fillCompletion(rec *record.Request, s *summary, known Known) {
+	switch total, source := r.reportedTotal(); {
+	case total.Known:
+		rec.CompletionTokens, rec.CompletionSource = total, source
+	case !r.readAll() || !s.first.Known:
+	case known.Answer.Known && (known.Thought.Known || s.thoughts == 0):
+		rec.CompletionTokens = record.Some(known.Answer.V + known.Thought.V + s.thoughts*thoughtMarkup)
+		rec.CompletionSource = record.Tokenized
+	default:
+		rec.CompletionTokens = record.Some(s.answer.estimate() + s.thought.estimate() + s.thoughts*thoughtMarkup)
+		rec.CompletionSource = record.Estimated
+	}
+}
+
+func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
+	set := func(n int64, source record.Source) {
+		if rec.CompletionTokens.Known {
+			n = min(n, rec.CompletionTokens.V)
+		}
+		rec.ReasoningTokens, rec.ReasoningSource = record.Some(n), source
+	}
+	total, reported := rec.CompletionTokens.V, r.usage.reasoning
+	unfinished := !rec.Truncated.Is(false)
+	expectsThought := known.OpensInPrompt && r.request.thinkingRank != thinkingOff
+	switch {
+	case reported.V > 0:
+		set(reported.V, record.Reported)
+	case !r.readAll() || !rec.CompletionTokens.Known:
+	case s.thoughts > 0 && known.Thought.Known && s.answered:
+		// The tags are tokens for certain; whether a newline was stripped varies.
+		set(known.Thought.V+2*s.thoughts, record.Tokenized)
+	case s.thoughts > 0 && known.Thought.Known:
+		set(total, record.Tokenized)
+	case s.thoughts > 0:
+		set(splitTotal(total, &s.thought, &s.answer), record.Estimated)
+	case r.request.hidesThought && r.request.thinkingRank != thinkingOff:
+	case s.unmarked && unfinished && expectsThought:
+		// All of the text may be a thought that never reached its closing tag.
+		rec.Answered, rec.FirstAnswerMS = record.Opt[bool]{}, record.Opt[float64]{}
+	case float64(total) > 4*(s.answer.weight+s.answer.surplus)+64 && r.request.thinkingRank != thinkingOff:
+		// Far more was generated than shown.
+	case reported.Known:
+		set(0, record.Reported)
+	default:
+		set(0, record.Estimated)
+	}
+}

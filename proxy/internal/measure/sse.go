@@ -1,0 +1,108 @@
+package measure
+
+import "bytes"
+
+// maxEvent is the largest stream event that is read. A larger one is passed on
+// and skipped.
+const maxEvent = 4 << 20
+
+// A buffer collects bytes up to maxEvent.
+type buffer struct {
+	bytes    []byte
+	overflow bool
+}
+
+func (b *buffer) add(p []byte) {
+	if b.overflow = b.overflow || len(b.bytes)+len(p) > maxEvent; b.overflow {
+		b.bytes = nil
+		return
+	}
+	b.bytes = append(b.bytes, p...)
+}
+
+// take empties b. What it returns is valid until the next add.
+func (b *buffer) take() (p []byte, overflow bool) {
+	p, overflow = b.bytes, b.overflow
+	*b = buffer{bytes: p[:0]}
+	// One large event must not pin its memory for the rest of a long stream.
+	if cap(p) > 16<<10 {
+		b.bytes = nil
+	}
+	return p, overflow
+}
+
+// An sse splits a stream into events as the WHATWG specification says
+// (https://html.spec.whatwg.org/multipage/server-sent-events.html). It is
+// pushed to, unlike the libraries' parsers, which would each need a goroutine.
+type sse struct {
+	line, data buffer
+	afterCR    bool // a LF that comes next belongs to the last line's ending
+	started    bool
+}
+
+// An event is the data of one event; empty for a comment.
+type event struct {
+	data    []byte
+	tooLong bool
+}
+
+// next consumes p up to the end of the first event in it, and reports whether
+// one ended. The event's data is valid until the following call.
+func (s *sse) next(p []byte) (rest []byte, e event, ended bool) {
+	for len(p) > 0 {
+		if s.afterCR && p[0] == '\n' {
+			p = p[1:]
+		}
+		s.afterCR = false
+		end := lineEnd(p)
+		if end < 0 {
+			s.line.add(p)
+			return nil, event{}, false
+		}
+		line, tooLong := p[:end], end > maxEvent
+		if len(s.line.bytes) > 0 || s.line.overflow {
+			s.line.add(line)
+			line, tooLong = s.line.take()
+		}
+		if p[end] == '\r' {
+			if s.afterCR = end+1 == len(p); !s.afterCR && p[end+1] == '\n' {
+				end++
+			}
+		}
+		p = p[end+1:]
+		if !s.started {
+			line, s.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
+		}
+		if tooLong {
+			s.data.overflow = true
+		} else if len(line) == 0 {
+			e.data, e.tooLong = s.data.take()
+			return p, e, true
+		} else if value, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+			if len(s.data.bytes) > 0 {
+				s.data.add([]byte{'\n'})
+			}
+			s.data.add(bytes.TrimPrefix(value, []byte{' '}))
+		}
+	}
+	return nil, event{}, false
+}
+
+// lineEnd is bytes.IndexAny(p, "\r\n"), ten times faster on lines this long.
+func lineEnd(p []byte) int {
+	// Looking in windows keeps a stream of bare CRs from being quadratic.
+	for start := 0; start < len(p); start += 512 {
+		window := p[start:min(start+512, len(p))]
+		lf := bytes.IndexByte(window, '\n')
+		if lf >= 0 {
+			window = window[:lf]
+		}
+		if cr := bytes.IndexByte(window, '\r'); cr >= 0 {
+			return start + cr
+		}
+		if lf >= 0 {
+			return start + lf
+		}
+	}
+	return -1
+}
