@@ -1,0 +1,128 @@
+package proxytest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/store/record"
+)
+
+// chat serves /v1/chat/completions and /v1/completions.
+func (s *Server) chat(w http.ResponseWriter, r *http.Request, body gjson.Result) {
+	runtime := s.opts.Runtime
+	limit := body.Get("max_completion_tokens")
+	if limit.Type != gjson.Number || runtime == record.Ollama {
+		limit = body.Get("max_tokens")
+	}
+	j, out := s.newJob(body, limit), &wire{w: w, stream: body.Get("stream").Bool()}
+	switch strict := runtime == record.VLLM || runtime == record.SGLang; {
+	case runtime == record.VLLM && !out.stream && body.Get("stream_options").IsObject():
+		refuse(w, http.StatusBadRequest, "stream_options needs stream")
+		return
+	case strict && j.prompt+int(limit.Int()) > s.opts.Context:
+		refuse(w, http.StatusBadRequest, "the prompt and max_tokens exceed the context")
+		return
+	}
+	c := &completion{s: s, plain: !strings.Contains(r.URL.Path, "/chat/")}
+	c.head = fmt.Sprintf(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":%q,"created":1767225600,"model":%q`,
+		pick(c.plain, "text_completion", pick(out.stream, "chat.completion.chunk", "chat.completion")), s.opts.Model)
+	if out.stream && !c.plain && runtime != record.Ollama {
+		out.send(`%s,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}`, c.head)
+	}
+	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
+		var texts [3]string
+		texts[p] = text
+		out.send(`%s,"choices":[{"index":0,%s,"logprobs":null,"finish_reason":null}]}`, c.head, c.text("delta", texts))
+	})) || out.fail(j.fault) {
+		return
+	}
+	texts := [3]string{out.text[thought].String(), out.text[answer].String(), out.text[toolCall].String()}
+	last := fmt.Sprintf(`%s,"choices":[{"index":0,%s,"finish_reason":%q}]`,
+		c.head, c.text(pick(out.stream, "delta", "message"), texts), s.finishReason(j))
+	timings := pick(runtime == record.LlamaCpp, ","+timings(j), "")
+	switch {
+	case !out.stream:
+		out.send(`%s,%s%s}`, last, s.usage(j), timings)
+		return
+	case body.Get("stream_options.include_usage").Bool():
+		out.send(`%s}`, last)
+		out.send(`%s,"choices":[],%s%s}`, c.head, s.usage(j), timings)
+	default:
+		out.send(`%s%s}`, last, timings)
+	}
+	out.send("[DONE]")
+}
+
+// A completion spells one reply's text.
+type completion struct {
+	s               *Server
+	head            string
+	plain           bool // /v1/completions
+	thinking, named bool
+}
+
+func (c *completion) text(key string, texts [3]string) string {
+	if c.plain || c.s.opts.InlineThoughts {
+		content := texts[thought]
+		if content != "" && !c.thinking {
+			content, c.thinking = "<think>"+content, true
+		}
+		if c.thinking && texts[answer]+texts[toolCall] != "" {
+			content, c.thinking = content+"</think>", false
+		}
+		texts[thought], texts[answer] = "", content+texts[answer]
+	}
+	if c.plain {
+		return fmt.Sprintf(`"text":%q`, texts[answer])
+	}
+	message := fmt.Sprintf(`%q:{%s"content":%q`, key, pick(key == "message", `"role":"assistant",`, ""), texts[answer])
+	if texts[thought] != "" {
+		old := c.s.opts.Runtime == record.SGLang || c.s.opts.Runtime == record.LlamaCpp
+		message += fmt.Sprintf(`,%q:%q`, pick(old, "reasoning_content", "reasoning"), texts[thought])
+	}
+	if texts[toolCall] != "" {
+		message += fmt.Sprintf(`,"tool_calls":[{"index":0,"type":"function","function":{%s"arguments":%q}}]`,
+			pick(c.named, "", `"name":"f",`), texts[toolCall])
+		c.named = true
+	}
+	return message + "}"
+}
+
+func (s *Server) finishReason(j *job) string {
+	switch {
+	case j.fault == Abort:
+		return "abort"
+	case j.made[toolCall] > 0 && (!j.cut || s.opts.Runtime == record.VLLM):
+		return "tool_calls"
+	case j.cut:
+		return "length"
+	}
+	return "stop"
+}
+
+func (s *Server) usage(j *job) string {
+	var reasoning string
+	switch s.opts.Runtime {
+	case record.SGLang:
+		reasoning = fmt.Sprintf(`,"reasoning_tokens":%d`, j.made[thought])
+	case record.VLLM:
+		// The false zero of a reasoning parser that has no counter.
+		reasoning = `,"completion_tokens_details":{"reasoning_tokens":0}`
+	default:
+	}
+	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d%s}`,
+		j.prompt, j.generated(), j.prompt+j.generated(), reasoning)
+}
+
+func timings(j *job) string {
+	return fmt.Sprintf(`"timings":{"cache_n":0,"prompt_n":%d,"prompt_ms":%g,"predicted_n":%d,"predicted_ms":%g}`,
+		j.prompt, record.Millis(j.prefill).V, j.generated(), record.Millis(j.decode).V)
+}
+
+func (s *Server) embeddings(w http.ResponseWriter, _ *http.Request, body gjson.Result) {
+	(&wire{w: w}).send(`{"object":"list","model":%q,"data":[{"index":0,"embedding":[0.1,0.2]}],"usage":{"prompt_tokens":%[2]d,"total_tokens":%[2]d}}`,
+		s.opts.Model, s.newJob(body, gjson.Result{}).prompt)
+}
