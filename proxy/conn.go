@@ -1,0 +1,174 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// watchAfter spares quick requests the goroutine that watches for a hang-up.
+	watchAfter = 25 * time.Millisecond
+	// maxPushback is how much of a pipelined request is held while watching.
+	maxPushback = 64 << 10
+	// lingerFor is how long a refused upload is read and dropped.
+	lingerFor = 2 * time.Second
+)
+
+// A listener wraps each accepted connection in a clientConn.
+type listener struct {
+	net.Listener
+	tls      *tls.Config
+	timeout  time.Duration
+	problems *problemLog
+
+	mu     sync.Mutex
+	open   map[*clientConn]net.Conn // to the socket under any TLS
+	closed bool
+	served sync.WaitGroup
+}
+
+func newListener(ln net.Listener, config *tls.Config, timeout time.Duration, problems *problemLog) *listener {
+	return &listener{Listener: ln, tls: config, timeout: timeout, problems: problems, open: map[*clientConn]net.Conn{}}
+}
+
+// Accept waits out errors such as running out of descriptors, on which fasthttp
+// would stop serving for good.
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		socket, err := l.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil, io.EOF // fasthttp's sign of a clean stop
+		} else if err == nil {
+			return l.track(socket)
+		}
+		l.problems.warn("cannot accept connections for now; if descriptors ran out, raise the limit (ulimit -n)", err.Error())
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (l *listener) track(socket net.Conn) (net.Conn, error) {
+	c := &clientConn{Conn: socket, listener: l}
+	// The watch must sit above TLS to see a close_notify.
+	if l.tls != nil {
+		c.Conn = tls.Server(socket, l.tls)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		_ = socket.Close()
+		return nil, io.EOF
+	}
+	l.open[c] = socket
+	l.served.Add(1)
+	return c, nil
+}
+
+// closeAll breaks every connection and waits until its handler has let go.
+func (l *listener) closeAll() {
+	_ = l.Close() // it may be closed already
+	l.mu.Lock()
+	l.closed = true
+	for _, socket := range l.open {
+		_ = socket.Close()
+	}
+	l.mu.Unlock()
+	l.served.Wait()
+}
+
+// A clientConn can tell when its client hangs up, which fasthttp never checks
+// while a handler runs. Peeking at the socket is not enough: it misses a close
+// that follows pipelined bytes.
+type clientConn struct {
+	net.Conn
+	listener *listener
+	pushback []byte // read while watching, and owed to the next Read
+	// linger is set when a request's body was left unread. Closing at once would
+	// reset the connection and destroy the reply that says why.
+	linger atomic.Bool
+}
+
+func (c *clientConn) Read(p []byte) (int, error) {
+	if len(c.pushback) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.pushback)
+	c.pushback = c.pushback[n:]
+	return n, nil
+}
+
+// Write limits each write. fasthttp's WriteTimeout would cover a whole stream.
+func (c *clientConn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(c.deadline()); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// ReadFrom makes fasthttp's bufio.Writer pass on the pieces of a body of known
+// length as they come, instead of collecting 4 KB of them.
+func (c *clientConn) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{c}, r, make([]byte, 4096))
+}
+
+func (c *clientConn) deadline() time.Time {
+	if c.listener.timeout == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(c.listener.timeout)
+}
+
+// Close is called by fasthttp when it is done with the connection, and at
+// shutdown also from another goroutine while the connection is idle.
+func (c *clientConn) Close() error {
+	l := c.listener
+	l.mu.Lock()
+	_, first := l.open[c]
+	delete(l.open, c)
+	l.mu.Unlock()
+	if !first {
+		return nil
+	}
+	defer l.served.Done()
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Load() {
+		_ = half.CloseWrite()
+		_ = c.SetReadDeadline(time.Now().Add(lingerFor))
+		_, _ = io.Copy(io.Discard, c.Conn)
+	}
+	return c.Conn.Close()
+}
+
+// watch calls hungUp if the client closes its side before stop is called. In
+// between, nothing else may read from c.
+func (c *clientConn) watch(hungUp func()) (stop func()) {
+	// A deadline left from reading the request would end the watch unnoticed.
+	_ = c.SetReadDeadline(time.Time{})
+	done := make(chan struct{})
+	timer := time.AfterFunc(watchAfter, func() {
+		defer close(done)
+		buf := make([]byte, 256)
+		for len(c.pushback) < maxPushback {
+			n, err := c.Conn.Read(buf)
+			c.pushback = append(c.pushback, buf[:n]...)
+			if err != nil {
+				if !errors.Is(err, os.ErrDeadlineExceeded) {
+					hungUp()
+				}
+				return
+			}
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			// These fail only on a closed connection, whose read has ended anyway.
+			_ = c.SetReadDeadline(time.Unix(1, 0))
+			<-done
+			_ = c.SetReadDeadline(time.Time{})
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"tacho/store/record"
+)
+
+// forward handles one request. A reply's body is copied after it returns, when
+// fasthttp reads the relay; nothing but the reply's trailers may touch c then.
+func (p *Proxy) forward(c *fasthttp.RequestCtx) {
+	conn := c.Conn().(*clientConn) //nolint:forcetypeassert // the listener makes no other kind
+	u, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
+	header := clientHeader(c)
+	m := p.newMeter(c.IsPost(), path, header, conn.RemoteAddr())
+
+	body, refused := p.admit(c, conn)
+	if refused != nil {
+		// What is left of the body must never be read as a second request.
+		c.SetConnectionClose()
+		conn.linger.Store(true)
+		p.refuse(c, m, refused, record.Rejected)
+		return
+	}
+	makeOutbound(header)
+	m.begin(body.bytes)
+
+	r := p.newRelay(conn, m)
+	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
+	body.attach(req)
+	resp, err := p.transport.RoundTrip(req)
+	if err != nil {
+		p.refuse(c, m, p.unanswered(r.ctx, err), r.broken())
+		r.release()
+		return
+	}
+	m.reply(resp)
+	if peer, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+		r.release()
+		m.end(record.OK)
+		p.tunnel(c, conn, resp, peer)
+		return
+	}
+	r.start(&c.Response, resp)
+}
+
+// admit returns the request's body, or why it cannot be forwarded.
+func (p *Proxy) admit(c *fasthttp.RequestCtx, conn *clientConn) (*requestBody, *refusal) {
+	if c.IsConnect() {
+		return nil, &refusal{http.StatusMethodNotAllowed, "not_a_forward_proxy", "tacho is a reverse proxy; use its address as the client's base URL"}
+	}
+	return p.opts.Bodies.read(c, conn)
+}
+
+func (p *Proxy) refuse(c *fasthttp.RequestCtx, m *meter, r *refusal, outcome record.Outcome) {
+	if outcome == record.ClientLeft {
+		// A client that only closed its sending side could still read a status,
+		// and none would be true.
+		c.HijackSetNoResponse(true)
+		c.Hijack(func(net.Conn) {})
+	} else {
+		p.problems.warn("answered a request with an error: "+r.code, r.message)
+		m.refused(r.status)
+		r.write(c)
+	}
+	m.end(outcome)
+}
+
+// A relay is the upstream's side of one request, and then the body that the
+// client is sent.
+type relay struct {
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	stopWatch func()
+	timeout   time.Duration
+	silence   *time.Timer // nil without a timeout
+	meter     *meter
+
+	from     *http.Response
+	trailers *fasthttp.ResponseHeader
+}
+
+func (p *Proxy) newRelay(conn *clientConn, m *meter) *relay {
+	r := &relay{meter: m, timeout: p.opts.UpstreamTimeout}
+	r.ctx, r.cancel = context.WithCancelCause(p.ctx)
+	r.stopWatch = conn.watch(func() { r.cancel(errClientLeft) })
+	if r.timeout > 0 {
+		r.silence = time.AfterFunc(r.timeout, func() {
+			p.problems.warn("broke off a request", errSilent.Error())
+			r.cancel(errSilent)
+		})
+	}
+	return r
+}
+
+// start makes the relay the body of the client's reply. SetBodyStreamWriter
+// would end the client's transfer cleanly when the upstream dies.
+func (r *relay) start(to *fasthttp.Response, from *http.Response) {
+	r.from, r.trailers = from, &to.Header
+	copyReplyHeader(&to.Header, from)
+	to.ImmediateHeaderFlush = true
+	if from.Body == http.NoBody {
+		r.meter.end(record.OK)
+	}
+	to.SetBodyStream(r, int(from.ContentLength))
+}
+
+// Read hands on one piece, which fasthttp sends at once.
+func (r *relay) Read(p []byte) (int, error) {
+	if r.silence != nil {
+		// Time spent waiting for a slow client is not the upstream's silence.
+		r.silence.Reset(r.timeout)
+		defer r.silence.Stop()
+	}
+	n, err := r.from.Body.Read(p)
+	r.meter.write(p[:n])
+	if errors.Is(err, io.EOF) {
+		r.meter.end(record.OK)
+		for name, values := range r.from.Trailer {
+			_ = r.trailers.AddTrailer(name) // it may not have been announced
+			for _, value := range values {
+				r.trailers.Add(name, value)
+			}
+		}
+	} else if err != nil {
+		r.meter.end(r.broken())
+	}
+	return n, err
+}
+
+// broken says whose doing it was that the exchange broke off.
+func (r *relay) broken() record.Outcome {
+	switch cause := context.Cause(r.ctx); {
+	case errors.Is(cause, errClientLeft):
+		return record.ClientLeft
+	case errors.Is(cause, errShutdown):
+		return record.Shutdown
+	}
+	return record.UpstreamError
+}
+
+// Close is called by fasthttp in every case. If the reply has not ended by
+// then, a write to the client failed.
+func (r *relay) Close() error {
+	err := r.from.Body.Close()
+	r.cancel(errClientLeft)
+	r.meter.end(r.broken())
+	r.release()
+	return err
+}
+
+func (r *relay) release() {
+	r.stopWatch()
+	r.cancel(nil)
+	if r.silence != nil {
+		r.silence.Stop()
+	}
+}

@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"tacho/store/record"
+)
+
+// dropHopByHop removes the fields that describe one connection (RFC 9110,
+// section 7.6.1).
+func dropHopByHop(h http.Header) {
+	for _, list := range h["Connection"] {
+		for name := range strings.SplitSeq(list, ",") {
+			h.Del(strings.TrimSpace(name))
+		}
+	}
+	for _, name := range [...]string{"Connection", "Proxy-Connection", "Keep-Alive", "Te", "Transfer-Encoding",
+		"Upgrade", "Proxy-Authenticate", "Proxy-Authorization", "Trailer"} {
+		delete(h, name)
+	}
+}
+
+func hasToken(lists []string, token string) bool {
+	return slices.ContainsFunc(strings.Split(strings.Join(lists, ","), ","), func(s string) bool {
+		return strings.EqualFold(strings.TrimSpace(s), token)
+	})
+}
+
+// clientHeader copies the request's fields as they were sent.
+func clientHeader(c *fasthttp.RequestCtx) http.Header {
+	h := make(http.Header, 8)
+	// All would merge and unquote cookies.
+	for name, value := range c.Request.Header.AllInOrder() {
+		key := string(name)
+		h[key] = append(h[key], string(value))
+	}
+	return h
+}
+
+// makeOutbound turns a client's fields into those for the upstream.
+func makeOutbound(h http.Header) {
+	var upgrade []string
+	if h["Upgrade"] != nil && hasToken(h["Connection"], "upgrade") && !hasToken(h["Upgrade"], "h2c") {
+		// After an upgrade to h2c, requests would pass unseen.
+		upgrade = h["Upgrade"]
+	}
+	trailers := h["Te"] != nil && hasToken(h["Te"], "trailers")
+	dropHopByHop(h)
+	for name := range h {
+		// fasthttp has already answered Expect, and the transport sets the rest.
+		if strings.HasPrefix(name, "X-Tacho-") || name == "Expect" || name == "Host" || name == "Content-Length" {
+			delete(h, name)
+		}
+	}
+	if upgrade != nil {
+		h["Connection"], h["Upgrade"] = []string{"Upgrade"}, upgrade
+	}
+	if trailers {
+		h["Te"] = []string{"trailers"}
+	}
+	if h["User-Agent"] == nil {
+		h["User-Agent"] = []string{""} // or Go adds its own
+	}
+}
+
+// copyReplyHeader passes on the upstream's status and fields.
+func copyReplyHeader(to *fasthttp.ResponseHeader, from *http.Response) {
+	to.SetStatusCode(from.StatusCode)
+	dropHopByHop(from.Header)
+	for name, values := range from.Header {
+		for _, value := range values {
+			to.Add(name, value)
+		}
+	}
+	for name := range from.Trailer {
+		_ = to.AddTrailer(name) // it refuses those that RFC 9110 forbids
+	}
+}
+
+// target returns the upstream's URL for a raw request target. The host is
+// always the upstream's, and the path and query keep their spelling.
+func target(upstream *url.URL, raw string) (u *url.URL, path string) {
+	path, query, hasQuery := strings.Cut(raw, "?")
+	if !strings.HasPrefix(path, "/") && path != "*" {
+		// The absolute form, http://host/path.
+		_, rest, _ := strings.Cut(path, "://")
+		_, rest, _ = strings.Cut(rest, "/")
+		path = "/" + rest
+	}
+	u = &url.URL{Scheme: upstream.Scheme, Host: upstream.Host, RawQuery: query, ForceQuery: hasQuery, Opaque: path}
+	if path != "*" {
+		u.Opaque = upstream.EscapedPath() + path
+	}
+	if strings.HasPrefix(u.Opaque, "//") {
+		// An opaque path that starts so would be sent as a host.
+		u.RawPath, u.Opaque = u.Opaque, ""
+		var err error
+		if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
+			u.Path = u.RawPath
+		}
+	}
+	return u, path
+}
+
+// identify writes who sent a request into rec.
+func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
+	rec.Client = record.Name(h.Get("X-Tacho-Client"))
+	rec.Preset = record.Name(h.Get("X-Tacho-Preset"))
+	rec.Purpose = record.Name(strings.ToLower(h.Get("X-Tacho-Purpose")))
+	// The version is left out, so that upgrading an SDK makes no new client.
+	product, _, _ := strings.Cut(h.Get("User-Agent"), " ")
+	if name, version, _ := strings.Cut(product, "/"); strings.ContainsAny(version, "0123456789") {
+		product = name
+	}
+	rec.UserAgent = record.Name(product)
+	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
+		rec.Address = addr.String()
+	}
+	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key"} {
+		if words := strings.Fields(h.Get(name)); len(words) > 0 {
+			// Without its scheme, one key hashes alike in every header.
+			rec.KeyHash = p.opts.Sink.Hash(words[len(words)-1])
+			break
+		}
+	}
+}
+
+// clientAddress walks X-Forwarded-For from the right for as long as the hop
+// that wrote an entry is trusted.
+func clientAddress(peer net.Addr, forwarded []string, trusted []netip.Prefix) netip.Addr {
+	tcp, ok := peer.(*net.TCPAddr)
+	if !ok {
+		return netip.Addr{}
+	}
+	addr := tcp.AddrPort().Addr().Unmap()
+	if len(trusted) == 0 {
+		return addr
+	}
+	for _, hop := range slices.Backward(strings.Split(strings.Join(forwarded, ","), ",")) {
+		next, err := netip.ParseAddr(strings.TrimSpace(hop))
+		if err != nil || !slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+			break
+		}
+		addr = next.Unmap().WithZone("")
+	}
+	return addr
+}

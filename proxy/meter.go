@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/google/uuid"
+
+	"tacho/proxy/internal/measure"
+	"tacho/store/record"
+)
+
+// A meter builds one request's record. It stands between the traffic and the
+// readers, whose panics stop here. A nil meter measures nothing.
+type meter struct {
+	p       *Proxy
+	api     measure.API
+	rec     *record.Request
+	request *measure.Request
+	reading *measure.Reply // nil unless a 2xx reply is being read
+
+	ticket   ticket
+	inFlight bool
+	ended    bool
+}
+
+// newMeter returns nil for a request that neither generates nor embeds.
+func (p *Proxy) newMeter(post bool, path string, h http.Header, peer net.Addr) *meter {
+	api := measure.Recognise(path, "")
+	if !post || api == nil {
+		p.opts.Sink.Other(p.opts.Name)
+		return nil
+	}
+	// Version 7 sorts by time, so the index on ids only grows at its end.
+	rec := &record.Request{ID: uuid.Must(uuid.NewV7()).String(), StartedAt: time.Now(), Upstream: p.opts.Name,
+		UsageInjected: record.Some(false)}
+	p.identify(rec, h, peer)
+	p.finisher.expect()
+	return &meter{p: p, api: api, rec: rec}
+}
+
+// guard, when deferred, turns a reader's panic into a gap in the record.
+func (m *meter) guard() {
+	if v := recover(); v != nil {
+		// The value itself could quote a prompt.
+		m.p.problems.warn("a reader failed; the request was forwarded but not measured. Please report this",
+			fmt.Sprintf("%T\n%s", v, debug.Stack()))
+		m.rec.Unmeasured = measure.Fault
+		if m.reading != nil {
+			m.reading.Release()
+		}
+		m.request, m.reading = nil, nil
+	}
+}
+
+// begin reads the request, which is about to be forwarded.
+func (m *meter) begin(body []byte) {
+	if m == nil {
+		return
+	}
+	m.ticket, m.inFlight = m.p.flight.enter(m), true
+	m.rec.Concurrency = record.Some(m.ticket.concurrency)
+	defer m.guard()
+	m.request = measure.ReadRequest(m.api, body, m.p.opts.Sink.Hash)
+	m.request.Fill(m.rec)
+}
+
+// refused notes an answer of tacho's own.
+func (m *meter) refused(status int) {
+	if m == nil {
+		return
+	}
+	m.rec.Status, m.rec.Stream = record.Some(int64(status)), record.Some(false)
+	if m.rec.CapState == "" {
+		measure.ReadRequest(m.api, nil, nil).Fill(m.rec)
+	}
+}
+
+// reply takes the upstream's status and headers.
+func (m *meter) reply(resp *http.Response) {
+	if m == nil {
+		return
+	}
+	m.rec.Status = record.Some(int64(resp.StatusCode))
+	defer m.guard()
+	switch {
+	case resp.StatusCode >= http.StatusInternalServerError:
+		m.rec.Stream = record.Some(false)
+		m.end(record.UpstreamError)
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		m.rec.Stream = record.Some(false)
+		m.end(record.Rejected)
+	case m.request != nil:
+		m.reading = measure.NewReply(m.request, resp.Header)
+	}
+}
+
+// write takes a piece of the reply before the client gets it, so that a client's
+// next request never finds this one still in flight.
+func (m *meter) write(p []byte) {
+	if m == nil || m.ended || m.reading == nil || len(p) == 0 {
+		return
+	}
+	defer m.guard()
+	m.reading.Write(p, time.Since(m.rec.StartedAt))
+	if m.reading.Complete() {
+		m.end(record.OK)
+	} else if !m.reading.Generating() {
+		m.land()
+	}
+}
+
+func (m *meter) land() {
+	if m.inFlight {
+		m.inFlight = false
+		m.rec.MeanConcurrency = record.Some(math.Round(m.p.flight.leave(m, m.ticket)*1000) / 1000)
+	}
+}
+
+// end closes the record, given how the transfer ended. Only the first call counts.
+func (m *meter) end(transfer record.Outcome) {
+	if m == nil || m.ended {
+		return
+	}
+	m.ended = true
+	m.land()
+	m.rec.LatencyMS, m.rec.Outcome = record.Millis(time.Since(m.rec.StartedAt)), transfer
+	defer m.p.finisher.finish(m)
+	defer m.guard()
+	if m.reading != nil {
+		m.rec.Outcome = m.reading.End(transfer)
+	}
+}

@@ -1,0 +1,155 @@
+// Package proxy forwards requests to an inference server and measures the
+// replies as they pass.
+//
+// Traffic comes first: a reply that cannot be read still reaches the client, and
+// its record says what is unknown. No request waits for the disk or a probe.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
+
+	"tacho/store/record"
+)
+
+// A Sink takes what a proxy measures. Its methods must not block.
+type Sink interface {
+	Request(*record.Request)
+	// Other counts a request to a path that generates nothing.
+	Other(upstream string)
+	// Hash returns the keyed hash that is stored in place of a secret.
+	Hash(secret string) string
+}
+
+// Options configure a [Proxy].
+type Options struct {
+	// Name is the upstream's name in records.
+	Name string
+	// Upstream is the server's root, without /v1. Its path is put before each
+	// request's.
+	Upstream *url.URL
+	// RootCAs verify an https upstream; nil means the system's.
+	RootCAs *x509.CertPool
+	// TLS, if set, makes the proxy itself serve https.
+	TLS *tls.Config
+	// TrustedProxies are the peers whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix
+
+	// UpstreamTimeout is the longest the upstream may stay silent. Zero means no
+	// limit: a cold model can take minutes, and the client decides.
+	UpstreamTimeout time.Duration
+	// ClientTimeout is the longest a client may take over its headers, or stall
+	// while it sends a body or reads a reply. Zero means no limit.
+	ClientTimeout time.Duration
+	// Bodies limits request bodies. Proxies may share one.
+	Bodies *BodyLimits
+
+	Sink Sink
+	Log  *slog.Logger
+}
+
+// A Proxy serves one upstream.
+type Proxy struct {
+	opts      Options
+	app       *fiber.App
+	transport *http.Transport
+	flight    flight
+	finisher  *finisher
+	problems  *problemLog
+
+	// ctx is cancelled when the grace period of a shutdown is over. Fiber's own
+	// context ends at its start, which would cut every stream.
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	listener *listener
+	once     sync.Once
+}
+
+// New returns a proxy that will accept from ln. Call Serve, then Shutdown.
+func New(ln net.Listener, opts Options) *Proxy {
+	p := &Proxy{opts: opts, transport: NewTransport(opts.RootCAs), problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
+	p.ctx, p.cancel = context.WithCancelCause(context.Background())
+	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
+	p.finisher = newFinisher(p)
+	p.app = fiber.New(fiber.Config{
+		DisableStartupMessage:        true,
+		DisableDefaultContentType:    true,
+		DisablePreParseMultipartForm: true, // it would reorder the parts
+		StreamRequestBody:            true, // BodyLimits reads it instead
+		ReadBufferSize:               maxHeaderBytes,
+		ReadTimeout:                  opts.ClientTimeout,
+		// Longer than clients keep idle connections, so that they hang up first
+		// and never write a request into one that is closing.
+		IdleTimeout:  15 * time.Minute,
+		ErrorHandler: refuseMalformed,
+	})
+	p.app.Use(func(c *fiber.Ctx) error {
+		p.forward(c.Context())
+		return nil
+	})
+	server := p.app.Server()
+	server.CloseOnShutdown = true
+	route := server.Handler
+	server.Handler = func(c *fasthttp.RequestCtx) {
+		// Fiber answers 400 to methods it has not heard of.
+		if slices.Contains(fiber.DefaultMethods, string(c.Method())) {
+			route(c)
+		} else {
+			p.forward(c)
+		}
+	}
+	return p
+}
+
+// NewTransport returns the transport for talking to an inference server.
+func NewTransport(rootCAs *x509.CertPool) *http.Transport {
+	return &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: rootCAs},
+		TLSHandshakeTimeout: 10 * time.Second,
+		// Otherwise it asks for gzip and decodes it, and the bytes change.
+		DisableCompression: true,
+		// vLLM, SGLang and llama.cpp drop idle connections after 5s, and a POST
+		// that races with the close cannot be resent. Hanging up first avoids a
+		// stray 502.
+		IdleConnTimeout:        4 * time.Second,
+		MaxIdleConnsPerHost:    1024,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+}
+
+// Serve accepts clients until Shutdown is called.
+func (p *Proxy) Serve() error { return p.app.Listener(p.listener) }
+
+// Shutdown stops accepting, lets requests finish until ctx ends, then breaks off
+// the rest. When it returns, the sink has every record.
+func (p *Proxy) Shutdown(ctx context.Context) {
+	p.once.Do(func() {
+		// Its error is that streams outlived ctx, or that Serve had not begun.
+		_ = p.app.ShutdownWithContext(ctx)
+		p.cancel(errShutdown)
+		p.listener.closeAll()
+		p.finisher.close()
+		p.transport.CloseIdleConnections()
+	})
+}
+
+// The reasons for which tacho cancels a request to the upstream.
+var (
+	errShutdown   = errors.New("tacho is shutting down")
+	errClientLeft = errors.New("the client left")
+	errSilent     = errors.New("the upstream was silent for longer than --upstream-timeout")
+)

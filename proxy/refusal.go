@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
+)
+
+// A refusal is an error that tacho answers itself. Its message holds nothing
+// from the request or the upstream's reply.
+type refusal struct {
+	status        int
+	code, message string
+}
+
+// write answers in OpenAI's error shape, which clients know how to show.
+func (r *refusal) write(c *fasthttp.RequestCtx) {
+	type detail struct {
+		Message string  `json:"message"`
+		Type    string  `json:"type"`
+		Param   *string `json:"param"`
+		Code    string  `json:"code"`
+	}
+	kind := "invalid_request_error"
+	if r.status >= http.StatusInternalServerError {
+		kind = "server_error"
+	}
+	// Strings always marshal.
+	body, _ := json.Marshal(map[string]detail{"error": {Message: r.message, Type: kind, Code: r.code}})
+	c.SetStatusCode(r.status)
+	c.SetContentType("application/json")
+	c.SetBody(body)
+}
+
+// unanswered explains why the upstream gave no reply.
+func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errSilent):
+		return &refusal{http.StatusGatewayTimeout, "upstream_timeout", fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)}
+	case cause != nil:
+		return &refusal{http.StatusServiceUnavailable, "tacho_stopping", cause.Error()}
+	}
+	// Other errors quote what the upstream sent, or the request.
+	why := "it closed the connection or did not speak HTTP"
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		why = op.Err.Error()
+	} else if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		why = cert.Err.Error() + "; for a private CA, set ca_file"
+	}
+	return &refusal{http.StatusBadGateway, "upstream_unreachable",
+		fmt.Sprintf("tacho got no reply from the upstream at %s: %s", p.opts.Upstream.Host, why)}
+}
+
+// refuseMalformed answers what fasthttp could not parse. Its own messages quote
+// the request.
+func refuseMalformed(c *fiber.Ctx, err error) error {
+	r := &refusal{http.StatusBadRequest, "malformed_request", "the request is not valid HTTP, or broke off"}
+	if e, ok := errors.AsType[*fiber.Error](err); ok && e.Code == http.StatusRequestHeaderFieldsTooLarge {
+		r = &refusal{e.Code, "headers_too_large", fmt.Sprintf("the request's headers are over tacho's limit of %d KiB", maxHeaderBytes>>10)}
+	} else if ok && e.Code == http.StatusRequestTimeout {
+		r = &refusal{e.Code, "client_timeout", "the request did not arrive within client_timeout"}
+	}
+	r.write(c.Context())
+	if conn, ok := c.Context().Conn().(*clientConn); ok {
+		conn.linger.Store(r.status != http.StatusRequestTimeout)
+	}
+	return nil
+}
+
+// A problemLog says each kind of problem at most once a minute, off the request
+// path: a full pipe behind the log must not stop traffic.
+type problemLog struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	said map[string]time.Time
+}
+
+func newProblemLog(log *slog.Logger) *problemLog {
+	return &problemLog{log: log, said: map[string]time.Time{}}
+}
+
+// warn logs a problem. kind must be one of a fixed few texts.
+func (l *problemLog) warn(kind, cause string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last, ok := l.said[kind]; !ok || time.Since(last) > time.Minute {
+		l.said[kind] = time.Now()
+		go l.log.Warn(kind, "cause", cause)
+	}
+}
