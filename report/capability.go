@@ -1,0 +1,104 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+)
+
+// A Capability is the peak total tok/s of one model on one upstream.
+type Capability struct {
+	TokS   Figure           `json:"capability_tok_s"`
+	Source CapabilitySource `json:"capability_source"`
+
+	exact float64
+}
+
+// A CapabilitySource says where a capability came from. Empty means nowhere.
+type CapabilitySource string
+
+// The sources, in order of precedence.
+const (
+	SourceConfigured CapabilitySource = "configured"
+	SourceCalibrated CapabilitySource = "calibrated"
+	SourceObserved   CapabilitySource = "observed"
+)
+
+// MarshalJSON writes no source as null.
+func (s CapabilitySource) MarshalJSON() ([]byte, error) {
+	if s == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(s))
+}
+
+const (
+	// minWindow is in microseconds. Over less, a burst of short requests can
+	// beat what the server sustains.
+	minWindow = 60e6
+	// minObservedConcurrency is the least that says anything about batching.
+	minObservedConcurrency = 4
+)
+
+func (d *dataset) configuredCapability(m *machine, model string) float64 {
+	configured := d.opts.Upstreams[m.name].Capability
+	return cmp.Or(d.opts.Capability, configured[model], configured[""])
+}
+
+func (d *dataset) capability(m *machine, use *ModelUse) Capability {
+	var c Capability
+	if configured := d.configuredCapability(m, use.Model); configured > 0 {
+		c.exact, c.Source = configured, SourceConfigured
+	} else if len(levelTimes(use.samples, m.observed)) > minObservedConcurrency {
+		if best := bestWindow(use.samples, m.observed.length()); best > 0 {
+			c.exact, c.Source = best, SourceObserved
+		}
+	}
+	if c.Source != "" {
+		c.TokS = figure(c.exact)
+	}
+	return c
+}
+
+// bestWindow returns the highest tok/s in a window of minWindow or more, counting
+// only requests wholly inside it. So the server can do at least this much.
+func bestWindow(samples []*sample, observed int64) (best float64) {
+	type entry struct {
+		at, length int64
+		tokens     count
+	}
+	starts, ends := make([]entry, len(samples)), make([]entry, len(samples))
+	var longest int64
+	for i, s := range samples {
+		starts[i], ends[i] = entry{s.start, s.end - s.start, s.completion}, entry{s.end, s.end - s.start, s.completion}
+		longest = max(longest, s.end-s.start)
+	}
+	slices.SortFunc(ends, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
+
+	// A window fits best when it is a whole number of requests long, and the
+	// edges stop mattering when it is many.
+	widths := []int64{observed, longest}
+	for width := int64(minWindow); width < min(observed, 20*longest+minWindow+1); width += width / 4 {
+		widths = append(widths, width)
+	}
+	for _, width := range widths {
+		if width < minWindow || width > observed {
+			continue
+		}
+		// Slide the window's start over the requests' starts.
+		var inside int64
+		entered := 0
+		for _, first := range starts {
+			for ; entered < len(ends) && ends[entered].at <= first.at+width; entered++ {
+				if ends[entered].length <= width {
+					inside += int64(ends[entered].tokens)
+				}
+			}
+			best = max(best, float64(inside)/float64(width)*1e6)
+			if first.length <= width {
+				inside -= int64(first.tokens)
+			}
+		}
+	}
+	return best
+}

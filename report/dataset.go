@@ -1,0 +1,202 @@
+package report
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"tacho/store/record"
+)
+
+// A dataset is one period's samples and facts.
+type dataset struct {
+	opts  *Options
+	span  record.Span
+	facts *record.Facts
+
+	// samples are in order of start, and include those that reach into the period.
+	samples []sample
+	// selected are those that started in the period and pass the filter.
+	selected []*sample
+	// machines are in order of name.
+	machines []*machine
+
+	upstreamNames, clients, models, labels, prompts names
+	clientsByParts                                  map[clientParts]name
+}
+
+// A machine is one upstream's share of a dataset, which no filter narrows.
+type machine struct {
+	name     string
+	samples  []*sample
+	observed intervals
+}
+
+func load(ctx context.Context, source Source, opts *Options, span record.Span, fields []string) (*dataset, error) {
+	facts, err := source.Facts(ctx, span)
+	if err != nil {
+		return nil, err
+	}
+	d := &dataset{opts: opts, span: span, facts: facts, clientsByParts: map[clientParts]name{},
+		// The slack is for requests that reach in, or are written meanwhile.
+		samples: make([]sample, 0, facts.Requests+facts.Requests/64+64)}
+	err = source.Requests(ctx, record.Span{From: span.From.Add(-facts.Lookback), To: span.To}, func(r *record.Request) error {
+		d.add(r)
+		return nil
+	}, fields...)
+	if err != nil {
+		return nil, err
+	}
+	d.index()
+	return d, nil
+}
+
+func (d *dataset) add(r *record.Request) {
+	if r.Purpose == record.PurposeCalibration || r.LatencyMS.V < 0 || r.LatencyMS.V > record.Millis(record.MaxLatency).V {
+		return
+	}
+	inPeriod := d.span.Contains(r.StartedAt)
+	if !inPeriod && !r.Span().To.After(d.span.From) {
+		return
+	}
+	s := d.newSample(r)
+	if inPeriod && (d.opts.Client == "" || d.opts.Client == d.opts.Rules.Name(r)) &&
+		(d.opts.Model == "" || d.opts.Model == r.Model || d.opts.Model == r.ServedModel) {
+		s.flags |= isSelected
+	}
+	d.samples = append(d.samples, s)
+}
+
+func (d *dataset) index() {
+	all := make([]*sample, len(d.samples))
+	for i := range d.samples {
+		all[i] = &d.samples[i]
+	}
+	d.selected = where(all, func(s *sample) bool { return s.is(isSelected) })
+
+	machines := map[string]*machine{}
+	for upstream, samples := range groupBy(all, func(s *sample) name { return s.upstream }) {
+		m := &machine{name: d.upstreamNames.text(upstream), samples: samples}
+		machines[m.name] = m
+	}
+	uptime := map[string][]interval{}
+	for _, u := range d.facts.Uptime {
+		uptime[u.Upstream] = append(uptime[u.Upstream], toInterval(u.Span))
+		if machines[u.Upstream] == nil {
+			machines[u.Upstream] = &machine{name: u.Upstream}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		m := machines[name]
+		// A request proves that tacho ran, even if it died before the next heartbeat.
+		m.observed = union(append(uptime[name], busyIntervals(m.samples)...)).clip(toInterval(d.span))
+		d.machines = append(d.machines, m)
+	}
+}
+
+// observed is the time in which any upstream was watched.
+func (d *dataset) observed() intervals {
+	var all []interval
+	for _, m := range d.machines {
+		all = append(all, m.observed...)
+	}
+	return union(all)
+}
+
+func (d *dataset) period() Period {
+	observed := time.Duration(d.observed().length()) * time.Microsecond
+	return Period{d.span.From.UTC(), d.span.To.UTC(), float64(observed.Round(time.Millisecond).Milliseconds()) / 1000}
+}
+
+type clientParts struct{ upstream, agent, address, key string }
+
+// clientOf is Rules.Name, remembered.
+func (d *dataset) clientOf(r *record.Request) name {
+	if r.Client != "" {
+		return d.clients.of(r.Client)
+	}
+	parts := clientParts{r.Upstream, r.UserAgent, r.Address, r.KeyHash}
+	client, ok := d.clientsByParts[parts]
+	if !ok {
+		if client = d.clients.of(d.opts.Rules.Name(r)); len(d.clientsByParts) < maxNames {
+			d.clientsByParts[parts] = client
+		}
+	}
+	return client
+}
+
+// A name is the index of a string in its table. 0 is the empty string.
+type name uint16
+
+const (
+	// maxNames is how many distinct names of one kind are told apart in a period.
+	// Later ones are counted together.
+	maxNames = 50_000
+	tooMany  = name(maxNames + 1)
+)
+
+type names struct {
+	index map[string]name
+	texts []string
+}
+
+func (t *names) of(text string) name {
+	if text == "" {
+		return 0
+	}
+	n, ok := t.index[text]
+	switch {
+	case ok:
+		return n
+	case len(t.texts) == maxNames:
+		return tooMany
+	case t.index == nil:
+		t.index = map[string]name{}
+	}
+	t.texts = append(t.texts, text)
+	t.index[text] = name(len(t.texts))
+	return name(len(t.texts))
+}
+
+func (t *names) text(n name) string {
+	switch n {
+	case 0:
+		return ""
+	case tooMany:
+		return "(others)"
+	}
+	return t.texts[n-1]
+}
+
+func where(samples []*sample, keep func(*sample) bool) []*sample {
+	kept := make([]*sample, 0, countIf(samples, keep))
+	for _, s := range samples {
+		if keep(s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+func countIf(samples []*sample, holds func(*sample) bool) (n int64) {
+	for _, s := range samples {
+		if holds(s) {
+			n++
+		}
+	}
+	return n
+}
+
+// having is the test for any of f.
+func having(f flags) func(*sample) bool { return func(s *sample) bool { return s.is(f) } }
+
+// groupBy keeps the order within each group.
+func groupBy[K comparable](samples []*sample, key func(*sample) K) map[K][]*sample {
+	groups := map[K][]*sample{}
+	for _, s := range samples {
+		k := key(s)
+		groups[k] = append(groups[k], s)
+	}
+	return groups
+}

@@ -1,0 +1,106 @@
+// Package report works out what the records mean. Every format and the web UI
+// show the one [Report] that [Build] returns; docs/figures.md defines its figures.
+//
+// Figures are rounded here, once. Unknown stays unknown: it is left out of
+// averages and listed under NotMeasured.
+package report
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tacho/store/record"
+)
+
+// schema is the version of the report's JSON. Keys are added, never renamed.
+const schema = 1
+
+// A Source is where the records are kept.
+type Source interface {
+	Facts(ctx context.Context, span record.Span) (*record.Facts, error)
+	// Requests visits those that started in span, oldest first, and may fill in
+	// only the named fields.
+	Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error
+}
+
+// Options say what to report on.
+type Options struct {
+	Span record.Span
+	// Zone is for dates that people read. Nil means local time.
+	Zone *time.Location
+	// Client and Model filter request figures. The hardware's stay whole.
+	Client, Model string
+	Rules         record.Rules
+	// Capability, in tok/s, applies to every upstream and model. 0 means none.
+	Capability float64
+	Upstreams  map[string]UpstreamOptions
+}
+
+// UpstreamOptions are what the configuration says about one upstream.
+type UpstreamOptions struct {
+	// Capability is in tok/s by served model; the key "" covers the others.
+	Capability map[string]float64
+	// ContextLength is used for requests recorded without one.
+	ContextLength int64
+}
+
+// A Report describes one period. Shares run from 0 to 1.
+type Report struct {
+	Schema      int           `json:"schema"`
+	Period      Period        `json:"period"`
+	Filter      Filter        `json:"filter"`
+	Totals      Totals        `json:"totals"`
+	Capped      Capped        `json:"capped"`
+	Utilization []Utilization `json:"utilization"`
+	Presets     []Preset      `json:"presets"`
+	Latency     Latency       `json:"latency"`
+	Thinking    Thinking      `json:"thinking"`
+	Previous    *Previous     `json:"previous"`
+	NotMeasured []Gap         `json:"not_measured"`
+
+	Zone *time.Location `json:"-"`
+}
+
+// A Period is the time reported on, and how much of it tacho saw.
+type Period struct {
+	From      time.Time `json:"from"`
+	To        time.Time `json:"to"`
+	ObservedS float64   `json:"observed_s"`
+}
+
+// A Filter is what the request figures were narrowed to.
+type Filter struct {
+	Client string `json:"client,omitempty"`
+	Model  string `json:"model,omitempty"`
+}
+
+// Build reads the period, and the one before it for comparison.
+func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
+	if opts.Zone == nil {
+		opts.Zone = time.Local
+	}
+	var now *dataset
+	var before *history
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		now, err = load(groupCtx, source, &opts, opts.Span, allFields())
+		return err
+	})
+	group.Go(func() (err error) {
+		before, err = loadHistory(groupCtx, source, &opts)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	r := &Report{
+		Schema: schema, Zone: opts.Zone, Filter: Filter{opts.Client, opts.Model},
+		Period: now.period(), Totals: now.totals(), Capped: capped(now.selected),
+		Utilization: now.utilization(), Presets: now.presets(before.presets),
+		Latency: now.latency(), Thinking: now.thinking(), Previous: before.summary,
+	}
+	r.NotMeasured = now.gaps(r)
+	return r, ctx.Err()
+}

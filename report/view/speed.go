@@ -1,0 +1,82 @@
+package view
+
+import (
+	"fmt"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// Latency is latency and speed by client, model and concurrency.
+func Latency(r *report.Report) Section {
+	s := Section{Title: "Latency and speed"}
+	l := &r.Latency
+	add := func(title, key string, timings []report.Timing) {
+		t := &Table{Names: 1, Head: []string{title, "Requests", "Median", "p95", "1st token", "p95", "Total", "Answer", "Decode"}}
+		for i := range timings {
+			g := &timings[i]
+			name := g.Name
+			if name == "" {
+				name = "unnamed"
+			}
+			row := t.row(name, unit.Count(g.Total.N), unit.Millis(g.Total.P50), unit.Millis(g.Total.P95),
+				unit.Millis(g.FirstToken.P50), unit.Millis(g.FirstToken.P95),
+				unit.About(g.Estimated, unit.Number(g.TotalSpeed.Median, "")), unit.About(g.AnswerEstimated, unit.Number(g.AnswerSpeed.Median, "")),
+				unit.About(g.Estimated, unit.Number(g.DecodeSpeed.Median, "")))
+			if key != "" && g.Name != "" {
+				row[1].Requests = filter(key, g.Name)
+			}
+		}
+		s.table(t, maxRows)
+	}
+	add("Client", "client", l.ByClient)
+	// A split with one row would repeat the verdict.
+	if len(l.ByModel) > 1 {
+		add("Model", "model", l.ByModel)
+	}
+	if len(l.ByConcurrency) > 1 {
+		add("Concurrency", "", l.ByConcurrency)
+	}
+	s.text(when(l.Total.N > 0, "Speeds are median tok/s. Total counts thinking and Answer does not; Decode leaves out queueing and prefill."))
+	s.text(when(r.Totals.CacheHitShare.Known, fmt.Sprintf("%s of prompt tokens came from the cache, over the %s that said.",
+		unit.Percent(r.Totals.CacheHitShare), unit.Of(r.Totals.CacheRequests, "request"))))
+	return s
+}
+
+// Thinking sets the answers that thought beside those that did not.
+func Thinking(r *report.Report) Section { return thinking(&r.Thinking) }
+
+func thinking(t *report.Thinking) Section {
+	s := Section{Title: "Thinking"}
+	if t.On.Answers == 0 {
+		return s
+	}
+	table := &Table{Names: 1, Head: []string{"Medians", "Answers", "Latency", "Tokens", "Thought tokens", "Thought characters", "Cut"}}
+	add := func(name string, side report.ThinkingSide, estimated bool) {
+		if side.Answers > 0 {
+			table.row(name, unit.Count(side.Answers), unit.Millis(side.LatencyMS), unit.Number(side.CompletionTokens, ""),
+				unit.About(estimated, unit.Number(side.ReasoningTokens, "")), unit.Number(side.ReasoningChars, ""), unit.Percent(side.CappedRate))
+		}
+	}
+	add("Thought", t.On, t.Estimated)
+	add("Did not think", t.Off, false)
+	s.table(table, maxRows)
+	s.text(when(t.Off.Answers > 0, "These are different requests, not an experiment."))
+	return s
+}
+
+// Concurrency is the time that each upstream spent at each level.
+func Concurrency(r *report.Report) Section {
+	s := Section{Title: "Time at each concurrency"}
+	var facts []Fact
+	for i := range r.Utilization {
+		u := &r.Utilization[i]
+		var parts []string
+		for _, b := range u.Bands[1:] {
+			parts = append(parts, when(b.Share.V > 0, fmt.Sprintf("%s at %s", unit.Percent(b.Share), b.Name)))
+		}
+		facts = append(facts, Fact{Label: u.Upstream, Value: unit.Percent(u.Bands[0].Share) + " idle", Detail: join(", ", parts...)})
+	}
+	s.facts(facts)
+	return s
+}

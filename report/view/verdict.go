@@ -1,0 +1,168 @@
+package view
+
+import (
+	"fmt"
+
+	"tacho/report"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// Verdict is the few lines that a reader wants first.
+func Verdict(r *report.Report) Section {
+	var facts []Fact
+	for i := range r.Utilization {
+		facts = append(facts, realUtilization(r, &r.Utilization[i]))
+	}
+	facts = append(facts, cutAnswers(r), thinkingShare(r), latency(r), traffic(r))
+	for i := range r.Utilization {
+		facts = append(facts, busy(r, &r.Utilization[i]))
+	}
+	var s Section
+	s.facts(facts)
+	s.text(when(r.Filter != report.Filter{}, "Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
+	return s
+}
+
+// Empty says how to get traffic into a report that has none.
+func Empty(r *report.Report) Section {
+	s := Section{Title: "No requests in this period"}
+	if r.Filter != (report.Filter{}) {
+		s.text("None matches the filter. Run `tacho report` without --client and --model to see the names in use.")
+		return s
+	}
+	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, and give your clients the base URL " +
+		"that it prints. For older traffic, widen the period: --since 30d. To see a full report now, run `tacho demo`.")
+	return s
+}
+
+// onUpstream tells upstreams apart where there are several.
+func onUpstream(r *report.Report, u *report.Utilization) string {
+	return when(len(r.Utilization) > 1, "on "+u.Upstream)
+}
+
+func realShare(share report.Figure, upperBound, estimated bool) string {
+	return when(upperBound && share.Known, "at most ") + unit.About(estimated, unit.Percent(share))
+}
+
+func previousUse(r *report.Report, upstream string) report.PreviousUtilization {
+	if r.Previous != nil {
+		for _, u := range r.Previous.Utilization {
+			if u.Upstream == upstream {
+				return u
+			}
+		}
+	}
+	return report.PreviousUtilization{}
+}
+
+func realUtilization(r *report.Report, u *report.Utilization) Fact {
+	f := Fact{Label: "Real utilization", Value: realShare(u.Real, u.RealIsUpperBound, u.Estimated), Requests: filter("upstream", u.Upstream)}
+	speed := unit.About(u.Estimated, unit.Number(u.EffectiveTokS, "tok/s"))
+	switch {
+	case !u.EffectiveTokS.Known:
+		f.Value, f.Detail = "unknown", "no output was counted"
+	case !u.Real.Known:
+		f.Value, f.Detail = "unknown", speed+" of an unknown capability: run `tacho calibrate`"
+	case len(u.Models) == 1:
+		f.Detail = fmt.Sprintf("%s of a possible %s (%s)", speed, unit.Number(u.Models[0].TokS, ""), capabilitySource(&u.Models[0].Capability))
+	default:
+		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
+	}
+	f.Detail = join(": ", onUpstream(r, u), f.Detail)
+	if was := previousUse(r, u.Upstream); was.Real.Known {
+		f.Before = realShare(was.Real, was.RealIsUpperBound, r.Previous.Estimated)
+	}
+	return f
+}
+
+func capabilitySource(c *report.Capability) string {
+	if c.Source == report.SourceObserved {
+		return "the best seen so far"
+	}
+	return string(c.Source)
+}
+
+func interval(c *report.CutRate) string {
+	return when(c.Answers > 0, unit.Percent(c.RateLow)+"–"+unit.Percent(c.RateHigh))
+}
+
+func causes(c *report.CutRate) string {
+	part := func(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
+	return join(", ", part(c.ByCause[record.ByRequestCap], "by max_tokens"), part(c.ByCause[record.ByContext], "by the context window"),
+		part(c.ByCause[record.ByServerLimit], "by a server limit"), part(c.ByCause[record.ByUnknown], "by an unknown limit"),
+		part(c.BeforeAnswer, "before any answer"))
+}
+
+func cutAnswers(r *report.Report) Fact {
+	c := &r.Capped
+	f := Fact{Label: "Answers cut", Value: unit.Percent(c.Rate), Requests: filter("show", "cut"), Detail: "no finished answers"}
+	if c.Answers > 0 {
+		f.Detail = join(": ", fmt.Sprintf("%s of %s (95%% interval %s)", unit.Count(c.Capped), unit.Count(c.Answers), interval(&c.CutRate)),
+			causes(&c.CutRate))
+	}
+	if r.Previous != nil && r.Previous.CappedRate.Known {
+		f.Before = unit.Percent(r.Previous.CappedRate)
+	}
+	return f
+}
+
+func thinkingShare(r *report.Report) Fact {
+	t := &r.Thinking
+	f := Fact{Label: "Thinking", Value: unit.About(t.Estimated, unit.Percent(t.TokenShare)), Requests: filter("show", "thought"),
+		Detail: "not known for any request"}
+	if t.TokenShare.Known {
+		f.Detail = fmt.Sprintf("of tokens (%s) and %s of the time, over %s", unit.About(t.Estimated, unit.Tokens(r.Totals.ReasoningTokens)),
+			unit.About(t.TimeEstimated, unit.Percent(t.TimeShare)), unit.Of(t.Requests, "request"))
+	}
+	if p := r.Previous; p != nil && p.ThinkingShare.Known {
+		f.Before = unit.About(p.ThinkingEstimated, unit.Percent(p.ThinkingShare))
+	}
+	return f
+}
+
+func latency(r *report.Report) Fact {
+	total, first := r.Latency.Total, r.Latency.FirstToken
+	f := Fact{Label: "Latency", Value: unit.Millis(total.P50), Requests: filter("sort", "latency_ms"), Detail: "no request succeeded"}
+	if total.N > 0 {
+		f.Detail = join("; ", fmt.Sprintf("median of %s; p95 %s, p99 %s", unit.Count(total.N), unit.Millis(total.P95), unit.Millis(total.P99)),
+			when(first.N > 0, "first token "+unit.Millis(first.P50)))
+	}
+	if r.Previous != nil && r.Previous.Latency.N > 0 {
+		f.Before = unit.Millis(r.Previous.Latency.P50)
+	}
+	return f
+}
+
+func traffic(r *report.Report) Fact {
+	t := &r.Totals
+	part := func(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
+	f := Fact{Label: "Requests", Value: unit.Count(t.Requests), Requests: filter(), Detail: join("; ",
+		fmt.Sprintf("%s tokens generated from %s in prompts", unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens)), unit.Tokens(t.PromptTokens)),
+		join(", ", part(t.UpstreamErrors, "failed"), part(t.Rejected, "rejected"), part(t.ClientLeft, "abandoned"),
+			part(t.Shutdown, "cut by a shutdown"), part(t.LostRecords, "more not recorded")))}
+	if r.Previous != nil {
+		f.Before = unit.Count(r.Previous.Requests)
+	}
+	return f
+}
+
+func busy(r *report.Report, u *report.Utilization) Fact {
+	f := Fact{Label: "Busy", Value: unit.Percent(u.Busy), Detail: join(": ", onUpstream(r, u),
+		fmt.Sprintf("of the time; mean concurrency %s, peak %d", unit.Number(u.MeanConcurrency, ""), u.PeakConcurrency))}
+	if was := previousUse(r, u.Upstream); was.Busy.Known {
+		f.Before = unit.Percent(was.Busy)
+	}
+	return f
+}
+
+// NotMeasured lists what the figures leave out.
+func NotMeasured(r *report.Report) Section {
+	s := Section{Title: "Not measured"}
+	var items []Item
+	for _, gap := range r.NotMeasured {
+		items = append(items, Item{Text: gap.Message})
+	}
+	s.items(items)
+	return s
+}

@@ -1,0 +1,161 @@
+// Package view lays a report out as sections of sentences, tables and charts,
+// and writes them in each format. The formats and the web UI share the one
+// layout, so they cannot disagree about a figure.
+package view
+
+import (
+	"net/url"
+	"strings"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// A Section is a heading and what stands under it. Its strings are plain text,
+// and may hold users' names: each format escapes them.
+type Section struct {
+	Title  string
+	Blocks []Block
+}
+
+// A Block holds one of its fields.
+type Block struct {
+	Text  string
+	Facts []Fact
+	Items []Item
+	Table *Table
+}
+
+// A Fact is a labelled figure.
+type Fact struct {
+	Label, Value, Detail string
+	// Before is the figure for the period before.
+	Before string
+	// Requests selects the requests behind the figure.
+	Requests url.Values
+}
+
+// An Item is an entry in a list.
+type Item struct {
+	// Tag is a word that classes it, such as a finding's severity.
+	Tag      string
+	Text     string
+	Requests url.Values
+}
+
+// A Table has a name in each of its first Names columns, and figures in the rest.
+type Table struct {
+	Head  []string
+	Names int
+	Rows  [][]Cell
+	// More is the number of rows left out.
+	More int
+}
+
+// A Cell is a name or a figure.
+type Cell struct {
+	Text string
+	// Preset is the id of the preset that the cell names.
+	Preset   string
+	Requests url.Values
+}
+
+// maxRows keeps a table readable whatever the number of clients. The JSON has all.
+const maxRows = 12
+
+// Sections returns the whole report, verdict first.
+func Sections(r *report.Report) []Section {
+	if r.Totals.Requests == 0 {
+		return present(Empty(r), NotMeasured(r))
+	}
+	return present(Verdict(r), Presets(r, maxRows), Latency(r), Thinking(r), Concurrency(r), NotMeasured(r))
+}
+
+func present(sections ...Section) (out []Section) {
+	for _, s := range sections {
+		if len(s.Blocks) > 0 {
+			out = append(out, s)
+		}
+	}
+	return out
+}
+
+// Subtitle says what period and filter the report covers.
+func Subtitle(r *report.Report) string {
+	zone, _ := r.Period.To.In(r.Zone).Zone()
+	return join(" · ",
+		unit.Time(r.Period.From, r.Zone)+" to "+unit.Time(r.Period.To, r.Zone)+" "+zone,
+		"observed for "+unit.Duration(r.Period.ObservedS),
+		when(r.Filter.Client != "", "client "+r.Filter.Client),
+		when(r.Filter.Model != "", "model "+r.Filter.Model))
+}
+
+func (s *Section) text(text string) {
+	if text != "" {
+		s.Blocks = append(s.Blocks, Block{Text: text})
+	}
+}
+
+func (s *Section) facts(facts []Fact) {
+	if len(facts) > 0 {
+		s.Blocks = append(s.Blocks, Block{Facts: facts})
+	}
+}
+
+func (s *Section) items(items []Item) {
+	if len(items) > 0 {
+		s.Blocks = append(s.Blocks, Block{Items: items})
+	}
+}
+
+// table adds the first limit rows of t, if it has any.
+func (s *Section) table(t *Table, limit int) {
+	if len(t.Rows) > limit {
+		t.Rows, t.More = t.Rows[:limit], len(t.Rows)-limit
+	}
+	if len(t.Rows) > 0 {
+		s.Blocks = append(s.Blocks, Block{Table: t})
+	}
+}
+
+// row adds a row, and returns it so that cells can be given links.
+func (t *Table) row(texts ...string) []Cell {
+	cells := make([]Cell, len(texts))
+	for i, text := range texts {
+		cells[i].Text = text
+	}
+	t.Rows = append(t.Rows, cells)
+	return cells
+}
+
+// MoreText says how many rows were left out.
+func (t *Table) MoreText() string {
+	return when(t.More > 0, "… and "+unit.Count(int64(t.More))+" more; --format json has them all.")
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+// join joins the parts that are not empty.
+func join(separator string, parts ...string) string {
+	var kept []string
+	for _, part := range parts {
+		if part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, separator)
+}
+
+// filter builds a selection of requests from keys and values.
+func filter(pairs ...string) url.Values {
+	v := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		v.Set(pairs[i], pairs[i+1])
+	}
+	return v
+}
