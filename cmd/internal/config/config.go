@@ -1,0 +1,73 @@
+// Package config reads tacho's settings. Flags beat TACHO_* variables, which
+// beat the TOML file. config.example.toml describes each setting.
+package config
+
+import (
+	"net/netip"
+	"time"
+
+	"tacho/store"
+)
+
+// A Config holds every setting. A field's tag is its key in the file; at the top
+// level it is also a variable (TACHO_UI_LISTEN) and maybe a flag (--ui-listen).
+type Config struct {
+	DB       Path    `key:"db"`
+	Listen   Address `key:"listen"`
+	UIListen Address `key:"ui_listen"`
+
+	TrustedProxies  []Network     `key:"trusted_proxies"`
+	UpstreamTimeout time.Duration `key:"upstream_timeout"`
+	ClientTimeout   time.Duration `key:"client_timeout"`
+	ShutdownGrace   time.Duration `key:"shutdown_grace"`
+	MaxBody         Size          `key:"max_body"`
+	MaxBuffered     Size          `key:"max_buffered"`
+	MaxQueued       int64         `key:"max_queued"`
+
+	Capability float64 `key:"capability"`
+
+	Upstreams []Upstream `key:"upstream"`
+
+	// file is the path that the settings were read from, for errors.
+	file string
+	// chosen is the value of --upstream or TACHO_UPSTREAM, and from which it came.
+	chosen, chosenBy string
+	// listenGiven is set if a flag or a variable gave listen.
+	listenGiven bool
+	env         map[string]string
+}
+
+// An Upstream is one inference server.
+type Upstream struct {
+	Name   string  `key:"name"`
+	URL    URL     `key:"url"`
+	Listen Address `key:"listen"`
+
+	Capability    float64 `key:"capability"`
+	ContextLength int64   `key:"context_length"`
+	Models        []Model `key:"model"`
+}
+
+// A Model is what is configured about one served model.
+type Model struct {
+	Name       string  `key:"name"`
+	Capability float64 `key:"capability"`
+}
+
+// Default returns the settings in force when none is given.
+func Default() *Config {
+	return &Config{
+		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485",
+		ClientTimeout: 2 * time.Minute, ShutdownGrace: 20 * time.Second,
+		MaxBody: 256 << 20, MaxBuffered: 1 << 30, MaxQueued: store.DefaultQueue,
+	}
+}
+
+// Trusted returns the networks whose X-Forwarded-For is believed.
+func (c *Config) Trusted() []netip.Prefix {
+	prefixes := make([]netip.Prefix, len(c.TrustedProxies))
+	for i, n := range c.TrustedProxies {
+		prefixes[i] = n.Prefix
+	}
+	return prefixes
+}

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Load reads the settings. flags holds the flags that were given, by name;
+// those that are not settings are ignored. environ is as from [os.Environ].
+func Load(flags map[string]string, environ []string) (*Config, error) {
+	c := Default()
+	c.env = map[string]string{}
+	for _, entry := range environ {
+		if name, value, _ := strings.Cut(entry, "="); value != "" {
+			c.env[name] = value
+		}
+	}
+	if c.file = cmp.Or(flags["config"], c.env["TACHO_CONFIG"]); c.file != "" {
+		if err := c.readFile(); err != nil {
+			return nil, err
+		}
+	}
+	known := []string{"TACHO_CONFIG", "TACHO_UPSTREAM_KEY"}
+	fields := fieldsOf(reflect.ValueOf(c).Elem())
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if key != "upstream" && isTables(fields[key].value) {
+			continue
+		}
+		variable, flag := "TACHO_"+strings.ToUpper(key), strings.ReplaceAll(key, "_", "-")
+		known = append(known, variable)
+		value, given := flags[flag]
+		source := "--" + flag
+		if !given {
+			value, given = c.env[variable]
+			source = variable
+		}
+		switch {
+		case !given:
+		case key == "upstream":
+			c.chosen, c.chosenBy = value, source
+		default:
+			c.listenGiven = c.listenGiven || key == "listen"
+			if err := fields[key].parse(value); err != nil {
+				return nil, fmt.Errorf("%s: %w", source, err)
+			}
+		}
+	}
+	return c, cmp.Or(misspeltVariable(c.env, known), c.check())
+}
+
+// misspeltVariable objects only to near misses, since Kubernetes sets TACHO_PORT
+// and more in every pod beside a service named tacho.
+func misspeltVariable(env map[string]string, known []string) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if strings.HasPrefix(name, "TACHO_") && !slices.Contains(known, name) {
+			if meant, distance := closest(name, known); distance <= min(2, (len(name)-len("TACHO_"))/3) {
+				return fmt.Errorf("%s is not a setting; did you mean %s?", name, meant)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Config) readFile() error {
+	raw, err := os.ReadFile(c.file)
+	if err != nil {
+		return fmt.Errorf("cannot read the settings: %w; config.example.toml is a file to start from", err)
+	}
+	if raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err != nil {
+		return fmt.Errorf("%s: %w; save it as UTF-8", c.file, err)
+	}
+	var table map[string]any
+	err = toml.Unmarshal(raw, &table)
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		// The line itself is not quoted: it may hold a key.
+		line, column := syntax.Position()
+		return fmt.Errorf("%s, line %d, column %d: %w; write each setting once, as key = \"value\", and save as UTF-8", c.file, line, column, err)
+	}
+	if err == nil {
+		err = decoder{filepath.Dir(c.file)}.table(reflect.ValueOf(c).Elem(), table, "")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.file, err)
+	}
+	return nil
+}

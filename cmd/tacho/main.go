@@ -1,0 +1,105 @@
+// Tacho is a reverse proxy that records what an inference server's traffic
+// really does, and reports what to change. Run `tacho --help`, or see README.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"tacho/cmd/internal/config"
+	"tacho/report/unit"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitTripped = 3
+)
+
+// An exitError chooses the exit status.
+type exitError struct {
+	status int
+	error
+}
+
+func usageError(err error) error { return exitError{exitUsage, err} }
+
+func usagef(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:]))
+}
+
+func run(ctx context.Context, args []string) int {
+	root := &cobra.Command{
+		Use:   "tacho",
+		Short: "A tachograph for inference servers",
+		Long: "tacho forwards the traffic of vLLM, SGLang, llama.cpp or Ollama, records what each request\n" +
+			"really did, and reports how much of the hardware is used and which answers were cut.",
+		Example: "  tacho demo\n  tacho serve --upstream http://127.0.0.1:8000\n  tacho report",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().String("config", "", "read settings from this TOML `FILE` (see config.example.toml)")
+	root.AddCommand(serveCommand(), reportCommand(), exportCommand(), demoCommand(), versionCommand())
+	root.SetArgs(args)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		// It is cobra's own: a wrong command, flag or argument.
+		fmt.Fprintf(os.Stderr, "tacho: %v\nRun `%s --help` for usage.\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+	fmt.Fprintln(os.Stderr, "tacho:", unit.Plain(err.Error()))
+	return exit.status
+}
+
+// action makes a command's RunE: it loads the settings, then calls do.
+func action(do func(cmd *cobra.Command, cfg *config.Config, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		given := map[string]string{}
+		cmd.Flags().Visit(func(f *pflag.Flag) { given[f.Name] = f.Value.String() })
+		cfg, err := config.Load(given, os.Environ())
+		if err != nil {
+			return usageError(err)
+		}
+		err = do(cmd, cfg, args)
+		if _, chosen := errors.AsType[exitError](err); err != nil && !chosen {
+			return exitError{exitFailed, err}
+		}
+		return err
+	}
+}
+
+func dbFlag(cmd *cobra.Command) {
+	cmd.Flags().String("db", string(config.Default().DB), "the database `FILE`")
+}
+
+func newLogger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// wantsColour follows https://no-color.org.
+func wantsColour(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

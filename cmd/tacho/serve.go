@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"tacho/cmd/internal/config"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Forward traffic to an inference server, and record it",
+		Example: "  tacho serve --upstream http://127.0.0.1:8000\n" +
+			"  tacho serve --upstream http://127.0.0.1:11434 --listen 0.0.0.0:8484 --db /var/lib/tacho/tacho.db\n" +
+			"  tacho serve --config tacho.toml",
+		Args: cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			// A log reader that goes away must not take the proxy with it.
+			signal.Ignore(syscall.SIGPIPE)
+			s, err := startService(cfg, newLogger())
+			if err != nil {
+				return err
+			}
+			s.announce(os.Stdout)
+			return s.serveUntil(cmd.Context())
+		}),
+	}
+	defaults := config.Default()
+	flags := cmd.Flags()
+	flags.String("upstream", "", "the inference server's `URL`")
+	flags.String("listen", string(defaults.Listen), "the `ADDR` that clients connect to")
+	flags.String("upstream-timeout", "", "break off a request whose upstream is silent for this `TIME` (default never)")
+	flags.String("shutdown-grace", defaults.ShutdownGrace.String(), "on SIGTERM, let requests finish for this `TIME`")
+	uiListenFlag(cmd)
+	dbFlag(cmd)
+	return cmd
+}
+
+func uiListenFlag(cmd *cobra.Command) {
+	cmd.Flags().String("ui-listen", string(config.Default().UIListen), "the `ADDR` of the web UI and /healthz, or off")
+}
+
+func (s *service) announce(w io.Writer) {
+	for _, r := range s.routes {
+		fmt.Fprintf(w, "Forwarding to %s://%s%s (upstream %q)\n", r.URL.Scheme, r.URL.Host, r.URL.Path, r.Name)
+		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.base)
+	}
+	if s.uiURL != "" {
+		fmt.Fprintf(w, "Web UI: %s\n", s.uiURL)
+	}
+	fmt.Fprintf(w, "Database: %s\n", s.dbPath)
+}
+
+func (s *service) serveUntil(ctx context.Context) error {
+	var err error
+	select {
+	case <-ctx.Done():
+		s.log.Info("stopping; requests in flight may finish", "grace", s.cfg.ShutdownGrace)
+	case err = <-s.failed:
+	}
+	return errors.Join(err, s.stop())
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"tacho/cmd/internal/config"
+	"tacho/proxy"
+	"tacho/store"
+	"tacho/webui"
+)
+
+// A service is everything that `tacho serve` runs, wired together.
+type service struct {
+	cfg    *config.Config
+	log    *slog.Logger
+	dbPath string
+	writer *store.Writer
+	routes []*route
+	ui     *webui.Server
+	uiURL  string
+	// failed gets the error of a proxy that stopped by itself.
+	failed chan error
+}
+
+// A route is one upstream and the proxy in front of it.
+type route struct {
+	config.Upstream
+	listener net.Listener
+	base     string // the proxy's URL
+	proxy    *proxy.Proxy
+}
+
+func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
+	targets, err := cfg.Targets()
+	if err != nil {
+		return nil, usageError(err)
+	}
+	s := &service{cfg: cfg, log: log, failed: make(chan error, len(targets))}
+	if s.dbPath, err = filepath.Abs(string(cfg.DB)); err != nil {
+		return nil, err
+	}
+	// Ports come first, so that a start that fails records no uptime.
+	var names []string
+	for _, u := range targets {
+		ln, err := listen(u.Listen, "--listen")
+		if err != nil {
+			return nil, err
+		}
+		s.routes, names = append(s.routes, &route{Upstream: u, listener: ln, base: urlOf(ln)}), append(names, u.Name)
+	}
+	s.writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Log: log})
+
+	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
+	for _, r := range s.routes {
+		r.proxy = proxy.New(r.listener, proxy.Options{
+			Name: r.Name, Upstream: r.URL.URL, TrustedProxies: cfg.Trusted(),
+			UpstreamTimeout: cfg.UpstreamTimeout, ClientTimeout: cfg.ClientTimeout, Bodies: bodies,
+			Sink: s.writer, Log: log,
+		})
+		go func() {
+			if err := r.proxy.Serve(); err != nil {
+				s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
+			}
+		}()
+	}
+	s.startUI()
+	return s, nil
+}
+
+// startUI does not fail: traffic matters more than the UI.
+func (s *service) startUI() {
+	if s.cfg.UIListen == config.Off {
+		return
+	}
+	ln, err := listen(s.cfg.UIListen, "--ui-listen")
+	if err != nil {
+		s.log.Error("no web UI; traffic is still forwarded", "cause", err)
+		return
+	}
+	s.ui, s.uiURL = webui.Start(ln, webui.Options{Health: s.writer.Health, Log: s.log}), urlOf(ln)
+}
+
+// stop lets requests finish for the grace period, then writes everything.
+func (s *service) stop() error {
+	grace, cancel := context.WithTimeout(context.Background(), s.cfg.ShutdownGrace)
+	defer cancel()
+	var proxies sync.WaitGroup
+	for _, r := range s.routes {
+		proxies.Go(func() { r.proxy.Shutdown(grace) })
+	}
+	proxies.Wait()
+	if s.ui != nil {
+		s.ui.Stop()
+	}
+	return s.writer.Close()
+}
+
+func listen(addr config.Address, flag string) (net.Listener, error) {
+	ln, err := new(net.ListenConfig).Listen(context.Background(), "tcp", string(addr))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return ln, nil
+}
+
+// urlOf returns a URL at which this machine reaches ln.
+func urlOf(ln net.Listener) string {
+	addr := ln.Addr().(*net.TCPAddr) //nolint:forcetypeassert // listen makes no other kind
+	host := addr.IP.String()
+	if addr.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, strconv.Itoa(addr.Port))
+}
