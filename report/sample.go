@@ -106,7 +106,7 @@ func allFields() []string {
 }
 
 // servedModel is the model that r's tokens are credited to.
-func servedModel(r *record.Request) string { return cmp.Or(r.ServedModel, r.Model) }
+func servedModel(r *record.Request) string { return record.ModelName(cmp.Or(r.ServedModel, r.Model)) }
 
 // newSample drops values that cannot be true, so that they reach no figure.
 func (d *dataset) newSample(r *record.Request) sample {
@@ -114,7 +114,7 @@ func (d *dataset) newSample(r *record.Request) sample {
 	s := sample{
 		start: span.From.UnixMicro(), end: span.To.UnixMicro(),
 		upstream: d.upstreamNames.of(cmp.Or(r.Upstream, record.DefaultUpstream)), client: d.clientOf(r),
-		model: d.models.of(cmp.Or(r.Model, r.ServedModel)), served: d.models.of(servedModel(r)),
+		model: d.models.of(record.ModelName(cmp.Or(r.Model, r.ServedModel))), served: d.models.of(servedModel(r)),
 		preset: d.labels.of(r.Preset), thinking: d.labels.of(r.Thinking), system: d.prompts.of(r.SystemPrompt),
 		prompt: toCount(r.PromptTokens), completion: toCount(r.CompletionTokens), reasoningChars: toCount(r.ReasoningChars),
 		limit: toCount(r.MaxTokens), window: toCount(r.ContextWindow), draft: toCount(r.DraftTokens),

@@ -31,9 +31,19 @@ func Recognise(path string, runtime record.Runtime) API {
 	switch {
 	case ends("/chat/completions"):
 		return chat{}
+	case ends("/completion"), ends("/infill"), runtime == record.LlamaCpp && ends("/completions") && !ends("/v1/completions"):
+		return llamaCpp{}
 	case ends("/completions"):
 		return completions{}
-	case ends("/embeddings"):
+	case ends("/responses"):
+		return responses{}
+	case ends("/v1/messages"), path == "/messages": // a thread's /messages generates nothing
+		return messages{}
+	case ends("/api/chat"):
+		return ollama{record.OllamaChat}
+	case ends("/api/generate"):
+		return ollama{record.OllamaGenerate}
+	case ends("/embeddings"), ends("/embedding"), ends("/api/embed"):
 		return embeddings{}
 	}
 	return nil

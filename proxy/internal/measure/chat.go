@@ -56,7 +56,13 @@ func (chat) event(r *Reply, doc gjson.Result) {
 			r.failIf(v.Str == "error")
 		}
 	})
-	readTimings(r, timings)
+	// Each choice's timings follow its finish. An unstreamed reply has only the
+	// first choice's, and the others are left to the estimate.
+	if r.streamed && r.lastFinished != nil {
+		readTimings(r, r.lastFinished, timings)
+	} else if timings.Exists() {
+		readTimings(r, r.choice(0), timings)
+	}
 	readUsage(r, usage, timings.IsObject())
 }
 

@@ -20,8 +20,12 @@ var thoughtTags = [...]tagPair{
 	{"[THINK]", "[/THINK]"},                                           // Mistral
 	{"<|channel>thought", "<channel|>"},                               // Gemma 4
 	{"<|channel|>analysis<|message|>", "<|channel|>final<|message|>"}, // gpt-oss
-	{"", "assistantfinal"},                                            // gpt-oss with its special tokens stripped
+	{"analysis", "assistantfinal"},                                    // gpt-oss with its special tokens stripped
 }
+
+// isWord reports whether the tags could as well be plain text, so that they
+// count only when both come.
+func (t tagPair) isWord() bool { return t.open == "analysis" }
 
 // longestTag bounds how much of one chunk is searched again with the next.
 const longestTag = 30
@@ -123,11 +127,14 @@ func (c *choice) readOpening(text string) string {
 	start := strings.TrimLeft(all, " \t\r\n")
 	undecided := false
 	for _, tag := range thoughtTags {
-		if rest, ok := strings.CutPrefix(start, tag.open); ok && tag.open != "" {
+		if rest, ok := strings.CutPrefix(start, tag.open); ok && tag.isWord() {
+			c.phase, c.closer, c.held = unmarked, tag.close, nil
+			return all
+		} else if ok {
 			c.phase, c.closer, c.held = inThought, tag.close, nil
 			return rest
 		}
-		undecided = undecided || strings.HasPrefix(tag.open, start)
+		undecided = undecided || !tag.isWord() && strings.HasPrefix(tag.open, start)
 	}
 	if undecided && len(all) < 2*longestTag {
 		c.held = append(c.held, text...)
@@ -166,19 +173,22 @@ func (c *choice) readUntilCloser(text string) string {
 }
 
 func (c *choice) findCloser(window string) (at int, closer string) {
-	if c.phase == inThought {
+	if c.closer != "" {
 		return strings.Index(window, c.closer), c.closer
 	}
 	// Nearly every chunk leaves here.
-	if !strings.ContainsAny(window, ">]▷") && !strings.Contains(window, "tfinal") {
+	if !strings.ContainsAny(window, ">]▷") {
 		return -1, ""
 	}
 	at, opened := -1, len(window)
 	for _, tag := range thoughtTags {
+		if tag.isWord() {
+			continue
+		}
 		if i := strings.Index(window, tag.close); i >= 0 && (at < 0 || i < at) {
 			at, closer = i, tag.close
 		}
-		if i := strings.Index(window, tag.open); i >= 0 && tag.open != "" {
+		if i := strings.Index(window, tag.open); i >= 0 {
 			opened = min(opened, i)
 		}
 	}

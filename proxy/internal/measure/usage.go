@@ -40,8 +40,8 @@ func placeholderUsage(doc gjson.Result) bool {
 	return count(doc.Get("prompt_tokens")).V == 0 && count(doc.Get("completion_tokens")).V == 0
 }
 
-// readTimings reads the timings that llama.cpp sends unasked.
-func readTimings(r *Reply, doc gjson.Result) {
+// readTimings reads the timings that llama.cpp sends unasked, for choice c.
+func readTimings(r *Reply, c *choice, doc gjson.Result) {
 	generated := count(doc.Get("predicted_n"))
 	if !generated.Known {
 		return
@@ -57,14 +57,7 @@ func readTimings(r *Reply, doc gjson.Result) {
 		u.completion = generated
 		return
 	}
-	// Each choice's timings follow its finish. An unstreamed reply has only the
-	// first choice's, and the others are left to the estimate.
-	c := r.choice(0)
-	if r.streamed && r.lastFinished != nil {
-		c = r.lastFinished
-	}
-	c.reported = generated
-	u.perChoice = true
+	c.reported, u.perChoice = generated, true
 }
 
 // readVLLMMetrics reads what --enable-per-request-metrics adds.
