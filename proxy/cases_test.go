@@ -45,7 +45,7 @@ type piece struct {
 func (p *piece) UnmarshalJSON(b []byte) error { return json.Unmarshal(b, &[]any{&p.delayMS, &p.text}) }
 
 func eachExchange(t *testing.T, test func(*testing.T, *exchange)) {
-	files := must(filepath.Glob("../testdata/cases/written.jsonl"))
+	files := must(filepath.Glob("../testdata/cases/*.jsonl"))
 	if len(files) == 0 {
 		t.Fatal("no cases")
 	}

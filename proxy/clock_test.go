@@ -54,17 +54,21 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 }
 
 func onFakeClock(t *testing.T, upstream http.HandlerFunc, timeout time.Duration, test func(t *testing.T, r *rig, upstreamDials *atomic.Int64)) {
+	inBubble(t, posts(upstream), timeout, test)
+}
+
+func inBubble(t *testing.T, upstream http.Handler, timeout time.Duration, test func(t *testing.T, r *rig, upstreamDials *atomic.Int64)) {
 	// fasthttp starts a goroutine for Date on first use; it must not be the bubble's.
 	t.Run("warm-up", func(t *testing.T) { newRig(t, simulated()).post("/", "") })
 	synctest.Test(t, func(t *testing.T) {
 		front, back := newPipeListener(), newPipeListener()
-		server := &http.Server{Handler: posts(upstream)}
+		server := &http.Server{Handler: upstream}
 		go server.Serve(back)
 		r := &rig{t: t, sink: newMemorySink(), addr: "tacho", client: &http.Client{Transport: &http.Transport{DialContext: front.dial}}}
 		opts := testOptions("http://upstream", r.sink)
 		opts.UpstreamTimeout, opts.ClientTimeout = timeout, 2*time.Minute
+		opts.Transport.DialContext = back.dial
 		r.Proxy = New(front, opts)
-		r.transport.DialContext = back.dial
 		go r.Serve()
 		test(t, r, &back.dials)
 		r.client.CloseIdleConnections()

@@ -57,3 +57,15 @@ func (p *Proxy) InFlight() int {
 	defer p.flight.mu.Unlock()
 	return len(p.flight.meters)
 }
+
+// only reports whether no request in flight is for another model.
+func (f *flight) only(model string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for m := range f.meters {
+		if m.rec.Model != model {
+			return false
+		}
+	}
+	return true
+}

@@ -30,31 +30,41 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 		return
 	}
 	makeOutbound(header)
-	m.begin(body.bytes)
+	m.begin(header, body)
 
 	r := p.newRelay(conn, m)
 	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
+	req.Close = p.spoilsConnection(m)
 	body.attach(req)
 	resp, err := p.transport.RoundTrip(req)
 	if err != nil {
+		if r.ctx.Err() == nil {
+			p.prober.Failed()
+		}
 		p.refuse(c, m, p.unanswered(r.ctx, err), r.broken())
 		r.release()
 		return
 	}
+	stripUsage := m.askedForUsage() && strippable(resp)
 	m.reply(resp)
+	p.hintAtOrigins(req, resp)
+	p.noteServer(resp)
 	if peer, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
 		r.release()
 		m.end(record.OK)
 		p.tunnel(c, conn, resp, peer)
 		return
 	}
-	r.start(&c.Response, resp)
+	r.start(&c.Response, resp, stripUsage)
 }
 
 // admit returns the request's body, or why it cannot be forwarded.
 func (p *Proxy) admit(c *fasthttp.RequestCtx, conn *clientConn) (*requestBody, *refusal) {
 	if c.IsConnect() {
 		return nil, &refusal{http.StatusMethodNotAllowed, "not_a_forward_proxy", "tacho is a reverse proxy; use its address as the client's base URL"}
+	}
+	if refused := p.guardHost(string(c.Request.Header.Host())); refused != nil {
+		return nil, refused
 	}
 	return p.opts.Bodies.read(c, conn)
 }
@@ -102,12 +112,19 @@ func (p *Proxy) newRelay(conn *clientConn, m *meter) *relay {
 
 // start makes the relay the body of the client's reply. SetBodyStreamWriter
 // would end the client's transfer cleanly when the upstream dies.
-func (r *relay) start(to *fasthttp.Response, from *http.Response) {
+func (r *relay) start(to *fasthttp.Response, from *http.Response, stripUsage bool) {
 	r.from, r.trailers = from, &to.Header
 	copyReplyHeader(&to.Header, from)
 	to.ImmediateHeaderFlush = true
 	if from.Body == http.NoBody {
 		r.meter.end(record.OK)
+	}
+	if stripUsage {
+		to.SetBodyStream(struct {
+			io.Reader
+			io.Closer
+		}{&usageStripper{from: r}, r}, -1)
+		return
 	}
 	to.SetBodyStream(r, int(from.ContentLength))
 }

@@ -108,7 +108,7 @@ func TestAnHTTPSUpstream(t *testing.T) {
 	defer server.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	r := rigBefore(t, server.URL, func(o *Options) { o.RootCAs = roots })
+	r := rigBefore(t, server.URL, func(o *Options) { o.Transport = NewTransport(roots) })
 	r.post(chatPath, script("say 5", withUsage))
 	check(t, r.record(), `{"outcome":"ok","completion_tokens":5}`)
 

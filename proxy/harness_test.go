@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -69,12 +70,38 @@ func must[T any](v T, err error) T {
 type memorySink struct {
 	requests chan *record.Request
 	other    atomic.Int64
+
+	mu      sync.Mutex
+	traits  map[string]string // by model and key
+	samples []record.ServerSample
 }
 
-func newMemorySink() *memorySink { return &memorySink{requests: make(chan *record.Request, 1000)} }
+func newMemorySink() *memorySink {
+	return &memorySink{requests: make(chan *record.Request, 1000), traits: map[string]string{}}
+}
 
 func (s *memorySink) Request(r *record.Request) { s.requests <- r }
 func (s *memorySink) Other(string)              { s.other.Add(1) }
+func (s *memorySink) ServerSample(sample record.ServerSample) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.samples = append(s.samples, sample)
+}
+
+func (s *memorySink) Traits(traits []record.Trait) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range traits {
+		s.traits[strings.TrimSpace(t.Model+" "+string(t.Key))] = t.Value
+	}
+}
+
+func (s *memorySink) trait(key string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.traits[key]
+}
+
 func (s *memorySink) Hash(secret string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(secret)))
 }
@@ -91,7 +118,7 @@ type rig struct {
 
 func testOptions(upstream string, sink Sink) Options {
 	return Options{Name: "default", Upstream: must(url.Parse(upstream)), Bodies: NewBodyLimits(256<<20, 1<<30),
-		Sink: sink, Log: slog.New(slog.DiscardHandler)}
+		Transport: NewTransport(nil), AllowsHost: func(string) bool { return true }, Sink: sink, Log: slog.New(slog.DiscardHandler)}
 }
 
 func newRig(t testing.TB, upstream http.Handler, configure ...func(*Options)) *rig {

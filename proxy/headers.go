@@ -114,12 +114,7 @@ func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
 	rec.Client = record.Name(h.Get("X-Tacho-Client"))
 	rec.Preset = record.Name(h.Get("X-Tacho-Preset"))
 	rec.Purpose = record.Name(strings.ToLower(h.Get("X-Tacho-Purpose")))
-	// The version is left out, so that upgrading an SDK makes no new client.
-	product, _, _ := strings.Cut(h.Get("User-Agent"), " ")
-	if name, version, _ := strings.Cut(product, "/"); strings.ContainsAny(version, "0123456789") {
-		product = name
-	}
-	rec.UserAgent = record.Name(product)
+	rec.UserAgent = record.Product(h.Get("User-Agent"))
 	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
 		rec.Address = addr.String()
 	}

@@ -30,7 +30,7 @@ type meter struct {
 
 // newMeter returns nil for a request that neither generates nor embeds.
 func (p *Proxy) newMeter(post bool, path string, h http.Header, peer net.Addr) *meter {
-	api := measure.Recognise(path, "")
+	api := measure.Recognise(path, p.prober.Server().Runtime)
 	if !post || api == nil {
 		p.opts.Sink.Other(p.opts.Name)
 		return nil
@@ -57,16 +57,41 @@ func (m *meter) guard() {
 	}
 }
 
-// begin reads the request, which is about to be forwarded.
-func (m *meter) begin(body []byte) {
+// begin reads the request, which is about to be forwarded, and asks for usage
+// in it if that applies.
+func (m *meter) begin(h http.Header, body *requestBody) {
 	if m == nil {
 		return
 	}
+	m.read(h, body)
 	m.ticket, m.inFlight = m.p.flight.enter(m), true
 	m.rec.Concurrency = record.Some(m.ticket.concurrency)
+	m.p.prober.Used(m.rec.Model, "")
+}
+
+func (m *meter) read(h http.Header, body *requestBody) {
 	defer m.guard()
-	m.request = measure.ReadRequest(m.api, body, m.p.opts.Sink.Hash)
+	m.request = measure.ReadRequest(m.api, body.bytes, m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
+	if !m.request.Stream || !m.p.opts.AskUsage.appliesTo(m.p.finisher.model(m).Runtime) {
+		return
+	}
+	if asking := m.request.AskForUsage(body.bytes); asking != nil {
+		body.bytes, m.rec.UsageInjected = asking, record.Some(true)
+		// Nothing could be taken out of a compressed reply.
+		delete(h, "Accept-Encoding")
+	}
+}
+
+func (m *meter) askedForUsage() bool { return m != nil && m.rec.UsageInjected.V }
+
+// texts returns what the server's tokenizer should count.
+func (m *meter) texts() (thought, answer []byte) {
+	if m.reading == nil {
+		return nil, nil
+	}
+	defer m.guard()
+	return m.reading.Texts(m.rec.Outcome == record.OK)
 }
 
 // refused notes an answer of tacho's own.
@@ -96,6 +121,9 @@ func (m *meter) reply(resp *http.Response) {
 		m.end(record.Rejected)
 	case m.request != nil:
 		m.reading = measure.NewReply(m.request, resp.Header)
+		if m.p.prober.CanTokenize(m.p.finisher.model(m)) {
+			m.reading.KeepText(m.p.finisher.text)
+		}
 	}
 }
 

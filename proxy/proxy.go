@@ -6,10 +6,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,11 +19,13 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
 
+	"tacho/proxy/internal/probe"
 	"tacho/store/record"
 )
 
@@ -30,6 +34,8 @@ type Sink interface {
 	Request(*record.Request)
 	// Other counts a request to a path that generates nothing.
 	Other(upstream string)
+	Traits([]record.Trait)
+	ServerSample(record.ServerSample)
 	// Hash returns the keyed hash that is stored in place of a secret.
 	Hash(secret string) string
 }
@@ -41,8 +47,17 @@ type Options struct {
 	// Upstream is the server's root, without /v1. Its path is put before each
 	// request's.
 	Upstream *url.URL
-	// RootCAs verify an https upstream; nil means the system's.
-	RootCAs *x509.CertPool
+	// Key is for tacho's own calls to the upstream, never for a client's.
+	Key string
+	// Runtime, if set, is believed without probing.
+	Runtime record.Runtime
+	// ContextLength is used where the server does not say. Zero means unknown.
+	ContextLength int64
+	AskUsage      AskUsage
+	// AllowsHost says which Host headers may reach an Ollama through loopback.
+	AllowsHost func(host string) bool
+	// Transport reaches the upstream. It comes from [NewTransport].
+	Transport *http.Transport
 	// TLS, if set, makes the proxy itself serve https.
 	TLS *tls.Config
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
@@ -67,8 +82,11 @@ type Proxy struct {
 	app       *fiber.App
 	transport *http.Transport
 	flight    flight
+	prober    *probe.Prober
 	finisher  *finisher
 	problems  *problemLog
+	// dropsAfterStreams is set once a reply has come from llama.cpp's HTTP server.
+	dropsAfterStreams atomic.Bool
 
 	// ctx is cancelled when the grace period of a shutdown is over. Fiber's own
 	// context ends at its start, which would cut every stream.
@@ -78,12 +96,20 @@ type Proxy struct {
 	once     sync.Once
 }
 
+// firstProbe is how long New waits to learn what the upstream is, so that the
+// first request is treated like the rest.
+const firstProbe = 500 * time.Millisecond
+
 // New returns a proxy that will accept from ln. Call Serve, then Shutdown.
 func New(ln net.Listener, opts Options) *Proxy {
-	p := &Proxy{opts: opts, transport: NewTransport(opts.RootCAs), problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
+	p := &Proxy{opts: opts, transport: opts.Transport, problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
 	p.finisher = newFinisher(p)
+	p.prober = probe.Start(probe.Options{
+		Name: opts.Name, Runtime: opts.Runtime, OnlyInUse: p.flight.only, Sink: opts.Sink, Log: p.problems.log,
+		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: p.transport, UserAgent: "tacho"},
+	}, firstProbe)
 	p.app = fiber.New(fiber.Config{
 		DisableStartupMessage:        true,
 		DisableDefaultContentType:    true,
@@ -114,7 +140,8 @@ func New(ln net.Listener, opts Options) *Proxy {
 	return p
 }
 
-// NewTransport returns the transport for talking to an inference server.
+// NewTransport returns the transport for talking to an inference server. Nil
+// rootCAs means the system's.
 func NewTransport(rootCAs *x509.CertPool) *http.Transport {
 	return &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
@@ -131,6 +158,23 @@ func NewTransport(rootCAs *x509.CertPool) *http.Transport {
 	}
 }
 
+// Describe says what the upstream was found to be, and whether tacho asks it for usage.
+func (p *Proxy) Describe() (server, usage string) {
+	found, ask := p.prober.Server(), cmp.Or(p.opts.AskUsage, AskAuto)
+	if server = found.String(); found.Err != nil {
+		server += "; " + found.Err.Error()
+	}
+	switch {
+	case ask.appliesTo(found.Runtime):
+		usage = "added to streams that lack it, and removed from their replies"
+	case ask == AskAuto && (found.Swap || found.Err != nil):
+		usage = "added to streams once the server proves to be vLLM, SGLang or Ollama"
+	default:
+		usage = "never added; bodies pass unchanged"
+	}
+	return server, fmt.Sprintf("%s (ask_usage = %q)", usage, ask)
+}
+
 // Serve accepts clients until Shutdown is called.
 func (p *Proxy) Serve() error { return p.app.Listener(p.listener) }
 
@@ -143,6 +187,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 		p.cancel(errShutdown)
 		p.listener.closeAll()
 		p.finisher.close()
+		p.prober.Stop()
 		p.transport.CloseIdleConnections()
 	})
 }

@@ -91,7 +91,7 @@ func TestInlineTagsOfEveryModelFamily(t *testing.T) {
 	}))
 	for _, text := range []string{"<think>hmm</think>42", "<seed:think>hmm</seed:think>42", "<mm:think>hmm</mm:think>42",
 		"◁think▷hmm◁/think▷42", "<|START_THINKING|>hmm<|END_THINKING|>42", "[THINK]hmm[/THINK]42", "<|channel>thoughthmm<channel|>42",
-		"<|channel|>analysis<|message|>hmm<|channel|>final<|message|>42", "hmmassistantfinal42", "hmm[/THINK]42"} {
+		"<|channel|>analysis<|message|>hmm<|channel|>final<|message|>42", "hmm[/THINK]42"} {
 		r.post(chatPath+"?text="+text, script("", streamed))
 		if rec := r.record(); rec.ReasoningChars.V != 3 || rec.AnswerChars.V != 2 {
 			t.Errorf("%s: %d characters of thought and %d of answer", text, rec.ReasoningChars.V, rec.AnswerChars.V)

@@ -11,6 +11,7 @@ import (
 // A batch is what waits to be written.
 type batch struct {
 	requests []*record.Request
+	readings []reading
 	counters map[counterKey]*record.Counters
 }
 
@@ -19,7 +20,7 @@ type counterKey struct {
 	minute   int64
 }
 
-func (b *batch) empty() bool { return len(b.requests) == 0 && len(b.counters) == 0 }
+func (b *batch) empty() bool { return len(b.requests)+len(b.readings)+len(b.counters) == 0 }
 
 func (b *batch) count(upstream string, at time.Time) *record.Counters {
 	key := counterKey{upstream, at.Truncate(time.Minute).UnixMicro()}
@@ -34,7 +35,7 @@ func (b *batch) count(upstream string, at time.Time) *record.Counters {
 
 // take moves all of other into b.
 func (b *batch) take(other *batch) {
-	b.requests = append(b.requests, other.requests...)
+	b.requests, b.readings = append(b.requests, other.requests...), append(b.readings, other.readings...)
 	for key, c := range other.counters {
 		sum := b.count(key.upstream, time.UnixMicro(key.minute))
 		sum.Lost, sum.Other = sum.Lost+c.Lost, sum.Other+c.Other
@@ -49,6 +50,11 @@ func (b *batch) write(ctx context.Context, db *DB, beat *heartbeat, upstreams []
 	err := db.update(ctx, func(tx *sql.Tx) error {
 		if err := insert(ctx, tx, "requests", b.requests[:n]...); err != nil {
 			return err
+		}
+		for _, write := range b.readings {
+			if err := write(ctx, tx); err != nil {
+				return err
+			}
 		}
 		for key, c := range b.counters {
 			if _, err := tx.ExecContext(ctx, `INSERT INTO counters VALUES (?, ?, ?, ?)

@@ -31,6 +31,7 @@ func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error
 	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
 	for _, read := range []func() error{
 		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
+		func() error { return collect(ctx, db, &f.Traits, "traits WHERE at < ? ORDER BY at, rowid", to) },
 		func() error { return db.counters(ctx, span, &f.Counters) },
 	} {
 		if err := read(); err != nil {

@@ -268,3 +268,21 @@ func TestAClockStepOrASuspendIsNotUptime(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestOnlyChangesOfATraitAreKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "t.db")
+	for _, value := range []string{"", "1", "1", "2", "", "", "1"} {
+		w := NewWriter(WriterOptions{Path: path, Queue: 1, Log: slog.New(slog.DiscardHandler)})
+		w.Traits(record.Traits{record.TraitVersion: value}.List(time.Now(), "u", "", record.Probed))
+		w.Close()
+	}
+	db := must(Open(t.Context(), path))
+	defer db.Close()
+	var values []string
+	for _, trait := range must(db.Facts(t.Context(), record.AllTime())).Traits {
+		values = append(values, trait.Value)
+	}
+	if got := strings.Join(values, ","); got != "1,2,,1" {
+		t.Errorf("kept %s", got)
+	}
+}

@@ -48,11 +48,12 @@ type Writer struct {
 	stop    chan struct{}
 	done    chan struct{}
 
-	mu      sync.Mutex
-	queue   batch
-	waiting int // requests in queue and backlog
-	lost    int64
-	fault   error
+	mu       sync.Mutex
+	queue    batch
+	waiting  int // requests in queue and backlog
+	readings int // likewise
+	lost     int64
+	fault    error
 
 	// The rest belongs to the goroutine that runs loop.
 	db         *DB
@@ -194,7 +195,7 @@ func (w *Writer) write(ctx context.Context) error {
 			return err
 		}
 		w.mu.Lock()
-		w.waiting -= n
+		w.waiting, w.readings = w.waiting-n, len(w.queue.readings)
 		w.mu.Unlock()
 		if w.backlog.empty() {
 			return nil

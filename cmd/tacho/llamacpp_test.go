@@ -5,7 +5,9 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -68,4 +70,55 @@ func TestRealLlamaCppChat(t *testing.T) {
 		}
 	}
 	contains(t, u.run("report"), "Answers cut 66.7% 4 of 6", "2 before any answer")
+}
+
+func TestRealLlamaCppAPIs(t *testing.T) {
+	u, direct := newUser(t), llamaCpp(t)
+	s := u.serve(direct)
+	contains(t, s.output(), "Server: llama.cpp b", "never added")
+	const prompt = `"prompt":"<|im_start|>user\n%s<|im_end|>\n<|im_start|>assistant\n"`
+	for _, api := range append(sharedAPIs(),
+		realAPI{"completions", "/v1/completions", prompt + `,"max_tokens":%d`, "usage.completion_tokens"},
+		realAPI{"llamacpp_completion", "/completion", prompt + `,"n_predict":%d`, "tokens_predicted"}) {
+		checkAPI(t, u, direct, s.base, api, `{"runtime":"llama.cpp","reasoning_source":"tokenized"}`)
+	}
+
+	closer := gjson.Get(post(t, direct+"/tokenize", `{"content":"</think>"}`), "tokens.0").Int()
+	estimating := newUser(t)
+	// Told that it is Ollama, tacho asks no tokenizer.
+	estimating.write("tacho.toml", "[[upstream]]\nruntime = 'ollama'")
+	blind := estimating.serve(direct, "--config", "tacho.toml")
+	for _, text := range []string{"think 6 say 3", "think 15 say 8", "think 5 say 2 in korean", "think 3 say 6 in korean"} {
+		ids := gjson.Get(post(t, direct+"/completion", fmt.Sprintf(`{"temperature":0,"return_tokens":true,`+prompt+"}", text)), "tokens").Array()
+		truth := float64(slices.IndexFunc(ids, func(id gjson.Result) bool { return id.Int() == closer }) + 1)
+		for _, stream := range []bool{false, true} {
+			name, body := fmt.Sprint(text, stream), script(text, fmt.Sprintf(`"stream":%v`, stream))
+			post(t, s.base+chatPath, body, "X-Tacho-Client", name)
+			check(t, u.recordOf(t, name), `{"reasoning_source":"tokenized","reasoning_tokens":[%g,%g]}`, truth-4, truth+4)
+			post(t, blind.base+chatPath, body, "X-Tacho-Client", name)
+			estimate := estimating.recordOf(t, name)
+			check(t, estimate, `{"reasoning_source":"estimated","reasoning_tokens":[%g,%g]}`, truth*0.9, truth*1.1)
+			t.Logf("%s: generated %g, tokenized %s, estimated %s", name, truth, u.recordOf(t, name).Get("reasoning_tokens"), estimate.Get("reasoning_tokens"))
+		}
+	}
+}
+
+func TestRealLlamaCppEmbeddings(t *testing.T) {
+	u := newUser(t)
+	s := u.serve(llamaCpp(t, "--embeddings", "--pooling", "mean"))
+	reply := post(t, s.base+"/v1/embeddings", `{"input":["think 6","say 3"]}`, "X-Tacho-Client", "e")
+	check(t, u.recordOf(t, "e"), `{"api":"embeddings","outcome":"ok","prompt_tokens":%s}`, last(reply, "usage.prompt_tokens").Raw)
+}
+
+func TestRealLlamaCppDropsItsConnectionAfterEachStream(t *testing.T) {
+	s := newUser(t).serve(llamaCpp(t))
+	var clients sync.WaitGroup
+	for range 8 {
+		clients.Go(func() {
+			for range 25 {
+				post(t, s.base+chatPath, script("hi", `"stream":true,"max_tokens":2`))
+			}
+		})
+	}
+	clients.Wait()
 }

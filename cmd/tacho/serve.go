@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/report/unit"
 )
 
 func serveCommand() *cobra.Command {
@@ -39,6 +40,7 @@ func serveCommand() *cobra.Command {
 	flags.String("listen", string(defaults.Listen), "the `ADDR` that clients connect to")
 	flags.String("upstream-timeout", "", "break off a request whose upstream is silent for this `TIME` (default never)")
 	flags.String("shutdown-grace", defaults.ShutdownGrace.String(), "on SIGTERM, let requests finish for this `TIME`")
+	flags.String("ask-usage", defaults.AskUsage, "`WHEN` to ask for usage in streams that lack it: auto, always or never")
 	uiListenFlag(cmd)
 	dbFlag(cmd)
 	return cmd
@@ -51,6 +53,8 @@ func uiListenFlag(cmd *cobra.Command) {
 func (s *service) announce(w io.Writer) {
 	for _, r := range s.routes {
 		fmt.Fprintf(w, "Forwarding to %s://%s%s (upstream %q)\n", r.URL.Scheme, r.URL.Host, r.URL.Path, r.Name)
+		server, usage := r.proxy.Describe()
+		fmt.Fprintf(w, "  Server: %s\n  Asking for usage: %s\n", unit.Plain(server), usage)
 		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.base)
 	}
 	if s.uiURL != "" {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"tacho/proxy/proxytest"
+	"tacho/store/record"
 )
 
 func TestFromTrafficToReport(t *testing.T) {
@@ -112,4 +114,27 @@ func TestWrongUsage(t *testing.T) {
 		t.Errorf("they made %v", files)
 	}
 	contains(t, u.run("version"), "tacho ", "go1.")
+}
+
+func TestSeveralUpstreamsAndClientRules(t *testing.T) {
+	u := newUser(t)
+	_, a := simulate(t, proxytest.Options{Runtime: record.VLLM, Key: "secret"})
+	_, b := simulate(t, proxytest.Options{Runtime: record.SGLang, Key: "other"})
+	settings := fmt.Sprintf("[[upstream]]\nname='a'\nurl=%q\nlisten='127.0.0.1:0'\nkey_env='A_KEY'\n[[upstream]]\nname='b'\nurl=%q\nlisten='127.0.0.1:0'\n", a, b)
+	u.write("t.toml", settings)
+	u.fails("serve --config t.toml", 2, "key_env")
+	u.env = append(u.env, "A_KEY=secret")
+	s := u.serve("", "--config", "t.toml")
+	contains(t, s.output(), "Server: vllm 1.0.0", "TACHO_UPSTREAM_KEY")
+	post(t, s.bases[0]+chatPath, script("", ""), "Authorization", "Bearer secret", "User-Agent", "OpenAI/Python 2.1")
+	post(t, s.bases[1]+chatPath, script("", ""), "Authorization", "Bearer other", "User-Agent", "curl/8")
+	s.stop()
+
+	_, hash, _ := strings.Cut(u.records()[1].Get("client").Str, "key:")
+	u.write("t.toml", settings+"[[client]]\nname='sdk'\nuser_agent='openai/python'\naddress='127.0.0.0/8'\n[[client]]\nname='cron'\nkey_hash='"+hash+"'")
+	records := u.records("--config", "t.toml")
+	check(t, records[0], `{"client":"sdk","upstream":"a","runtime":"vllm"}`)
+	check(t, records[1], `{"client":"cron","upstream":"b","runtime":null}`)
+	u.write("t.toml", "[[client]]\nname='all'")
+	u.fails("report --config t.toml", 2, "[[client]] number 1", "every request")
 }

@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"time"
 
 	"tacho/cmd/internal/config"
 	"tacho/proxy"
 	"tacho/store"
+	"tacho/store/record"
 	"tacho/webui"
 )
 
@@ -57,20 +59,35 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 	s.writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Log: log})
 
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
+	var starting sync.WaitGroup
 	for _, r := range s.routes {
-		r.proxy = proxy.New(r.listener, proxy.Options{
-			Name: r.Name, Upstream: r.URL.URL, TrustedProxies: cfg.Trusted(),
-			UpstreamTimeout: cfg.UpstreamTimeout, ClientTimeout: cfg.ClientTimeout, Bodies: bodies,
-			Sink: s.writer, Log: log,
-		})
-		go func() {
-			if err := r.proxy.Serve(); err != nil {
-				s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
-			}
-		}()
+		starting.Go(func() { s.startProxy(r, bodies) })
 	}
+	starting.Wait()
 	s.startUI()
 	return s, nil
+}
+
+func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
+	s.writer.Traits(configuredTraits(&r.Upstream))
+	r.proxy = proxy.New(r.listener, proxy.Options{
+		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.ContextLength,
+		Transport: proxy.NewTransport(nil), AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
+		UpstreamTimeout: s.cfg.UpstreamTimeout, ClientTimeout: s.cfg.ClientTimeout, Bodies: bodies,
+		Sink: s.writer, Log: s.log,
+	})
+	go func() {
+		if err := r.proxy.Serve(); err != nil {
+			s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
+		}
+	}()
+}
+
+func configuredTraits(u *config.Upstream) (list []record.Trait) {
+	for model, traits := range u.Traits() {
+		list = append(list, traits.List(time.Now(), u.Name, model, record.Configured)...)
+	}
+	return list
 }
 
 // startUI does not fail: traffic matters more than the UI.

@@ -33,15 +33,12 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, body gjson.Result)
 		out.send(`%s,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}`, c.head)
 	}
 	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
-		var texts [3]string
-		texts[p] = text
-		out.send(`%s,"choices":[{"index":0,%s,"logprobs":null,"finish_reason":null}]}`, c.head, c.text("delta", texts))
+		out.send(`%s,"choices":[{"index":0,%s,"logprobs":null,"finish_reason":null}]}`, c.head, c.text("delta", only(p, text)))
 	})) || out.fail(j.fault) {
 		return
 	}
-	texts := [3]string{out.text[thought].String(), out.text[answer].String(), out.text[toolCall].String()}
 	last := fmt.Sprintf(`%s,"choices":[{"index":0,%s,"finish_reason":%q}]`,
-		c.head, c.text(pick(out.stream, "delta", "message"), texts), s.finishReason(j))
+		c.head, c.text(pick(out.stream, "delta", "message"), out.texts()), s.finishReason(j))
 	timings := pick(runtime == record.LlamaCpp, ","+timings(j), "")
 	switch {
 	case !out.stream:
@@ -64,16 +61,21 @@ type completion struct {
 	thinking, named bool
 }
 
+// inline joins the thought and the answer as the model wrote them.
+func (c *completion) inline(texts [3]string) string {
+	content := texts[thought]
+	if content != "" && !c.thinking {
+		content, c.thinking = "<think>"+content, true
+	}
+	if c.thinking && texts[answer]+texts[toolCall] != "" {
+		content, c.thinking = content+"</think>", false
+	}
+	return content + texts[answer]
+}
+
 func (c *completion) text(key string, texts [3]string) string {
 	if c.plain || c.s.opts.InlineThoughts {
-		content := texts[thought]
-		if content != "" && !c.thinking {
-			content, c.thinking = "<think>"+content, true
-		}
-		if c.thinking && texts[answer]+texts[toolCall] != "" {
-			content, c.thinking = content+"</think>", false
-		}
-		texts[thought], texts[answer] = "", content+texts[answer]
+		texts[thought], texts[answer] = "", c.inline(texts)
 	}
 	if c.plain {
 		return fmt.Sprintf(`"text":%q`, texts[answer])

@@ -91,6 +91,20 @@ func New(opts Options) *Server {
 	s.post("/v1/chat/completions", s.chat)
 	s.post("/v1/completions", s.chat)
 	s.post("/v1/embeddings", s.embeddings)
+	s.routeProbes()
+	if opts.Runtime != "" {
+		s.post("/v1/responses", s.responses)
+		s.post("/v1/messages", s.messages)
+	}
+	switch opts.Runtime {
+	case record.LlamaCpp:
+		s.post("/completion", s.llamaCpp)
+	case record.Ollama:
+		s.post("/api/chat", s.ollama)
+		s.post("/api/generate", s.ollama)
+		s.post("/api/embed", s.ollamaEmbed)
+	default:
+	}
 	return s
 }
 

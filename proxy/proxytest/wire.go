@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A wire writes one reply. A failed write means that the client left, which the
@@ -14,6 +16,7 @@ type wire struct {
 	w      http.ResponseWriter
 	stream bool
 	lines  bool // newline-delimited JSON instead of events
+	named  bool // each event is named after its type
 	text   [3]strings.Builder
 }
 
@@ -29,7 +32,9 @@ func (o *wire) send(format string, args ...any) {
 		doc += "\n"
 	default:
 		o.w.Header().Set("Content-Type", "text/event-stream")
-		doc = "data: " + doc + "\n\n"
+		if doc = "data: " + doc + "\n\n"; o.named {
+			doc = "event: " + gjson.Get(doc, "type").Str + "\n" + doc
+		}
 	}
 	_, _ = io.WriteString(o.w, doc)
 	_ = http.NewResponseController(o.w).Flush()
@@ -42,6 +47,16 @@ func (o *wire) emit(delta func(part, string)) func(part, string) {
 		return delta
 	}
 	return func(p part, text string) { o.text[p].WriteString(text) }
+}
+
+// texts is what emit collected.
+func (o *wire) texts() [3]string {
+	return [3]string{o.text[thought].String(), o.text[answer].String(), o.text[toolCall].String()}
+}
+
+func only(p part, text string) (texts [3]string) {
+	texts[p] = text
+	return texts
 }
 
 // fail plays a fault, and reports whether that ended the reply.

@@ -47,3 +47,13 @@ func (rule *Rule) matches(r *Request) bool {
 		strings.HasPrefix(r.KeyHash, rule.KeyHash) &&
 		strings.Contains(strings.ToLower(r.UserAgent), strings.ToLower(rule.UserAgent))
 }
+
+// Product returns the first product in a User-Agent. Its version is left out, so
+// that upgrading an SDK makes no new client.
+func Product(userAgent string) string {
+	product, _, _ := strings.Cut(userAgent, " ")
+	if name, version, _ := strings.Cut(product, "/"); strings.ContainsAny(version, "0123456789") {
+		product = name
+	}
+	return Name(product)
+}

@@ -12,4 +12,6 @@ type Facts struct {
 	Lookback time.Duration
 	Uptime   []Uptime
 	Counters []Counters
+	// Traits are all those up to the period's end, oldest first.
+	Traits []Trait
 }

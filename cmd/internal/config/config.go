@@ -16,6 +16,8 @@ type Config struct {
 	Listen   Address `key:"listen"`
 	UIListen Address `key:"ui_listen"`
 
+	AskUsage        string        `key:"ask_usage" oneof:"auto, always, never"`
+	AllowedHosts    []string      `key:"allowed_hosts"`
 	TrustedProxies  []Network     `key:"trusted_proxies"`
 	UpstreamTimeout time.Duration `key:"upstream_timeout"`
 	ClientTimeout   time.Duration `key:"client_timeout"`
@@ -27,6 +29,7 @@ type Config struct {
 	Capability float64 `key:"capability"`
 
 	Upstreams []Upstream `key:"upstream"`
+	Clients   []Client   `key:"client"`
 
 	// file is the path that the settings were read from, for errors.
 	file string
@@ -43,21 +46,29 @@ type Upstream struct {
 	URL    URL     `key:"url"`
 	Listen Address `key:"listen"`
 
-	Capability    float64 `key:"capability"`
-	ContextLength int64   `key:"context_length"`
-	Models        []Model `key:"model"`
+	// Key is set by Targets from whichever setting gives it.
+	Key      string `key:"key"`
+	KeyEnv   string `key:"key_env"`
+	AskUsage string `key:"ask_usage" oneof:"auto, always, never"`
+
+	Capability float64 `key:"capability"`
+	Runtime    string  `key:"runtime" oneof:"vllm, sglang, llama.cpp, ollama"`
+	Version    string  `key:"version"`
+	Serving
+	Models []Model `key:"model"`
 }
 
 // A Model is what is configured about one served model.
 type Model struct {
 	Name       string  `key:"name"`
 	Capability float64 `key:"capability"`
+	Serving
 }
 
 // Default returns the settings in force when none is given.
 func Default() *Config {
 	return &Config{
-		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485",
+		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485", AskUsage: "auto",
 		ClientTimeout: 2 * time.Minute, ShutdownGrace: 20 * time.Second,
 		MaxBody: 256 << 20, MaxBuffered: 1 << 30, MaxQueued: store.DefaultQueue,
 	}

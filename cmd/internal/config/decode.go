@@ -26,9 +26,9 @@ type field struct {
 
 func fieldsOf(table reflect.Value) map[string]field {
 	fields := map[string]field{}
-	for i := range table.NumField() {
-		if tag := table.Type().Field(i).Tag; tag.Get("key") != "" {
-			fields[tag.Get("key")] = field{table.Field(i), tag.Get("oneof")}
+	for _, f := range reflect.VisibleFields(table.Type()) {
+		if key := f.Tag.Get("key"); key != "" {
+			fields[key] = field{table.FieldByIndex(f.Index), f.Tag.Get("oneof")}
 		}
 	}
 	return fields
@@ -101,7 +101,7 @@ func (d decoder) table(to reflect.Value, from map[string]any, where string) erro
 	fields := fieldsOf(to)
 	seen := map[string]bool{}
 	for _, written := range slices.Sorted(maps.Keys(from)) {
-		key := strings.ReplaceAll(strings.ToLower(written), "-", "_")
+		key := strings.NewReplacer("-", "_", "quantization", "quantisation").Replace(strings.ToLower(written))
 		f, ok := fields[key]
 		var err error
 		switch {

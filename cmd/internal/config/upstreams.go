@@ -41,7 +41,7 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	return nil
+	return c.checkClients()
 }
 
 func (c *Config) tableError(table string, index int, problem string) error {
@@ -60,8 +60,15 @@ func (c *Config) Targets() ([]Upstream, error) {
 		if len(targets) == 1 && (c.listenGiven || u.Listen == "") {
 			u.Listen = c.Listen
 		}
+		shared := c.env["TACHO_UPSTREAM_KEY"]
+		u.Key = strings.TrimSpace(cmp.Or(shared, c.env[u.KeyEnv], u.Key))
+		u.AskUsage = cmp.Or(u.AskUsage, c.AskUsage)
 		var problem string
 		switch {
+		case len(targets) > 1 && shared != "":
+			return nil, errors.New("TACHO_UPSTREAM_KEY would go to every upstream; with several, name a variable with key_env in each [[upstream]]")
+		case u.KeyEnv != "" && u.Key == "":
+			problem = "the variable that key_env names is not set; export it, or remove key_env"
 		case u.URL.URL == nil:
 			problem = `url is missing; add one, like url = "http://127.0.0.1:8000"`
 		case len(targets) > 1 && c.listenGiven:
@@ -117,11 +124,11 @@ func root(u URL) URL {
 
 // ReportOptions returns what the settings say about reading records.
 func (c *Config) ReportOptions() report.Options {
-	opts := report.Options{Capability: c.Capability, Upstreams: map[string]report.UpstreamOptions{}}
+	opts := report.Options{Rules: c.rules(), Capability: c.Capability, Upstreams: map[string]report.UpstreamOptions{}}
 	for _, u := range c.Upstreams {
 		capability := map[string]float64{"": u.Capability}
 		for _, m := range u.Models {
-			capability[m.Name] = m.Capability
+			capability[record.ModelName(m.Name)] = m.Capability
 		}
 		opts.Upstreams[u.Name] = report.UpstreamOptions{Capability: capability, ContextLength: u.ContextLength}
 	}

@@ -1,0 +1,108 @@
+package probe
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	callTimeout = 5 * time.Second
+	// maxReply is well above a large vLLM's /metrics, and a tokenized thought.
+	maxReply = 8 << 20
+)
+
+// The ways in which a call fails. Other errors are never passed on, as they
+// quote the URL or the reply.
+var (
+	ErrUnreachable = errors.New("it does not answer")
+	ErrRefused     = errors.New("it wants a key (401 or 403): set TACHO_UPSTREAM_KEY, or key_env in its [[upstream]]")
+	errAbsent      = errors.New("it has no such page")
+)
+
+// A Client makes tacho's own calls to one server, and to no other.
+type Client struct {
+	// Root is the server's address. Its user and password are sent if Key is empty.
+	Root *url.URL
+	Key  string
+	// Transport follows no redirect, unlike an http.Client.
+	Transport http.RoundTripper
+	UserAgent string
+}
+
+// NewRequest returns a GET, or a POST if there is a body. path may have a query.
+func (c Client) NewRequest(ctx context.Context, path string, body []byte) *http.Request {
+	u := *c.Root
+	path, u.RawQuery, _ = strings.Cut(path, "?")
+	u.User, u.Path = nil, u.Path+path
+	req := &http.Request{Method: http.MethodGet, URL: &u, Header: http.Header{"User-Agent": {c.UserAgent}}}
+	if body != nil {
+		req.Method, req.ContentLength, req.Body = http.MethodPost, int64(len(body)), io.NopCloser(bytes.NewReader(body))
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if password, _ := c.Root.User.Password(); c.Key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Key)
+	} else if c.Root.User != nil {
+		req.SetBasicAuth(c.Root.User.Username(), password)
+	}
+	return req.WithContext(ctx)
+}
+
+func (c Client) call(ctx context.Context, path string, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	resp, err := c.Transport.RoundTrip(c.NewRequest(ctx, path, body))
+	if err != nil {
+		return nil, ErrUnreachable
+	}
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	switch status := resp.StatusCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return nil, ErrRefused
+	case err != nil:
+		return nil, ErrUnreachable
+	case status >= http.StatusBadGateway:
+		// Still loading, or behind a proxy that cannot reach it.
+		return nil, fmt.Errorf("%w (status %d)", ErrUnreachable, status)
+	case status != http.StatusOK || len(reply) > maxReply:
+		return nil, errAbsent
+	}
+	return reply, nil
+}
+
+// A route leads to the pages of one model's server.
+type route struct{ prefix, query string }
+
+func (r route) to(path string) string {
+	if r.query != "" {
+		path += "?" + r.query
+	}
+	return r.prefix + path
+}
+
+// A survey is a series of calls. It keeps the first failure that leaves their
+// picture incomplete; a page that a server lacks is no such failure.
+type survey struct {
+	Client
+	err error
+}
+
+func (s *survey) get(ctx context.Context, path string) gjson.Result {
+	if errors.Is(s.err, ErrUnreachable) {
+		return gjson.Result{}
+	}
+	reply, err := s.call(ctx, path, nil)
+	if s.err == nil && !errors.Is(err, errAbsent) {
+		s.err = err
+	}
+	return gjson.ParseBytes(reply)
+}

@@ -1,0 +1,65 @@
+package proxytest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/store/record"
+)
+
+// responses serves /v1/responses. Only vLLM admits that a reply was cut.
+func (s *Server) responses(w http.ResponseWriter, r *http.Request, body gjson.Result) {
+	j, out := s.newJob(body, body.Get("max_output_tokens")), &wire{w: w, stream: body.Get("stream").Bool(), named: true}
+	events := [3]string{pick(s.opts.Runtime == record.Ollama, "reasoning_summary_text", "reasoning_text"), "output_text", "function_call_arguments"}
+	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
+		out.send(`{"type":"response.%s.delta","delta":%q}`, events[p], text)
+	})) || out.fail(j.fault) {
+		return
+	}
+	status := pick(j.cut && s.opts.Runtime == record.VLLM, `"incomplete","incomplete_details":{"reason":"max_output_tokens"}`, `"completed"`)
+	response := fmt.Sprintf(`{"object":"response","model":%q,"status":%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		s.opts.Model, status, out.parts(`{"type":"reasoning","content":[{"type":"reasoning_text","text":%q}]}`,
+			`{"type":"message","content":[{"type":"output_text","text":%q}]}`, `{"type":"function_call","name":"f","arguments":%q}`),
+		j.prompt, j.generated())
+	out.send(pick(out.stream, `{"type":"response.completed","response":%s}`, "%s"), response)
+}
+
+// messages serves /v1/messages. Ollama hides a cut behind any tool call.
+func (s *Server) messages(w http.ResponseWriter, r *http.Request, body gjson.Result) {
+	j, out := s.newJob(body, body.Get("max_tokens")), &wire{w: w, stream: body.Get("stream").Bool(), named: true}
+	if out.stream {
+		out.send(`{"type":"message_start","message":{"model":%q,"usage":{"input_tokens":%d,"output_tokens":0}}}`, s.opts.Model, j.prompt)
+	}
+	deltas := [3]string{`"thinking_delta","thinking"`, `"text_delta","text"`, `"input_json_delta","partial_json"`}
+	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
+		out.send(`{"type":"content_block_delta","index":%d,"delta":{"type":%s:%q}}`, p, deltas[p], text)
+	})) || out.fail(j.fault) {
+		return
+	}
+	reason := pick(j.cut, "max_tokens", "end_turn")
+	if j.made[toolCall] > 0 && (!j.cut || s.opts.Runtime == record.Ollama) {
+		reason = "tool_use"
+	}
+	if out.stream {
+		out.send(`{"type":"message_delta","delta":{"stop_reason":%q},"usage":{"output_tokens":%d}}`, reason, j.generated())
+		out.send(`{"type":"message_stop"}`)
+		return
+	}
+	out.send(`{"type":"message","model":%q,"content":[%s],"stop_reason":%q,"usage":{"input_tokens":%d,"output_tokens":%d}}`, s.opts.Model,
+		out.parts(`{"type":"thinking","thinking":%q}`, `{"type":"text","text":%q}`, `{"type":"tool_use","name":"f","input":{"q":%q}}`),
+		reason, j.prompt, j.generated())
+}
+
+// parts spells each part that has text in its format, as a JSON list's inside.
+func (o *wire) parts(formats ...string) string {
+	var parts []string
+	for p, format := range formats {
+		if text := o.text[p].String(); text != "" {
+			parts = append(parts, fmt.Sprintf(format, text))
+		}
+	}
+	return strings.Join(parts, ",")
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"tacho/store/record"
+)
+
+// A reading writes something that was sampled or probed.
+type reading func(context.Context, *sql.Tx) error
+
+// maxReadings is how many wait for a blocked disk: about a day's.
+const maxReadings = 30_000
+
+func (w *Writer) enqueue(r reading) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.readings < maxReadings {
+		w.readings++
+		w.queue.readings = append(w.queue.readings, r)
+	}
+}
+
+// Traits queues those traits that differ from the last stored.
+func (w *Writer) Traits(traits []record.Trait) {
+	w.enqueue(func(ctx context.Context, tx *sql.Tx) error { return addTraits(ctx, tx, traits) })
+}
+
+// ServerSample queues s.
+func (w *Writer) ServerSample(s record.ServerSample) {
+	w.enqueue(func(ctx context.Context, tx *sql.Tx) error { return insert(ctx, tx, "server_samples", &s) })
+}
+
+func addTraits(ctx context.Context, tx *sql.Tx, traits []record.Trait) error {
+	for _, t := range traits {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO traits SELECT ?1, ?2, nullif(?3, ''), ?4, nullif(?5, ''), ?6
+			WHERE ?5 != coalesce((SELECT value FROM traits
+				WHERE upstream = ?2 AND model IS nullif(?3, '') AND key = ?4 AND origin = ?6 ORDER BY rowid DESC LIMIT 1), '')`,
+			t.At.UnixMicro(), t.Upstream, t.Model, t.Key, t.Value, t.Origin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ServerSamples calls visit with each sample that ended in span, oldest first.
+// It reuses one record.
+func (db *DB) ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error {
+	return scan(ctx, db, visit, "server_samples WHERE to_at > ? AND to_at <= ? ORDER BY to_at", span.From.UnixMicro(), span.To.UnixMicro())
+}

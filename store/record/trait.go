@@ -1,0 +1,73 @@
+package record
+
+import (
+	"strings"
+	"time"
+)
+
+// A Trait is one fact about an upstream's environment, from some time on. Only
+// changes are stored, so an upstream's traits are also its history.
+type Trait struct {
+	At       time.Time
+	Upstream string
+	// Model is empty for a trait of the whole upstream.
+	Model string
+	Key   TraitKey
+	// Value is empty once it is no longer known.
+	Value  string
+	Origin Origin
+}
+
+// A TraitKey names a part of the environment.
+type TraitKey string
+
+// The parts of the environment.
+const (
+	TraitGPU            TraitKey = "gpu"
+	TraitPowerLimit     TraitKey = "power_limit_w"
+	TraitCPU            TraitKey = "cpu"
+	TraitRAM            TraitKey = "ram"
+	TraitDriver         TraitKey = "driver"
+	TraitCUDA           TraitKey = "cuda"
+	TraitOS             TraitKey = "os"
+	TraitRuntime        TraitKey = "runtime"
+	TraitVersion        TraitKey = "version"
+	TraitModel          TraitKey = "model"
+	TraitQuantisation   TraitKey = "quantisation"
+	TraitContext        TraitKey = "context_length"
+	TraitBatchLimit     TraitKey = "batch_limit"
+	TraitSpeculative    TraitKey = "speculative"
+	TraitTensorParallel TraitKey = "tensor_parallel"
+	TraitFingerprint    TraitKey = "fingerprint"
+)
+
+// An Origin says where a trait came from.
+type Origin string
+
+// The origins. What was probed beats what was configured.
+const (
+	Probed     Origin = "probed"
+	Configured Origin = "configured"
+)
+
+// Traits are the values of some keys.
+type Traits map[TraitKey]string
+
+// List dates the traits, for storing.
+func (t Traits) List(at time.Time, upstream, model string, origin Origin) []Trait {
+	list := make([]Trait, 0, len(t))
+	for key, value := range t {
+		list = append(list, Trait{at, upstream, model, key, Name(value), origin})
+	}
+	return list
+}
+
+// Fields lists t's columns.
+func (t *Trait) Fields() []Field {
+	return []Field{{Name: "at", Time: &t.At}, {Name: "upstream", Text: &t.Upstream}, {Name: "model", Text: &t.Model},
+		{Name: "key", Text: (*string)(&t.Key)}, {Name: "value", Text: &t.Value}, {Name: "origin", Text: (*string)(&t.Origin)}}
+}
+
+// ModelName is the name that a model is filed under. Ollama calls one model both
+// "qwen3" and "qwen3:latest".
+func ModelName(name string) string { return strings.TrimSuffix(name, ":latest") }
