@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -31,7 +32,8 @@ func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error
 	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
 	for _, read := range []func() error{
 		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
-		func() error { return collect(ctx, db, &f.Traits, "traits WHERE at < ? ORDER BY at, rowid", to) },
+		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
+		func() error { return db.calibrations(ctx, &f.Calibrations) },
 		func() error { return db.counters(ctx, span, &f.Counters) },
 	} {
 		if err := read(); err != nil {
@@ -62,4 +64,17 @@ func (db *DB) query(ctx context.Context, read func(*sql.Rows) error, query strin
 		err = read(rows)
 	}
 	return db.explain(errors.Join(err, rows.Err()))
+}
+
+func (db *DB) calibrations(ctx context.Context, into *[]record.Calibration) error {
+	return db.query(ctx, func(rows *sql.Rows) error {
+		var result []byte
+		var c record.Calibration
+		if err := rows.Scan(&result); err != nil {
+			return err
+		}
+		err := json.Unmarshal(result, &c)
+		*into = append(*into, c)
+		return err
+	}, "SELECT result FROM calibrations ORDER BY at")
 }

@@ -32,6 +32,11 @@ func (w *Writer) ServerSample(s record.ServerSample) {
 	w.enqueue(func(ctx context.Context, tx *sql.Tx) error { return insert(ctx, tx, "server_samples", &s) })
 }
 
+// GPUSample queues s.
+func (w *Writer) GPUSample(s record.GPUSample) {
+	w.enqueue(func(ctx context.Context, tx *sql.Tx) error { return insert(ctx, tx, "gpu_samples", &s) })
+}
+
 func addTraits(ctx context.Context, tx *sql.Tx, traits []record.Trait) error {
 	for _, t := range traits {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO traits SELECT ?1, ?2, nullif(?3, ''), ?4, nullif(?5, ''), ?6
@@ -48,4 +53,9 @@ func addTraits(ctx context.Context, tx *sql.Tx, traits []record.Trait) error {
 // It reuses one record.
 func (db *DB) ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error {
 	return scan(ctx, db, visit, "server_samples WHERE to_at > ? AND to_at <= ? ORDER BY to_at", span.From.UnixMicro(), span.To.UnixMicro())
+}
+
+// GPUSamples is like ServerSamples.
+func (db *DB) GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error {
+	return scan(ctx, db, visit, "gpu_samples WHERE to_at > ? AND to_at <= ? ORDER BY to_at", span.From.UnixMicro(), span.To.UnixMicro())
 }

@@ -12,6 +12,7 @@ type Facts struct {
 	Lookback time.Duration
 	Uptime   []Uptime
 	Counters []Counters
-	// Traits are all those up to the period's end, oldest first.
-	Traits []Trait
+	// Traits and Calibrations are those of all time, oldest first.
+	Traits       []Trait
+	Calibrations []Calibration
 }

@@ -20,6 +20,9 @@ func (o Opt[T]) Or(other Opt[T]) Opt[T] {
 	return other
 }
 
+// Max returns the higher of those that are known. Neither may be negative.
+func Max[T int64 | float64](a, b Opt[T]) Opt[T] { return Opt[T]{max(a.V, b.V), a.Known || b.Known} }
+
 // Is reports whether o is known to be v.
 func (o Opt[T]) Is(v T) bool { return o.Known && o.V == v }
 

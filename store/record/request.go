@@ -189,3 +189,20 @@ func (r *Request) CapIgnored() bool {
 	// Speculative decoding can overshoot by a draft's length.
 	return r.CompletionTokens.V > allowed+max(allowed/10, 8)
 }
+
+// minChunks is the fewest text chunks from which a stream's pace is believed.
+const minChunks = 16
+
+// DecodeSpeed is the tok/s of generation alone, without queueing and prefill.
+func (r *Request) DecodeSpeed() Opt[float64] {
+	tokens := float64(r.CompletionTokens.V)
+	hidden := !r.ReasoningTokens.Known || r.ReasoningTokens.V > 0 && r.ReasoningChars.Is(0)
+	switch {
+	case tokens < 2 || r.Choices.V > 1 || r.Outcome != OK && r.Outcome != "":
+	case r.ServerDecodeMS.V > 0:
+		return Some(tokens / r.ServerDecodeMS.V * 1000)
+	case r.TTFTMS.Known && r.LastTokenMS.V > r.TTFTMS.V && r.TextChunks.V >= minChunks && !hidden:
+		return Some((tokens - 1) / (r.LastTokenMS.V - r.TTFTMS.V) * 1000)
+	}
+	return Opt[float64]{}
+}

@@ -4,7 +4,8 @@ import "time"
 
 // A Span is the half-open interval [From, To).
 type Span struct {
-	From, To time.Time
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
 }
 
 // AllTime covers every time that can be stored.

@@ -39,6 +39,8 @@ const (
 	TraitSpeculative    TraitKey = "speculative"
 	TraitTensorParallel TraitKey = "tensor_parallel"
 	TraitFingerprint    TraitKey = "fingerprint"
+	// TraitAddress lets a command that is given a URL find the upstream's name.
+	TraitAddress TraitKey = "address"
 )
 
 // An Origin says where a trait came from.

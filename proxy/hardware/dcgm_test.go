@@ -1,0 +1,39 @@
+package hardware
+
+import (
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+	"time"
+
+	"tacho/store/record"
+)
+
+func near(got record.Opt[float64], want float64) bool {
+	return got.Known && math.Abs(got.V-want) < 1e-6
+}
+
+func TestDCGM(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `# TYPE DCGM_FI_DEV_GPU_UTIL gauge
+DCGM_FI_DEV_GPU_UTIL{gpu="0",UUID="GPU-a",modelName="H100"} 10
+DCGM_FI_DEV_GPU_UTIL{gpu="1",UUID="GPU-b",modelName="H100",DCGM_FI_DRIVER_VERSION="580"} 2147483634
+DCGM_FI_DEV_POWER_USAGE{gpu="1",UUID="GPU-b",modelName="H100",DCGM_FI_DRIVER_VERSION="580"} 70.5
+`)
+	}))
+	defer server.Close()
+	page, _ := url.Parse(server.URL)
+	for _, name := range []string{"1", "gpu-B"} {
+		var samples []record.GPUSample
+		described := make(chan record.Traits, 1)
+		w := Watch(WatchOptions{Source: DCGM(page, server.Client().Transport), GPUs: []string{name}, Every: time.Hour,
+			Sample: func(s record.GPUSample) { samples = append(samples, s) }, Traits: func(t record.Traits) { described <- t }})
+		traits := <-described
+		if w.Stop(); len(samples) != 1 || samples[0].UtilPercent.Known || !near(samples[0].PowerW, 70.5) || traits[record.TraitDriver] != "580" {
+			t.Errorf("%+v, %v", samples, traits)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+// Package hardware samples GPUs and describes the machine. It runs beside the
+// traffic, which does not notice a missing, failing or hung driver.
+package hardware
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/host"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"tacho/store/record"
+)
+
+// A Source reads GPUs: [NVML] or [DCGM]. A read may never return.
+type Source interface {
+	read(ctx context.Context) ([]reading, error)
+}
+
+// A reading is one GPU at one moment. Any figure may be unsupported.
+type reading struct {
+	index                    int
+	uuid, name, driver, cuda string
+
+	utilPercent, powerW, energyJ         record.Opt[float64]
+	memoryMiB, powerLimitW, temperatureC record.Opt[int64]
+	throttled                            record.Opt[bool]
+}
+
+// slowdownReasons are the bits of NVML's clock event reasons that mean power or
+// heat held the clocks down. Idling is a reason too, but no throttling.
+const slowdownReasons = 0x4 | 0x8 | 0x20 | 0x40 | 0x80
+
+// is reports whether the GPU is the one named by an index or a UUID.
+func (r *reading) is(name string) bool {
+	bare := func(uuid string) string { return strings.TrimPrefix(strings.ToLower(uuid), "gpu-") }
+	return name == strconv.Itoa(r.index) || bare(name) == bare(r.uuid)
+}
+
+func gpuTraits(gpus []reading) record.Traits {
+	models, limits := map[string]int{}, map[string]bool{}
+	for _, g := range gpus {
+		if models[cmp.Or(g.name, "unnamed GPU")]++; g.powerLimitW.Known {
+			limits[fmt.Sprint(g.powerLimitW.V)] = true
+		}
+	}
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(models)) {
+		if models[name] > 1 {
+			name = fmt.Sprintf("%d × %s", models[name], name)
+		}
+		names = append(names, name)
+	}
+	return record.Traits{record.TraitGPU: strings.Join(names, ", "), record.TraitDriver: gpus[0].driver, record.TraitCUDA: gpus[0].cuda,
+		record.TraitPowerLimit: strings.Join(slices.Sorted(maps.Keys(limits)), ", ")}
+}
+
+// Host describes this machine, leaving out what cannot be read.
+func Host(ctx context.Context) record.Traits {
+	traits := record.Traits{}
+	if cpus, err := cpu.InfoWithContext(ctx); err == nil && len(cpus) > 0 && cpus[0].ModelName != "" {
+		threads, _ := cpu.CountsWithContext(ctx, true) // runtime's count covers for it
+		traits[record.TraitCPU] = fmt.Sprintf("%s, %d threads", cpus[0].ModelName, cmp.Or(threads, runtime.NumCPU()))
+	}
+	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
+		traits[record.TraitRAM] = humanize.IBytes(memory.Total)
+	}
+	if platform, _, version, err := host.PlatformInformationWithContext(ctx); err == nil {
+		traits[record.TraitOS] = strings.TrimSpace(cmp.Or(platform, runtime.GOOS) + " " + version)
+	}
+	return traits
+}

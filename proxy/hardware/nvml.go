@@ -1,0 +1,101 @@
+//go:build linux && cgo
+
+package hardware
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"tacho/store/record"
+)
+
+type driver struct {
+	mu    sync.Mutex
+	lib   nvml.Interface
+	ready bool
+}
+
+// NVML reads this machine's NVIDIA GPUs through libnvidia-ml.so.1. A process
+// should have only one.
+func NVML() Source { return &driver{lib: nvml.New()} }
+
+func (d *driver) read(context.Context) ([]reading, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.ready {
+		switch status := d.lib.Init(); status {
+		case nvml.SUCCESS:
+			d.ready = true
+		case nvml.ERROR_LIBRARY_NOT_FOUND:
+			return nil, errors.New("there is no NVIDIA driver (libnvidia-ml.so.1)")
+		default:
+			return nil, fmt.Errorf("the NVIDIA driver did not start (NVML status %d); try nvidia-smi", int32(status))
+		}
+	}
+	count, status := d.lib.DeviceGetCount()
+	if status != nvml.SUCCESS {
+		return nil, fmt.Errorf("the NVIDIA driver lists no GPU (NVML status %d); try nvidia-smi", int32(status))
+	}
+	var gpus []reading
+	for i := range count {
+		// A lost GPU is left out, and the others are still read.
+		if device, status := d.lib.DeviceGetHandleByIndex(i); status == nvml.SUCCESS {
+			if r := d.readDevice(device); r.uuid != "" {
+				r.index = i
+				gpus = append(gpus, r)
+			}
+		}
+	}
+	return gpus, nil
+}
+
+// ask calls a function only if the driver has it: calling one that it lacks
+// would end the process.
+func ask[T any](d *driver, symbol string, call func() (T, nvml.Return)) (value T, ok bool) {
+	if d.lib.Extensions().LookupSymbol(symbol) != nil {
+		return value, false
+	}
+	if got, status := call(); status == nvml.SUCCESS {
+		return got, true
+	}
+	return value, false
+}
+
+func (d *driver) readDevice(device nvml.Device) (r reading) {
+	r.uuid, _ = ask(d, "nvmlDeviceGetUUID", device.GetUUID)
+	r.name, _ = ask(d, "nvmlDeviceGetName", device.GetName)
+	r.driver, _ = ask(d, "nvmlSystemGetDriverVersion", d.lib.SystemGetDriverVersion)
+	if v, ok := ask(d, "nvmlSystemGetCudaDriverVersion", d.lib.SystemGetCudaDriverVersion); ok {
+		r.cuda = fmt.Sprintf("%d.%d", v/1000, v%1000/10)
+	}
+	if v, ok := ask(d, "nvmlDeviceGetUtilizationRates", device.GetUtilizationRates); ok {
+		r.utilPercent = record.Some(float64(v.Gpu))
+	}
+	if v, ok := ask(d, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo); ok {
+		r.memoryMiB = record.Some(int64(v.Used >> 20))
+	}
+	if milliwatts, ok := ask(d, "nvmlDeviceGetPowerUsage", device.GetPowerUsage); ok {
+		r.powerW = record.Some(float64(milliwatts) / 1000)
+	}
+	milliwatts, ok := ask(d, "nvmlDeviceGetEnforcedPowerLimit", device.GetEnforcedPowerLimit)
+	if !ok {
+		milliwatts, ok = ask(d, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit)
+	}
+	r.powerLimitW = record.Opt[int64]{V: int64(milliwatts / 1000), Known: ok}
+	if millijoules, ok := ask(d, "nvmlDeviceGetTotalEnergyConsumption", device.GetTotalEnergyConsumption); ok {
+		r.energyJ = record.Some(float64(millijoules) / 1000)
+	}
+	if v, ok := ask(d, "nvmlDeviceGetTemperature", func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }); ok {
+		r.temperatureC = record.Some(int64(v))
+	}
+	reasons, ok := ask(d, "nvmlDeviceGetCurrentClocksEventReasons", device.GetCurrentClocksEventReasons)
+	if !ok {
+		reasons, ok = ask(d, "nvmlDeviceGetCurrentClocksThrottleReasons", device.GetCurrentClocksThrottleReasons)
+	}
+	r.throttled = record.Opt[bool]{V: reasons&slowdownReasons != 0, Known: ok}
+	return r
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"tacho/store/record"
+)
+
+// A Loader adds records that were made elsewhere. After an error its methods do
+// nothing, and Load returns that error.
+type Loader struct {
+	ctx      context.Context
+	tx       *sql.Tx
+	requests *inserter[record.Request]
+	gpus     *inserter[record.GPUSample]
+	err      error
+}
+
+// Load stores all that fill adds, or nothing.
+func (db *DB) Load(ctx context.Context, fill func(*Loader) error) error {
+	return db.update(ctx, func(tx *sql.Tx) error {
+		l := &Loader{ctx: ctx, tx: tx}
+		l.do(func() (err error) { l.requests, err = newInserter[record.Request](ctx, tx, "requests"); return err })
+		l.do(func() (err error) { l.gpus, err = newInserter[record.GPUSample](ctx, tx, "gpu_samples"); return err })
+		if err := fill(l); err != nil {
+			return err
+		}
+		return l.err
+	})
+}
+
+func (l *Loader) do(step func() error) {
+	if l.err == nil {
+		l.err = step()
+	}
+}
+
+// Request adds r, and reports whether its id was new.
+func (l *Loader) Request(r *record.Request) (added bool) {
+	l.do(func() (err error) { added, err = l.requests.add(l.ctx, r); return err })
+	return added
+}
+
+// Uptime widens the upstream's uptime of that name to cover span.
+func (l *Loader) Uptime(name string, u record.Uptime) {
+	l.do(func() error { return extendUptime(l.ctx, l.tx, u.Upstream, run{name, u.Span}) })
+}
+
+// GPUSample adds s.
+func (l *Loader) GPUSample(s *record.GPUSample) {
+	l.do(func() error { _, err := l.gpus.add(l.ctx, s); return err })
+}
+
+// ServerSample adds s.
+func (l *Loader) ServerSample(s *record.ServerSample) {
+	l.do(func() error { return insert(l.ctx, l.tx, "server_samples", s) })
+}
+
+// Traits adds those that differ from the last stored.
+func (l *Loader) Traits(traits []record.Trait) {
+	l.do(func() error { return addTraits(l.ctx, l.tx, traits) })
+}
+
+// Calibration stores c, in place of an earlier state of it.
+func (l *Loader) Calibration(c *record.Calibration) {
+	l.do(func() error {
+		result, err := json.Marshal(c)
+		if err == nil {
+			_, err = l.tx.ExecContext(l.ctx, "INSERT OR REPLACE INTO calibrations VALUES (?, ?, ?)", c.ID, c.Span.From.UnixMicro(), string(result))
+		}
+		return err
+	})
+}
