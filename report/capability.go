@@ -11,7 +11,15 @@ type Capability struct {
 	TokS   Figure           `json:"capability_tok_s"`
 	Source CapabilitySource `json:"capability_source"`
 
+	// Calibration is there whenever one was made, also beside a configured figure.
+	Calibration *Calibration `json:"calibration"`
+
 	exact float64
+}
+
+// lowerBound reports whether the server may be able to do more.
+func (c *Capability) lowerBound() bool {
+	return c.Source == SourceObserved || c.Source == SourceCalibrated && c.Calibration.StillRising
 }
 
 // A CapabilitySource says where a capability came from. Empty means nowhere.
@@ -46,9 +54,14 @@ func (d *dataset) configuredCapability(m *machine, model string) float64 {
 }
 
 func (d *dataset) capability(m *machine, use *ModelUse) Capability {
-	var c Capability
+	c := Capability{Calibration: d.calibration(m, use.Model)}
+	if c.Calibration != nil {
+		c.Calibration.Stale = d.staleness(c.Calibration, m, use.samples)
+	}
 	if configured := d.configuredCapability(m, use.Model); configured > 0 {
 		c.exact, c.Source = configured, SourceConfigured
+	} else if c.Calibration != nil {
+		c.exact, c.Source = c.Calibration.peak.TotalTokS, SourceCalibrated
 	} else if len(levelTimes(use.samples, m.observed)) > minObservedConcurrency {
 		if best := bestWindow(use.samples, m.observed.length()); best > 0 {
 			c.exact, c.Source = best, SourceObserved
@@ -77,7 +90,10 @@ func bestWindow(samples []*sample, observed int64) (best float64) {
 
 	// A window fits best when it is a whole number of requests long, and the
 	// edges stop mattering when it is many.
-	widths := []int64{observed, longest}
+	if len(samples) == 0 {
+		return 0
+	}
+	widths := []int64{observed, longest, ends[len(ends)-1].at - starts[0].at}
 	for width := int64(minWindow); width < min(observed, 20*longest+minWindow+1); width += width / 4 {
 		widths = append(widths, width)
 	}

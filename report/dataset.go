@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ type dataset struct {
 	opts  *Options
 	span  record.Span
 	facts *record.Facts
+	steps steps
 
 	// samples are in order of start, and include those that reach into the period.
 	samples []sample
@@ -28,9 +30,13 @@ type dataset struct {
 
 // A machine is one upstream's share of a dataset, which no filter narrows.
 type machine struct {
-	name     string
-	samples  []*sample
-	observed intervals
+	name    string
+	samples []*sample
+	// observed leaves out the time spent calibrating.
+	observed, busy, calibrating intervals
+	setup                       setup // at the period's end
+	boards                      map[string]*board
+	gauges                      gauges
 }
 
 func load(ctx context.Context, source Source, opts *Options, span record.Span, fields []string) (*dataset, error) {
@@ -38,7 +44,7 @@ func load(ctx context.Context, source Source, opts *Options, span record.Span, f
 	if err != nil {
 		return nil, err
 	}
-	d := &dataset{opts: opts, span: span, facts: facts, clientsByParts: map[clientParts]name{},
+	d := &dataset{opts: opts, span: span, facts: facts, steps: stepsOver(toInterval(span)), clientsByParts: map[clientParts]name{},
 		// The slack is for requests that reach in, or are written meanwhile.
 		samples: make([]sample, 0, facts.Requests+facts.Requests/64+64)}
 	err = source.Requests(ctx, record.Span{From: span.From.Add(-facts.Lookback), To: span.To}, func(r *record.Request) error {
@@ -89,10 +95,25 @@ func (d *dataset) index() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
 		m := machines[name]
+		var calibrating []interval
+		for _, c := range d.facts.Calibrations {
+			if c.Upstream == name {
+				calibrating = append(calibrating, toInterval(c.Span))
+			}
+		}
+		m.busy, m.calibrating, m.setup, m.boards = busyIntervals(m.samples), union(calibrating), d.setupAt(name, d.span.To), map[string]*board{}
 		// A request proves that tacho ran, even if it died before the next heartbeat.
-		m.observed = union(append(uptime[name], busyIntervals(m.samples)...)).clip(toInterval(d.span))
+		m.observed = union(append(uptime[name], m.busy...)).clip(toInterval(d.span)).without(m.calibrating)
 		d.machines = append(d.machines, m)
 	}
+}
+
+// machine returns nil for an upstream that was not watched in the period.
+func (d *dataset) machine(upstream string) *machine {
+	if i, found := slices.BinarySearchFunc(d.machines, upstream, func(m *machine, name string) int { return cmp.Compare(m.name, name) }); found {
+		return d.machines[i]
+	}
+	return nil
 }
 
 // observed is the time in which any upstream was watched.

@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"tacho/report/unit"
 )
@@ -29,28 +31,55 @@ func (d *dataset) gaps(r *Report) []Gap {
 	g.add(r.Totals.LostRecords > 0, "lost_records", "%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
 		unit.Of(r.Totals.LostRecords, "request"))
 	for i := range r.Utilization {
-		d.machineGaps(&g, &r.Utilization[i], len(r.Utilization) > 1)
+		d.machineGaps(&g, &r.Utilization[i], on(r, r.Utilization[i].Upstream))
+	}
+	for _, e := range r.Environment {
+		var keys []string
+		for _, key := range e.Missing {
+			keys = append(keys, string(key))
+		}
+		gap := Gap{"environment", fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
+			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", on(r, e.Upstream), strings.Join(keys, ", "))}
+		if len(keys) > 0 && !slices.Contains(g, gap) {
+			g = append(g, gap)
+		}
 	}
 	d.countGaps(&g, r)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
 	return g
 }
 
-func (d *dataset) machineGaps(g *gaps, u *Utilization, named bool) {
-	var on string
-	if named {
-		on = " on " + u.Upstream
+// on tells upstreams apart where there are several.
+func on(r *Report, upstream string) string {
+	if len(r.Utilization) > 1 {
+		return " on " + upstream
 	}
-	down := d.span.Duration().Seconds() - u.ObservedS
+	return ""
+}
+
+func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {
+	down := d.span.Duration().Seconds() - u.ObservedS - u.machine.calibrating.clip(toInterval(d.span)).seconds()
 	g.add(down >= minDowntime, "downtime", "%s of the period%s, when tacho was not running. That is not counted as idle time.",
 		unit.Duration(down), on)
 	var unrated []string
 	for _, use := range u.Models {
 		if use.Source == "" || use.Source == SourceObserved {
 			unrated = append(unrated, use.Model)
+		} else if c := use.Calibration; use.Source == SourceCalibrated {
+			g.add(c.Stale != "", "stale_calibration", "Today's capability of %s%s. Its calibration is stale: %s. Run `tacho calibrate` again.", use.Model, on, c.Stale)
 		}
 	}
 	g.add(len(unrated) > 0, "calibration", "The capability of %s%s. Run `tacho calibrate`, or give --capability.", listOf(unrated), on)
+	switch missed := u.ObservedS - u.GPUObservedS; {
+	case u.GPUs == 0:
+		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes an NVIDIA driver on the machine of `tacho serve`, "+
+			"or dcgm_url; with several upstreams, also the gpus setting.", on)
+	case missed >= minDowntime && missed > u.ObservedS/50:
+		g.add(true, "gpu", "A GPU%s for %s of the observed time. Its energy in that time is left out.", on, unit.Duration(missed))
+	}
+	g.add(u.GPUs > 0 && !u.GPUUtil.Known, "gpu", "The driver's utilization%s, which this GPU does not give.", on)
+	g.add(u.GPUs > 0 && !u.AvgPowerW.Known, "gpu", "Power and energy%s, which a GPU does not give.", on)
+	g.add(!u.ServerTokens.Known, "bypass", "Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
 }
 
 func (d *dataset) countGaps(g *gaps, r *Report) {

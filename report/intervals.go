@@ -61,6 +61,18 @@ func (set intervals) clip(v interval) intervals {
 	return out
 }
 
+// without returns the set less other.
+func (set intervals) without(other intervals) intervals {
+	var out intervals
+	for _, v := range set {
+		for _, hole := range other.touching(v) {
+			out, v.from = out.extend(interval{v.from, hole.from}), hole.to
+		}
+		out = out.extend(v)
+	}
+	return out
+}
+
 // overlap is how much of v lies in the set.
 func (set intervals) overlap(v interval) (length int64) {
 	for _, part := range set.touching(v) {

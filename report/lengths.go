@@ -104,8 +104,7 @@ func (d *dataset) window(p *Preset) record.Opt[int64] {
 			return s.window.opt()
 		}
 	}
-	configured := d.opts.Upstreams[p.Upstream].ContextLength
-	return record.Opt[int64]{V: configured, Known: configured > 0}
+	return d.machine(p.Upstream).setup.number(d.models.text(p.samples[len(p.samples)-1].served), record.TraitContext)
 }
 
 func (l *Lengths) suggest(p *Preset, measured []*sample) {

@@ -6,6 +6,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,6 +24,9 @@ type Source interface {
 	// Requests visits those that started in span, oldest first, and may fill in
 	// only the named fields.
 	Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error
+	// GPUSamples and ServerSamples visit those that ended in span, oldest first.
+	GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error
+	ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error
 }
 
 // Options say what to report on.
@@ -35,15 +39,20 @@ type Options struct {
 	Rules         record.Rules
 	// Capability, in tok/s, applies to every upstream and model. 0 means none.
 	Capability float64
-	Upstreams  map[string]UpstreamOptions
+	// ElectricityPrice is in Currency per kWh. 0 means none.
+	ElectricityPrice float64
+	Currency         string
+	Upstreams        map[string]UpstreamOptions
 }
 
 // UpstreamOptions are what the configuration says about one upstream.
 type UpstreamOptions struct {
 	// Capability is in tok/s by served model; the key "" covers the others.
 	Capability map[string]float64
-	// ContextLength is used for requests recorded without one.
-	ContextLength int64
+	// Traits fill in the environment, likewise by model.
+	Traits map[string]record.Traits
+	// LaunchPrice is that of its GPUs, in dollars. 0 means none.
+	LaunchPrice float64
 }
 
 // A Report describes one period. Shares run from 0 to 1.
@@ -57,6 +66,10 @@ type Report struct {
 	Presets     []Preset      `json:"presets"`
 	Latency     Latency       `json:"latency"`
 	Thinking    Thinking      `json:"thinking"`
+	WhatIf      []WhatIf      `json:"what_if"`
+	Environment []Environment `json:"environment"`
+	Changes     []Change      `json:"environment_changes"`
+	Currency    string        `json:"currency"`
 	Previous    *Previous     `json:"previous"`
 	NotMeasured []Gap         `json:"not_measured"`
 
@@ -85,8 +98,10 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	var before *history
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		now, err = load(groupCtx, source, &opts, opts.Span, allFields())
-		return err
+		if now, err = load(groupCtx, source, &opts, opts.Span, allFields()); err != nil {
+			return err
+		}
+		return cmp.Or(now.readGPUs(groupCtx, source), now.readServers(groupCtx, source))
 	})
 	group.Go(func() (err error) {
 		before, err = loadHistory(groupCtx, source, &opts)
@@ -99,8 +114,12 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 		Schema: schema, Zone: opts.Zone, Filter: Filter{opts.Client, opts.Model},
 		Period: now.period(), Totals: now.totals(), Capped: capped(now.selected),
 		Utilization: now.utilization(), Presets: now.presets(before.presets),
-		Latency: now.latency(), Thinking: now.thinking(), Previous: before.summary,
+		Latency: now.latency(), Changes: now.changes(), Currency: opts.Currency, Previous: before.summary,
 	}
+	for i := range r.Utilization {
+		now.addDetail(&r.Utilization[i])
+	}
+	r.Thinking, r.WhatIf, r.Environment = now.thinking(r.Utilization), now.whatIfs(r.Utilization), now.environments(r.Utilization)
 	r.NotMeasured = now.gaps(r)
 	return r, ctx.Err()
 }

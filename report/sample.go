@@ -19,6 +19,9 @@ type sample struct {
 	// These are negative when unknown.
 	ttftMS, thoughtMS, decodeTokS float32
 
+	// sharing is the mean number of requests in flight during its life.
+	sharing float32
+
 	flags flags
 }
 
@@ -101,7 +104,7 @@ func headlineFields() []string {
 
 func allFields() []string {
 	return append(headlineFields(), "api", "ttft_ms", "first_answer_ms", "last_token_ms", "prompt_tokens", "cached_tokens",
-		"reasoning_chars", "text_chunks", "answered", "concurrency", "system_prompt", "draft_tokens",
+		"reasoning_chars", "text_chunks", "answered", "concurrency", "mean_concurrency", "system_prompt", "draft_tokens",
 		"accepted_draft_tokens", "server_decode_ms", "runtime", "context_window", "unmeasured")
 }
 
@@ -127,7 +130,10 @@ func (d *dataset) newSample(r *record.Request) sample {
 		s.ttftMS = float32(r.TTFTMS.V)
 		s.thoughtMS = thoughtMS(r, &s)
 	}
-	s.decodeTokS = decodeSpeed(r, &s)
+	if speed := r.DecodeSpeed(); speed.Known && s.completion.known() {
+		s.decodeTokS = float32(speed.V)
+	}
+	s.sharing = float32(min(max(r.MeanConcurrency.Or(record.Some(float64(s.concurrency))).V, 1), record.MaxCount))
 	return s
 }
 
@@ -172,20 +178,4 @@ func thoughtMS(r *record.Request, s *sample) float32 {
 		return -1
 	}
 	return float32(end.V - r.TTFTMS.V)
-}
-
-// minChunks is the fewest text chunks from which a stream's pace is believed.
-const minChunks = 16
-
-// decodeSpeed is the speed of generation alone, without queueing and prefill.
-func decodeSpeed(r *record.Request, s *sample) float32 {
-	hidden := !s.reasoning.known() || s.reasoning > 0 && r.ReasoningChars.Is(0)
-	switch {
-	case s.completion < 2 || s.is(isMulti|failed):
-	case r.ServerDecodeMS.V > 0:
-		return float32(float64(s.completion) / r.ServerDecodeMS.V * 1000)
-	case s.ttftMS >= 0 && r.LastTokenMS.V > r.TTFTMS.V && r.TextChunks.V >= minChunks && !hidden:
-		return float32(float64(s.completion-1) / (r.LastTokenMS.V - r.TTFTMS.V) * 1000)
-	}
-	return -1
 }

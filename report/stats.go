@@ -20,6 +20,13 @@ func figure(x float64) Figure {
 	return record.Some(unit.Round(x, 3))
 }
 
+func rounded(x record.Opt[float64]) Figure {
+	if !x.Known {
+		return Figure{}
+	}
+	return figure(x.V)
+}
+
 // share is part ÷ whole. Under 10% it has two digits, as in 2.7% beside 30.4%.
 func share[T int64 | float64](part, whole T) Figure {
 	x := float64(part) / float64(whole)

@@ -12,6 +12,8 @@ type Thinking struct {
 	TimeShare     Figure `json:"time_share"`
 	Estimated     bool   `json:"estimated"`
 	TimeEstimated bool   `json:"time_estimated"`
+	// EnergyShare is an estimate: the energy not burnt idle, shared out by time.
+	EnergyShare Figure `json:"energy_share"`
 	// On and Off are the answers that thought and those that did not. They are
 	// different requests, not an experiment.
 	On  ThinkingSide `json:"on"`
@@ -28,11 +30,32 @@ type ThinkingSide struct {
 	CappedRate       Figure `json:"capped_rate"`
 }
 
-func (d *dataset) thinking() Thinking { return thinking(d.selected) }
+func (d *dataset) thinking(uses []Utilization) Thinking {
+	t := thinking(d.selected)
+	var thought, all float64
+	for _, u := range uses {
+		if u.GPUs > 0 {
+			spent, _ := thoughtTime(u.machine.samples)
+			thought, all = thought+u.busyJoules*spent, all+u.joules
+		}
+	}
+	t.EnergyShare = share(thought, all)
+	return t
+}
 
 func thinking(samples []*sample) Thinking {
 	t := Thinking{Estimated: slices.ContainsFunc(samples, having(estimatedThought))}
 	t.TokenShare, t.Requests = thoughtShare(samples)
+	spent, estimated := thoughtTime(samples)
+	t.TimeShare, t.TimeEstimated = share(spent, 1), estimated
+	answer := func(s *sample) bool { return succeeded(s) && s.completion > 0 && !s.deliberate() && !s.is(isMulti) }
+	t.On = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning > 0 && answer(s) }))
+	t.Off = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning == 0 && answer(s) }))
+	return t
+}
+
+// thoughtTime is the share of request time spent thinking.
+func thoughtTime(samples []*sample) (spent float64, estimated bool) {
 	var thoughtMS, allMS float64
 	for _, s := range samples {
 		switch {
@@ -42,15 +65,11 @@ func thinking(samples []*sample) Thinking {
 			thoughtMS += float64(s.thoughtMS)
 		case s.reasoning > 0:
 			thoughtMS += s.latencyMS() * float64(s.reasoning) / float64(s.completion)
-			t.TimeEstimated = true
+			estimated = true
 		}
 		allMS += s.latencyMS()
 	}
-	t.TimeShare = share(thoughtMS, allMS)
-	answer := func(s *sample) bool { return succeeded(s) && s.completion > 0 && !s.deliberate() && !s.is(isMulti) }
-	t.On = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning > 0 && answer(s) }))
-	t.Off = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning == 0 && answer(s) }))
-	return t
+	return thoughtMS / allMS, estimated
 }
 
 func thoughtShare(samples []*sample) (Figure, int64) {

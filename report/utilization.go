@@ -13,7 +13,10 @@ type Utilization struct {
 	EffectiveTokS Figure `json:"effective_tok_s"`
 	// Real is Σ over models (tokens ÷ capability) ÷ observed time.
 	Real Figure `json:"real"`
-	// RealIsUpperBound is set when a capability is only the best seen so far.
+	// RealByPhase is the same from prefill and decode speeds apart, so that
+	// uncached prompt tokens count as work too.
+	RealByPhase Figure `json:"real_by_phase"`
+	// RealIsUpperBound is set when a capability may be short of the true peak.
 	RealIsUpperBound bool `json:"real_is_upper_bound"`
 	Estimated        bool `json:"estimated"`
 
@@ -23,7 +26,10 @@ type Utilization struct {
 	Levels          []Level `json:"concurrency_levels"`
 	Bands           []Band  `json:"concurrency_bands"`
 
-	Models []ModelUse `json:"models"`
+	Energy
+	ServerLoad
+	Models   []ModelUse `json:"models"`
+	Timeline *Timeline  `json:"-"`
 
 	machine    *machine
 	levelTimes []int64
@@ -62,7 +68,7 @@ func (d *dataset) utilization() []Utilization {
 				continue
 			}
 			u.real, covered = u.real+use.tokens/use.exact/seconds, true
-			u.RealIsUpperBound = u.RealIsUpperBound || use.Source == SourceObserved
+			u.RealIsUpperBound = u.RealIsUpperBound || use.lowerBound()
 		}
 		// Requests whose tokens are all unknown are not an idle machine.
 		generations := where(m.samples, func(s *sample) bool { return !s.is(isEmbedding|failed) || s.completion.known() })
@@ -77,17 +83,39 @@ func (d *dataset) utilization() []Utilization {
 	return out
 }
 
+// addDetail adds what the period before is not compared on.
+func (d *dataset) addDetail(u *Utilization) {
+	m := u.machine
+	u.Energy, u.ServerLoad, u.Timeline = d.energy(m), m.serverLoad(), d.timeline(m)
+	var seconds, uncovered float64
+	for _, use := range u.Models {
+		c := use.Calibration
+		if c == nil || c.costOf(c.peak).prompt == 0 {
+			uncovered += use.tokens
+			continue
+		}
+		each := c.costOf(c.peak)
+		for _, s := range use.samples {
+			seconds += each.of(s) * m.observed.shareOf(s.interval())
+		}
+	}
+	if u.tokens > 0 && uncovered <= maxUncovered*u.tokens {
+		u.RealByPhase = share(seconds, m.observed.seconds())
+	}
+}
+
 // modelUses returns the models that generated, the busiest first.
 func (d *dataset) modelUses(m *machine) []ModelUse {
 	uses := []ModelUse{}
 	generated := where(m.samples, func(s *sample) bool { return s.completion > 0 })
 	for model, samples := range groupBy(generated, func(s *sample) name { return s.served }) {
-		use := ModelUse{Model: d.models.text(model), samples: samples}
-		for _, s := range samples {
-			// A request across an edge of the observed time is shared out by time.
-			use.tokens += float64(s.completion) * m.observed.shareOf(s.interval())
+		uses = append(uses, ModelUse{Model: d.models.text(model), samples: samples, tokens: tokensIn(samples, m.observed)})
+	}
+	for _, c := range slices.Backward(d.facts.Calibrations) {
+		// An idle machine's capability is worth showing too.
+		if len(uses) == 0 && c.Upstream == m.name && len(c.Levels) > 0 {
+			uses = append(uses, ModelUse{Model: c.Model})
 		}
-		uses = append(uses, use)
 	}
 	for i := range uses {
 		use := &uses[i]

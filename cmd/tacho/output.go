@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -92,4 +93,10 @@ func writeFile(path string, produce func(io.Writer) error) error {
 		return errors.Join(err, os.Remove(partial))
 	}
 	return os.Rename(partial, path)
+}
+
+func writeJSON[T any](w io.Writer, value *T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -50,9 +49,7 @@ func reportCommand() *cobra.Command {
 
 func render(w io.Writer, r *report.Report, format string, colour bool) error {
 	if format == "json" {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r)
+		return writeJSON(w, r)
 	}
 	return view.Text(w, r, colour)
 }

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"time"
 
 	"tacho/cmd/internal/config"
 	"tacho/proxy"
+	"tacho/proxy/hardware"
 	"tacho/store"
 	"tacho/store/record"
 	"tacho/webui"
@@ -36,6 +36,7 @@ type route struct {
 	listener net.Listener
 	base     string // the proxy's URL
 	proxy    *proxy.Proxy
+	gpus     *hardware.Watcher // nil if there are none to watch
 }
 
 func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
@@ -60,7 +61,9 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
 	var starting sync.WaitGroup
+	driver := hardware.NVML()
 	for _, r := range s.routes {
+		r.gpus = s.watchGPUs(r, driver)
 		starting.Go(func() { s.startProxy(r, bodies) })
 	}
 	starting.Wait()
@@ -69,7 +72,7 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 }
 
 func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
-	s.writer.Traits(configuredTraits(&r.Upstream))
+	s.writer.Traits(settledTraits(&r.Upstream))
 	r.proxy = proxy.New(r.listener, proxy.Options{
 		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.ContextLength,
 		Transport: proxy.NewTransport(nil), AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
@@ -81,13 +84,6 @@ func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
 			s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
 		}
 	}()
-}
-
-func configuredTraits(u *config.Upstream) (list []record.Trait) {
-	for model, traits := range u.Traits() {
-		list = append(list, traits.List(time.Now(), u.Name, model, record.Configured)...)
-	}
-	return list
 }
 
 // startUI does not fail: traffic matters more than the UI.
@@ -109,7 +105,11 @@ func (s *service) stop() error {
 	defer cancel()
 	var proxies sync.WaitGroup
 	for _, r := range s.routes {
-		proxies.Go(func() { r.proxy.Shutdown(grace) })
+		proxies.Go(func() {
+			if r.proxy.Shutdown(grace); r.gpus != nil {
+				r.gpus.Stop()
+			}
+		})
 	}
 	proxies.Wait()
 	if s.ui != nil {

@@ -61,22 +61,7 @@ func thinking(t *report.Thinking) Section {
 	add("Thought", t.On, t.Estimated)
 	add("Did not think", t.Off, false)
 	s.table(table, maxRows)
+	s.text(when(t.EnergyShare.Known, "Thinking took ~"+unit.Percent(t.EnergyShare)+" of the GPUs' energy."))
 	s.text(when(t.Off.Answers > 0, "These are different requests, not an experiment."))
-	return s
-}
-
-// Concurrency is the time that each upstream spent at each level.
-func Concurrency(r *report.Report) Section {
-	s := Section{Title: "Time at each concurrency"}
-	var facts []Fact
-	for i := range r.Utilization {
-		u := &r.Utilization[i]
-		var parts []string
-		for _, b := range u.Bands[1:] {
-			parts = append(parts, when(b.Share.V > 0, fmt.Sprintf("%s at %s", unit.Percent(b.Share), b.Name)))
-		}
-		facts = append(facts, Fact{Label: u.Upstream, Value: unit.Percent(u.Bands[0].Share) + " idle", Detail: join(", ", parts...)})
-	}
-	s.facts(facts)
 	return s
 }

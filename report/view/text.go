@@ -23,6 +23,14 @@ func Text(w io.Writer, r *report.Report, colour bool) error {
 	return err
 }
 
+// TextOf writes some sections for a terminal.
+func TextOf(w io.Writer, sections []Section, colour bool) error {
+	t := terminal{colour: colour}
+	t.sections(sections)
+	_, err := io.WriteString(w, t.String())
+	return err
+}
+
 type terminal struct {
 	strings.Builder
 	colour bool
@@ -103,7 +111,10 @@ func (t *terminal) facts(facts []Fact) {
 			t.paragraph(lead, f.Value, text.Bold)
 			continue
 		}
-		t.paragraph(lead+t.paint(text.Pad(clip(f.Value), values+2, ' '), text.Bold), f.Detail+when(f.Before != "", "; was "+f.Before))
+		if values > 0 {
+			lead += t.paint(text.Pad(clip(f.Value), values+2, ' '), text.Bold)
+		}
+		t.paragraph(lead, f.Detail+when(f.Before != "", "; was "+f.Before))
 	}
 }
 
@@ -121,7 +132,7 @@ func (t *terminal) table(tab *Table) {
 	}
 	out.AppendRow(rowOf(func(i int) string { return tab.Head[i] }))
 	for _, cells := range tab.Rows {
-		out.AppendRow(rowOf(func(i int) string { return cells[i].Text }))
+		out.AppendRow(rowOf(func(i int) string { return join(" ", cells[i].Text, cells[i].Bar) }))
 	}
 	// Names wrap, the widest first, until the figures fit.
 	over := 2*len(widths) - width

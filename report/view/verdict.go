@@ -69,7 +69,7 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 	default:
 		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
 	}
-	f.Detail = join(": ", onUpstream(r, u), f.Detail)
+	f.Detail = join(": ", onUpstream(r, u), f.Detail) + when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
 	if was := previousUse(r, u.Upstream); was.Real.Known {
 		f.Before = realShare(was.Real, was.RealIsUpperBound, r.Previous.Estimated)
 	}
@@ -79,6 +79,9 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 func capabilitySource(c *report.Capability) string {
 	if c.Source == report.SourceObserved {
 		return "the best seen so far"
+	}
+	if c.Source == report.SourceCalibrated {
+		return "calibrated with " + shape(c.Calibration) + when(c.Calibration.Stale != "", "; stale")
 	}
 	return string(c.Source)
 }

@@ -55,6 +55,8 @@ type Table struct {
 // A Cell is a name or a figure.
 type Cell struct {
 	Text string
+	// Bar draws the figure, for a format that has no charts.
+	Bar string
 	// Preset is the id of the preset that the cell names.
 	Preset   string
 	Requests url.Values
@@ -68,7 +70,11 @@ func Sections(r *report.Report) []Section {
 	if r.Totals.Requests == 0 {
 		return present(Empty(r), NotMeasured(r))
 	}
-	return present(Verdict(r), Presets(r, maxRows), Latency(r), Thinking(r), Concurrency(r), NotMeasured(r))
+	sections := []Section{Verdict(r), Presets(r, maxRows), Latency(r), Thinking(r)}
+	for i := range r.Utilization {
+		sections = append(sections, Hardware(r, &r.Utilization[i]))
+	}
+	return present(append(sections, WhatIf(r, 5), Environment(r), NotMeasured(r))...)
 }
 
 func present(sections ...Section) (out []Section) {

@@ -26,7 +26,9 @@ type Config struct {
 	MaxBuffered     Size          `key:"max_buffered"`
 	MaxQueued       int64         `key:"max_queued"`
 
-	Capability float64 `key:"capability"`
+	Capability       float64 `key:"capability"`
+	ElectricityPrice float64 `key:"electricity_price"`
+	Currency         string  `key:"currency"`
 
 	Upstreams []Upstream `key:"upstream"`
 	Clients   []Client   `key:"client"`
@@ -55,6 +57,7 @@ type Upstream struct {
 	Runtime    string  `key:"runtime" oneof:"vllm, sglang, llama.cpp, ollama"`
 	Version    string  `key:"version"`
 	Serving
+	Hardware
 	Models []Model `key:"model"`
 }
 
@@ -68,7 +71,7 @@ type Model struct {
 // Default returns the settings in force when none is given.
 func Default() *Config {
 	return &Config{
-		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485", AskUsage: "auto",
+		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485", AskUsage: "auto", Currency: "USD",
 		ClientTimeout: 2 * time.Minute, ShutdownGrace: 20 * time.Second,
 		MaxBody: 256 << 20, MaxBuffered: 1 << 30, MaxQueued: store.DefaultQueue,
 	}

@@ -1,7 +1,11 @@
 package config
 
 import (
+	"maps"
+	"net/netip"
+	"slices"
 	"strconv"
+	"strings"
 
 	"tacho/store/record"
 )
@@ -11,11 +15,48 @@ import (
 func (u *Upstream) Traits() map[string]record.Traits {
 	whole := u.traits()
 	whole[record.TraitRuntime], whole[record.TraitVersion] = u.Runtime, u.Version
+	maps.Copy(whole, record.Traits{record.TraitGPU: u.GPU, record.TraitPowerLimit: number(u.PowerLimitW), record.TraitCPU: u.CPU,
+		record.TraitRAM: u.RAM, record.TraitDriver: u.Driver, record.TraitCUDA: u.CUDA, record.TraitOS: u.OS})
 	traits := map[string]record.Traits{"": whole}
 	for _, m := range u.Models {
 		traits[record.ModelName(m.Name)] = m.traits()
 	}
 	return traits
+}
+
+// Hardware says where an upstream's GPUs are, and describes what cannot be probed.
+type Hardware struct {
+	GPUs        []string `key:"gpus"`
+	DCGM        URL      `key:"dcgm_url"`
+	LaunchPrice float64  `key:"launch_price"`
+
+	GPU         string  `key:"gpu"`
+	PowerLimitW float64 `key:"power_limit_w"`
+	CPU         string  `key:"cpu"`
+	RAM         string  `key:"ram"`
+	Driver      string  `key:"driver"`
+	CUDA        string  `key:"cuda"`
+	OS          string  `key:"os"`
+}
+
+// Address is the upstream's URL without its password.
+func (u *Upstream) Address() string { return u.URL.Host + u.URL.Path }
+
+// OnThisMachine reports whether the upstream is taken to share tacho's CPU and RAM.
+func (u *Upstream) OnThisMachine() bool {
+	return u.DCGM.URL == nil && (len(u.GPUs) > 0 || u.URL.URL != nil && isLoopback(u.URL.Hostname()))
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && (addr.IsLoopback() || addr.IsUnspecified())
+}
+
+// UsesLocalGPUs reports whether this machine's driver is asked about u. Unless
+// its GPUs are named, that is assumed only for the one upstream on this machine.
+func (c *Config) UsesLocalGPUs(u *Upstream) bool {
+	rival := func(other Upstream) bool { return other.Name != u.Name && other.GPU != "none" && other.OnThisMachine() }
+	return u.OnThisMachine() && u.GPU != "none" && (len(u.GPUs) > 0 || !slices.ContainsFunc(c.Upstreams, rival))
 }
 
 // Serving is how a model is served, where the server does not say. It can be

@@ -89,6 +89,18 @@ func (c *Config) Targets() ([]Upstream, error) {
 	return targets, nil
 }
 
+// Target returns the one upstream that a command works on.
+func (c *Config) Target() (Upstream, error) {
+	targets, err := c.Targets()
+	if err != nil {
+		return Upstream{}, err
+	}
+	if len(targets) > 1 {
+		return Upstream{}, fmt.Errorf("the settings have several upstreams; choose one, like --upstream %s", targets[0].Name)
+	}
+	return targets[0], nil
+}
+
 // choose applies --upstream, which is a URL or the name of an upstream in the
 // file. A URL keeps the other settings of the upstream that it matches, or of
 // the only one.
@@ -124,13 +136,14 @@ func root(u URL) URL {
 
 // ReportOptions returns what the settings say about reading records.
 func (c *Config) ReportOptions() report.Options {
-	opts := report.Options{Rules: c.rules(), Capability: c.Capability, Upstreams: map[string]report.UpstreamOptions{}}
+	opts := report.Options{Rules: c.rules(), Capability: c.Capability, ElectricityPrice: c.ElectricityPrice, Currency: c.Currency,
+		Upstreams: map[string]report.UpstreamOptions{}}
 	for _, u := range c.Upstreams {
 		capability := map[string]float64{"": u.Capability}
 		for _, m := range u.Models {
 			capability[record.ModelName(m.Name)] = m.Capability
 		}
-		opts.Upstreams[u.Name] = report.UpstreamOptions{Capability: capability, ContextLength: u.ContextLength}
+		opts.Upstreams[u.Name] = report.UpstreamOptions{Capability: capability, Traits: u.Traits(), LaunchPrice: u.LaunchPrice}
 	}
 	return opts
 }

@@ -1,0 +1,86 @@
+package report
+
+import (
+	"context"
+
+	"tacho/store/record"
+)
+
+// ServerLoad is what an upstream's own metrics said.
+type ServerLoad struct {
+	// WaitingShare is the share of observed time with requests in its queue.
+	WaitingShare Figure            `json:"waiting_share"`
+	PeakKVUse    Figure            `json:"peak_kv_use"`
+	Preemptions  record.Opt[int64] `json:"preemptions"`
+	// ServerTokens is what it counted, and SeenTokens what tacho saw in that time.
+	ServerTokens record.Opt[int64] `json:"server_tokens"`
+	SeenTokens   record.Opt[int64] `json:"seen_tokens"`
+	// DraftAcceptance is accepted ÷ drafted tokens, from replies or else from metrics.
+	DraftAcceptance Figure `json:"draft_acceptance"`
+
+	waiting float64
+}
+
+// A gauges sums up one upstream's server samples.
+type gauges struct {
+	counted                                 []interval
+	waitingS, kvUse                         record.Opt[float64]
+	generated, preempted, drafted, accepted record.Opt[int64]
+	acceptance                              weighted
+}
+
+func (d *dataset) readServers(ctx context.Context, source Source) error {
+	add := func(total *record.Opt[int64], n record.Opt[int64]) {
+		*total = record.Opt[int64]{V: total.V + n.V, Known: total.Known || n.Known}
+	}
+	return source.ServerSamples(ctx, d.span, func(s *record.ServerSample) error {
+		m, during := d.machine(s.Upstream), toInterval(s.Span)
+		if m == nil {
+			return nil
+		}
+		g := &m.gauges
+		// Gauges speak only for the moments before they were read.
+		lately := interval{max(during.from, during.to-record.SampleEvery.Microseconds()), during.to}
+		if seconds := float64(m.observed.overlap(lately)) / 1e6; seconds > 0 {
+			if g.waitingS.Known = g.waitingS.Known || s.Waiting.Known; s.Waiting.V > 0 {
+				g.waitingS.V += seconds
+			}
+			g.kvUse = record.Max(g.kvUse, s.KVUse)
+		}
+		// A counter cannot be split between the period and what lies outside it.
+		if during.from < d.span.From.UnixMicro() || m.calibrating.overlap(during) > 0 {
+			return nil
+		}
+		if s.Generated.Known {
+			g.counted = append(g.counted, during)
+		}
+		add(&g.generated, s.Generated)
+		add(&g.preempted, s.Preempted)
+		add(&g.drafted, s.Drafted)
+		add(&g.accepted, s.DraftAccepted)
+		if s.DraftAcceptance.V > 0 {
+			g.acceptance.add(s.DraftAcceptance, float64(s.Generated.V))
+		}
+		return nil
+	})
+}
+
+func (m *machine) serverLoad() ServerLoad {
+	g := &m.gauges
+	l := ServerLoad{Preemptions: g.preempted, ServerTokens: g.generated, waiting: g.waitingS.V / m.observed.seconds()}
+	if g.waitingS.Known {
+		l.WaitingShare = share(l.waiting, 1)
+	}
+	if g.kvUse.Known {
+		l.PeakKVUse = share(g.kvUse.V, 1)
+	}
+	if g.generated.Known {
+		// Some servers count a request's tokens only when it ends, so one that
+		// touches the counted time is taken whole: that never overstates a bypass.
+		counted := union(g.counted)
+		l.SeenTokens = sum(where(m.samples, func(s *sample) bool { return counted.shareOf(s.interval()) > 0 }), func(s *sample) count { return s.completion })
+	}
+	fromReplies, _ := partShare(m.samples, func(s *sample) (count, count) { return s.acceptedDraft, s.draft })
+	l.DraftAcceptance = fromReplies.Or(share(g.accepted.V, g.drafted.V)).Or(share(g.acceptance.mean(), 1))
+	return l
+}

@@ -1,0 +1,101 @@
+package view
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// Hardware sets the driver's figures beside tacho's, for one upstream.
+func Hardware(r *report.Report, u *report.Utilization) Section {
+	s := Section{Title: join(" ", "Hardware", onUpstream(r, u))}
+	var facts []Fact
+	add := func(known bool, label, value string, details ...string) {
+		if known {
+			facts = append(facts, Fact{Label: label, Value: value, Detail: join("; ", details...)})
+		}
+	}
+	add(u.GPUUtil.Known, "Driver's figure", unit.Percent(u.GPUUtil), "of the time some kernel ran, however little it did",
+		when(u.ThrottledShare.V > 0, "throttled in "+unit.Percent(u.ThrottledShare)+" of samples"))
+	add(u.AvgPowerW.Known, "Power", unit.Number(u.AvgPowerW, "W"), join(", ", "on average", when(u.IdlePowerW.Known, unit.Number(u.IdlePowerW, "W idle"))),
+		when(u.PeakTemperatureC.Known, "at most "+unit.Tokens(u.PeakTemperatureC)+" °C"))
+	add(u.EnergyWh.Known, "Energy", unit.Number(u.EnergyWh, "Wh"),
+		when(u.WhPer1kTokens.Known, unit.About(u.Estimated, unit.Number(u.WhPer1kTokens, "Wh"))+" per 1k tokens"),
+		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"), when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
+	for _, m := range u.Models[:min(len(u.Models), maxRows)] {
+		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"), join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
+	}
+	add(u.RealByPhase.Known, "With prompts", unit.About(u.Estimated, unit.Percent(u.RealByPhase)), "real utilization from prefill and decode speeds apart")
+	var bands []string
+	for _, b := range u.Bands[1:] {
+		bands = append(bands, when(b.Share.V > 0, fmt.Sprintf("%s at %s", unit.Percent(b.Share), b.Name)))
+	}
+	add(u.Busy.Known, "Concurrency", unit.Percent(u.Bands[0].Share)+" idle", join(", ", bands...))
+	add(u.WaitingShare.V > 0 || u.Preemptions.V > 0, "Server's queue", unit.Percent(u.WaitingShare), "of the time had requests waiting",
+		when(u.PeakKVUse.Known, "KV cache at most "+unit.Percent(u.PeakKVUse)+" full"), when(u.Preemptions.V > 0, unit.Of(u.Preemptions.V, "preemption")))
+	add(u.DraftAcceptance.Known, "Speculation", unit.Percent(u.DraftAcceptance), "of drafted tokens were accepted")
+	s.facts(facts)
+	return s
+}
+
+func capabilityDetail(c *report.Capability, zone *time.Location) string {
+	if c.Source != report.SourceCalibrated {
+		return capabilitySource(c)
+	}
+	return join("; ", "calibrated "+unit.Time(c.Calibration.At, zone)+" with "+shape(c.Calibration), when(c.Calibration.Stale != "", "stale: "+c.Calibration.Stale))
+}
+
+func shape(c *report.Calibration) string {
+	return fmt.Sprintf("%s tokens in, %s out", unit.Count(int64(c.InputTokens)), unit.Count(int64(c.OutputTokens)))
+}
+
+func efficiency(c *report.Calibration) string {
+	if c == nil || !c.TokPerW.Known && !c.TokPer1kUSD.Known {
+		return ""
+	}
+	return "one request gets " + join(" and ", when(c.TokPerW.Known, unit.Number(c.TokPerW, "tok/s per W")),
+		when(c.TokPer1kUSD.Known, unit.Number(c.TokPer1kUSD, "tok/s per $1k")))
+}
+
+// Curve is a calibration's levels, with its knee marked.
+func Curve(c *report.Calibration, zone *time.Location) Section {
+	s := Section{Title: "Calibration of " + c.Model}
+	s.facts([]Fact{{Label: "Capability", Value: when(c.StillRising, "at least ") + unit.Number(c.CapabilityTokS, "tok/s"),
+		Detail: join("; ", fmt.Sprintf("%d at once reach 90%% of it", c.Knee), shape(c), unit.Time(c.At, zone), efficiency(c))}})
+	t := &Table{Names: 1, Head: []string{"At once", "Total tok/s", "Spread", "Runs", "Each tok/s", "1st token", "Prefill tok/s", "Power"}}
+	for _, l := range c.Levels {
+		bar := strings.Repeat("█", int(math.Ceil(10*l.TotalTokS.V/c.CapabilityTokS.V)))
+		row := t.row(join(" ", fmt.Sprint(l.Concurrency), when(l.Concurrency == c.Knee, "knee")), unit.Number(l.TotalTokS, ""),
+			unit.Number(l.MinTotalTokS, "")+"–"+unit.Number(l.MaxTotalTokS, ""), fmt.Sprint(l.Runs), unit.Number(l.RequestTokS, ""),
+			unit.Millis(l.FirstTokenMS), unit.Number(l.PrefillTokS, ""), unit.Number(l.PowerW, "W"))
+		row[1].Bar = bar + strings.Repeat("░", max(10-len([]rune(bar)), 0))
+	}
+	s.table(t, len(c.Levels))
+	var notes []Item
+	if c.Stale != "" {
+		notes = append(notes, Item{Text: "Stale: " + c.Stale + ". Run `tacho calibrate` again."})
+	}
+	for _, warning := range c.Warnings {
+		notes = append(notes, Item{Text: warning})
+	}
+	s.items(notes)
+	return s
+}
+
+// WhatIf is how long the busiest clients' work would take at each concurrency.
+func WhatIf(r *report.Report, limit int) Section {
+	s := Section{Title: "What if clients sent more at once"}
+	t := &Table{Names: 1, Head: []string{"Client", "Requests", "Took", "Most gain at", "Would take", "Speed-up"}}
+	for _, w := range r.WhatIf {
+		row := t.row(join(" ", w.Client, when(len(r.Environment) > 1, "("+w.Model+")")), unit.Count(w.Requests), unit.Duration(w.TookS.V),
+			fmt.Sprint(w.Best.Concurrency), "~"+unit.Duration(w.Best.Seconds.V), "~"+unit.Number(w.Best.Speedup, "")+"×")
+		row[1].Requests = filter("client", w.Client)
+	}
+	s.table(t, limit)
+	s.text(when(len(t.Rows) > 0, "From the calibrated curve, against one at a time, if the requests are independent."))
+	return s
+}

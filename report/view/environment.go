@@ -1,0 +1,56 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+
+	"tacho/report"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// Environment is what the figures were measured on, and how that changed.
+func Environment(r *report.Report) Section {
+	s := Section{Title: "Environment"}
+	var facts []Fact
+	var configured bool
+	for _, e := range r.Environment[:min(len(r.Environment), maxRows)] {
+		part := func(key record.TraitKey, format string) string {
+			if e.Values[key] == nil {
+				return ""
+			}
+			marked := slices.Contains(e.Configured, key)
+			configured = configured || marked
+			return fmt.Sprintf(format, *e.Values[key]) + when(marked, "†")
+		}
+		for _, f := range []Fact{
+			{Label: "Machine", Detail: join(", ", part(record.TraitCPU, "%s"), part(record.TraitRAM, "%s RAM"), part(record.TraitOS, "%s"))},
+			{Label: "GPU", Detail: join(", ", part(record.TraitGPU, "%s"), part(record.TraitPowerLimit, "limit %s W"),
+				part(record.TraitDriver, "driver %s"), part(record.TraitCUDA, "CUDA %s"))},
+			{Label: "Model", Detail: join(", ", part(record.TraitModel, "%s"), part(record.TraitQuantisation, "%s"),
+				join(" ", part(record.TraitRuntime, "on %s"), part(record.TraitVersion, "%s")), part(record.TraitContext, "context %s"),
+				part(record.TraitBatchLimit, "batch limit %s"), part(record.TraitSpeculative, "speculation %s"),
+				part(record.TraitTensorParallel, "tensor parallel %s"), part(record.TraitFingerprint, "fingerprint %s"))},
+		} {
+			f.Label = join(" ", f.Label, when(len(r.Utilization) > 1, "on "+e.Upstream))
+			if f.Detail != "" && !slices.ContainsFunc(facts, func(o Fact) bool { return o.Label == f.Label && o.Detail == f.Detail }) {
+				facts = append(facts, f)
+			}
+		}
+	}
+	s.facts(facts)
+	s.text(when(configured, "† From the settings, not probed."))
+	var items []Item
+	shown := r.Changes[max(len(r.Changes)-maxRows, 0):]
+	for _, c := range shown {
+		items = append(items, Item{Tag: unit.Time(c.At, r.Zone), Text: ChangeText(r, c)})
+	}
+	s.items(items)
+	s.text(when(len(r.Changes) > len(shown), (&Table{More: len(r.Changes) - len(shown)}).MoreText()))
+	return s
+}
+
+// ChangeText describes a change of the environment.
+func ChangeText(r *report.Report, c report.Change) string {
+	return join(" ", string(c.Key), when(c.Model != "", "of "+c.Model), when(len(r.Utilization) > 1, "on "+c.Upstream), "changed from", c.From, "to", c.To)
+}

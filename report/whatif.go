@@ -1,0 +1,100 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A WhatIf is how long one client's work would take at each concurrency, if its
+// requests are independent and it had the server to itself.
+type WhatIf struct {
+	Upstream string `json:"upstream"`
+	Client   string `json:"client"`
+	Model    string `json:"model"`
+	Requests int64  `json:"requests"`
+	// TookS is the time in which the client had a request in flight.
+	TookS  Figure     `json:"took_s"`
+	Levels []Forecast `json:"levels"`
+	// Best is the smallest concurrency that saves 90% of the time that can be saved.
+	Best Forecast `json:"best"`
+}
+
+// A Forecast is the time at one concurrency. Speedup is against the lowest.
+type Forecast struct {
+	Concurrency int    `json:"concurrency"`
+	Seconds     Figure `json:"seconds"`
+	Speedup     Figure `json:"speedup"`
+}
+
+// whatIfs returns the clients that took the longest first.
+func (d *dataset) whatIfs(uses []Utilization) []WhatIf {
+	out := []WhatIf{}
+	for _, u := range uses {
+		for _, use := range u.Models {
+			if use.Calibration == nil || len(use.Calibration.Levels) < 2 {
+				continue
+			}
+			work := where(use.samples, func(s *sample) bool { return s.is(isSelected) && succeeded(s) && s.end > s.start })
+			for client, samples := range groupBy(work, func(s *sample) name { return s.client }) {
+				if len(samples) > 1 {
+					w := forecast(use.Calibration, samples)
+					w.Upstream, w.Client, w.Model = u.Upstream, d.clients.text(client), use.Model
+					out = append(out, w)
+				}
+			}
+		}
+	}
+	slices.SortFunc(out, func(a, b WhatIf) int {
+		return cmp.Or(cmp.Compare(b.TookS.V, a.TookS.V), cmp.Compare(a.Client, b.Client), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Upstream, b.Upstream))
+	})
+	return out
+}
+
+// forecast takes the curve's shape from the calibration and its scale from the
+// requests themselves, whose prompts and cache hits may differ from its own.
+func forecast(c *Calibration, samples []*sample) WhatIf {
+	levels := c.raw.Levels
+	costs := make([]cost, len(levels))
+	for i, l := range levels {
+		costs[i] = c.costOf(l)
+	}
+	var had, expected float64
+	for _, s := range samples {
+		// A request that shared the server with two others had a third of it.
+		had += s.seconds() / float64(s.sharing)
+		expected += c.costAt(costs, float64(s.sharing)).of(s)
+	}
+	scale := had / expected
+
+	w := WhatIf{Requests: int64(len(samples)), TookS: figure(busyIntervals(samples).seconds())}
+	times := make([]float64, len(levels))
+	for i, l := range levels {
+		each := c.costAt(costs, float64(min(l.Concurrency, len(samples))))
+		var longest float64
+		for _, s := range samples {
+			times[i], longest = times[i]+scale*each.of(s), max(longest, scale*costs[0].of(s))
+		}
+		times[i] = max(times[i], longest)
+		w.Levels = append(w.Levels, Forecast{l.Concurrency, figure(times[i]), figure(times[0] / times[i])})
+	}
+	w.Best = w.Levels[0]
+	if saved := times[0] - slices.Min(times); saved > 0.1*times[0] {
+		w.Best = w.Levels[slices.IndexFunc(times, func(t float64) bool { return times[0]-t >= 0.9*saved })]
+	}
+	return w
+}
+
+// costAt reads the curve between its levels, where throughput is taken to be linear.
+func (c *Calibration) costAt(costs []cost, concurrency float64) cost {
+	levels := c.raw.Levels
+	i := 0
+	for i < len(levels) && float64(levels[i].Concurrency) < concurrency {
+		i++
+	}
+	if i == 0 || i == len(levels) {
+		return costs[max(i-1, 0)]
+	}
+	far := (concurrency - float64(levels[i-1].Concurrency)) / float64(levels[i].Concurrency-levels[i-1].Concurrency)
+	low, high := costs[i-1], costs[i]
+	return cost{low.prompt + far*(high.prompt-low.prompt), 1 / ((1-far)/low.output + far/high.output)}
+}
