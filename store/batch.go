@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"tacho/store/record"
@@ -51,7 +52,11 @@ func (b *batch) write(ctx context.Context, db *DB, beat *heartbeat, upstreams []
 		if err := insert(ctx, tx, "requests", b.requests[:n]...); err != nil {
 			return err
 		}
-		for _, write := range b.readings {
+		seen := sightings{}
+		for _, r := range b.requests[:n] {
+			seen.add(r)
+		}
+		for _, write := range append(slices.Clip(b.readings), seen.write) {
 			if err := write(ctx, tx); err != nil {
 				return err
 			}

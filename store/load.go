@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"tacho/store/record"
 )
@@ -15,18 +17,20 @@ type Loader struct {
 	tx       *sql.Tx
 	requests *inserter[record.Request]
 	gpus     *inserter[record.GPUSample]
+	seen     sightings
 	err      error
 }
 
 // Load stores all that fill adds, or nothing.
 func (db *DB) Load(ctx context.Context, fill func(*Loader) error) error {
 	return db.update(ctx, func(tx *sql.Tx) error {
-		l := &Loader{ctx: ctx, tx: tx}
+		l := &Loader{ctx: ctx, tx: tx, seen: sightings{}}
 		l.do(func() (err error) { l.requests, err = newInserter[record.Request](ctx, tx, "requests"); return err })
 		l.do(func() (err error) { l.gpus, err = newInserter[record.GPUSample](ctx, tx, "gpu_samples"); return err })
 		if err := fill(l); err != nil {
 			return err
 		}
+		l.do(func() error { return l.seen.write(ctx, tx) })
 		return l.err
 	})
 }
@@ -40,6 +44,12 @@ func (l *Loader) do(step func() error) {
 // Request adds r, and reports whether its id was new.
 func (l *Loader) Request(r *record.Request) (added bool) {
 	l.do(func() (err error) { added, err = l.requests.add(l.ctx, r); return err })
+	if added {
+		l.seen.add(r)
+	}
+	if len(l.seen) >= maxBatch {
+		l.do(func() error { return l.seen.write(l.ctx, l.tx) })
+	}
 	return added
 }
 
@@ -69,6 +79,19 @@ func (l *Loader) Calibration(c *record.Calibration) {
 		result, err := json.Marshal(c)
 		if err == nil {
 			_, err = l.tx.ExecContext(l.ctx, "INSERT OR REPLACE INTO calibrations VALUES (?, ?, ?)", c.ID, c.Span.From.UnixMicro(), string(result))
+		}
+		return err
+	})
+}
+
+// Note adds n, and sets its ID.
+func (l *Loader) Note(n *record.Note) {
+	l.do(func() error {
+		err := l.tx.QueryRowContext(l.ctx, `INSERT INTO notes (at, text, corrects) SELECT ?1, ?2, ?3
+			WHERE ?3 IS NULL OR ?3 IN (SELECT id FROM notes) RETURNING id`,
+			n.At.UnixMicro(), n.Text, sql.NullInt64{Int64: n.Corrects.V, Valid: n.Corrects.Known}).Scan(&n.ID.V)
+		if n.ID.Known = err == nil; errors.Is(err, sql.ErrNoRows) {
+			return fmt.Errorf("there is no note %d to correct; reports show each note's number", n.Corrects.V)
 		}
 		return err
 	})

@@ -33,6 +33,7 @@ func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error
 	for _, read := range []func() error{
 		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
 		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
+		func() error { return collect(ctx, db, &f.Notes, "notes ORDER BY id") },
 		func() error { return db.calibrations(ctx, &f.Calibrations) },
 		func() error { return db.counters(ctx, span, &f.Counters) },
 	} {

@@ -12,7 +12,8 @@ type Facts struct {
 	Lookback time.Duration
 	Uptime   []Uptime
 	Counters []Counters
-	// Traits and Calibrations are those of all time, oldest first.
+	// Traits, Calibrations and Notes are those of all time, oldest first.
 	Traits       []Trait
 	Calibrations []Calibration
+	Notes        []Note
 }

@@ -37,3 +37,14 @@ type Counters struct {
 func (u *Uptime) Fields() []Field {
 	return []Field{{Name: "upstream", Text: &u.Upstream}, {Name: "from_at", Time: &u.From}, {Name: "to_at", Time: &u.To}}
 }
+
+// Cover returns the shortest span that holds both.
+func (s Span) Cover(other Span) Span {
+	if other.From.Before(s.From) {
+		s.From = other.From
+	}
+	if other.To.After(s.To) {
+		s.To = other.To
+	}
+	return s
+}

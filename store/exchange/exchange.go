@@ -14,10 +14,19 @@ type Writer interface {
 	Close() error
 }
 
-type jsonlWriter struct{ w io.Writer }
+// Formats lists the formats, the default first.
+func Formats() []string { return []string{"jsonl", "csv"} }
 
-// NewJSONL writes one JSON object a line.
-func NewJSONL(w io.Writer) Writer { return jsonlWriter{w} }
+// New returns a writer of one of the [Formats].
+func New(format string, w io.Writer) Writer {
+	if format == "csv" {
+		return newCSV(w)
+	}
+	return jsonlWriter{w}
+}
+
+// A jsonlWriter writes one JSON object a line.
+type jsonlWriter struct{ w io.Writer }
 
 func (j jsonlWriter) Write(r *record.Request) error {
 	line, err := r.MarshalJSON()

@@ -1,0 +1,53 @@
+package exchange
+
+import (
+	"encoding/csv"
+	"io"
+	"strings"
+	"unicode"
+
+	"tacho/store/record"
+)
+
+type csvWriter struct {
+	w   *csv.Writer
+	row []string
+}
+
+// newCSV writes a header and a row for each request. Unknown is an empty cell.
+func newCSV(w io.Writer) Writer {
+	c := &csvWriter{w: csv.NewWriter(w)}
+	for _, f := range new(record.Request).Fields() {
+		c.row = append(c.row, f.Name)
+	}
+	_ = c.w.Write(c.row) // Close reports it
+	return c
+}
+
+func (c *csvWriter) Write(r *record.Request) error {
+	for i, f := range r.Fields() {
+		if f.Text != nil {
+			c.row[i] = defuse(*f.Text)
+			continue
+		}
+		value, err := f.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		c.row[i] = strings.TrimPrefix(strings.Trim(string(value), `"`), "null")
+	}
+	return c.w.Write(c.row)
+}
+
+// defuse keeps a spreadsheet from running users' text as a formula.
+func defuse(text string) string {
+	if strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(strings.TrimLeftFunc(text, unicode.IsSpace), "=+-@＝＋－＠") == 0 {
+		return "'" + text
+	}
+	return text
+}
+
+func (c *csvWriter) Close() error {
+	c.w.Flush()
+	return c.w.Error()
+}

@@ -1,0 +1,134 @@
+package exchange
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"tacho/store/record"
+)
+
+// maxLine is a thousand times an exported line.
+const maxLine = 1 << 20
+
+// A Reader reads requests in the JSONL that export writes.
+type Reader struct {
+	// ParseTime reads a time; one without a zone is in the given one.
+	ParseTime func(text string, zone *time.Location) (time.Time, error)
+	// Unknown collects a few of the keys that were skipped.
+	Unknown map[string]bool
+}
+
+// Read calls visit with each request. It reuses one record. It stops at the first
+// line that is malformed or cannot be true, and names it.
+func (in *Reader) Read(from io.Reader, visit func(*record.Request)) error {
+	var r record.Request
+	fields := map[string]record.Field{}
+	for _, f := range r.Fields() {
+		fields[f.Name] = f
+	}
+	in.Unknown = map[string]bool{}
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxLine)
+	number := 1
+	for ; lines.Scan(); number++ {
+		// Joining files leaves their byte order marks in the middle.
+		if line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))); len(line) > 0 {
+			r = record.Request{}
+			if err := in.readLine(line, fields); err != nil {
+				return fmt.Errorf("line %d: %w", number, err)
+			}
+			if err := check(&r); err != nil {
+				return fmt.Errorf("line %d: %w", number, err)
+			}
+			visit(&r)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d: it is over 1 MiB; give one JSON object a line", number)
+	}
+	return lines.Err()
+}
+
+func (in *Reader) readLine(line []byte, fields map[string]record.Field) (err error) {
+	switch {
+	case !utf8.Valid(line):
+		return errors.New("it is not UTF-8; save the file as UTF-8")
+	case line[0] != '{' || !json.Valid(line):
+		return errors.New("it is not a JSON object; give one a line, as `tacho export --format jsonl` writes them")
+	}
+	gjson.ParseBytes(line).ForEach(func(key, value gjson.Result) bool {
+		f, ok := fields[strings.ToLower(strings.TrimSpace(key.Str))]
+		if !ok && len(in.Unknown) < 10 {
+			in.Unknown[record.Name(key.Str)] = true
+		} else if ok && value.Type != gjson.Null {
+			if err = in.set(f, value); err != nil {
+				err = fmt.Errorf("%s %w", f.Name, err)
+			}
+		}
+		return err == nil
+	})
+	return err
+}
+
+func (in *Reader) set(f record.Field, v gjson.Result) error {
+	switch {
+	case f.Time != nil:
+		return in.setTime(f.Time, v.String())
+	case f.Text != nil && (v.Type == gjson.String || v.Type == gjson.Number) && len(v.String()) <= record.MaxNameBytes:
+		*f.Text = v.String()
+	case f.Text != nil:
+		return fmt.Errorf("must be a string of at most %d bytes", record.MaxNameBytes)
+	case f.Bool != nil && v.IsBool():
+		*f.Bool = record.Some(v.Bool())
+	case f.Bool != nil:
+		return errors.New("must be true, false or null")
+	case v.Type != gjson.Number || v.Num < 0:
+		return errors.New("must be a number of 0 or more, or null if unknown")
+	case f.Real != nil && v.Num <= 1e15:
+		*f.Real = record.Some(v.Num)
+	case f.Int != nil && v.Num <= record.MaxCount && v.Num == math.Trunc(v.Num):
+		*f.Int = record.Some(int64(v.Num))
+	default:
+		return errors.New("is too large to be true, or a count that is not whole; correct it, or make it null")
+	}
+	return nil
+}
+
+func (in *Reader) setTime(to *time.Time, text string) (err error) {
+	if *to, err = in.ParseTime(text, time.UTC); err != nil {
+		return err
+	}
+	if other, _ := in.ParseTime(text, time.FixedZone("", 3600)); !other.Equal(*to) {
+		return fmt.Errorf("%q has no time zone; add Z for UTC, or an offset like +09:00", text)
+	}
+	return nil
+}
+
+// check finds what no single value shows, and settles the spelling of words.
+func check(r *record.Request) error {
+	for _, word := range []*string{&r.Purpose, &r.Thinking, (*string)(&r.API), (*string)(&r.Outcome), (*string)(&r.CapState),
+		(*string)(&r.CompletionSource), (*string)(&r.ReasoningSource), (*string)(&r.TruncatedBy), (*string)(&r.Runtime)} {
+		*word = strings.ToLower(*word)
+	}
+	switch {
+	case r.ID == "" || r.StartedAt.IsZero() || !r.LatencyMS.Known:
+		return errors.New("id, started_at and latency_ms are needed, and one is missing")
+	case r.LatencyMS.V > record.Millis(record.MaxLatency).V:
+		return errors.New("latency_ms is over 30 days; check that it is in milliseconds")
+	case r.CompletionTokens.Known && r.ReasoningTokens.V > r.CompletionTokens.V:
+		return errors.New("reasoning_tokens is above completion_tokens, which includes them; correct one, or make it null")
+	}
+	return nil
+}
