@@ -51,6 +51,9 @@ type Point struct {
 	PowerW       Figure `json:"power_w"`
 }
 
+// mostOfPeak is the share of the peak that makes a knee.
+const mostOfPeak = 0.9
+
 // NewCalibration describes a calibration that has a level. launchPrice is in
 // dollars, or 0.
 func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
@@ -61,7 +64,7 @@ func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
 	for _, l := range raw.Levels {
 		c.Levels = append(c.Levels, Point{l.Concurrency, l.Runs, l.FailedRuns, figure(l.TotalTokS), figure(l.MinTotalTokS), figure(l.MaxTotalTokS),
 			figure(l.RequestTokS), rounded(l.DecodeTokS), rounded(l.FirstTokenMS), rounded(l.PrefillTokS), rounded(l.PowerW)})
-		if c.Knee == 0 && l.TotalTokS >= 0.9*c.peak.TotalTokS {
+		if c.Knee == 0 && l.TotalTokS >= mostOfPeak*c.peak.TotalTokS {
 			c.Knee = l.Concurrency
 		}
 		if l.FailedRuns > 0 {

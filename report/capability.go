@@ -2,14 +2,13 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 )
 
 // A Capability is the peak total tok/s of one model on one upstream.
 type Capability struct {
-	TokS   Figure           `json:"capability_tok_s"`
-	Source CapabilitySource `json:"capability_source"`
+	TokS   Figure `json:"capability_tok_s"`
+	Source Name   `json:"capability_source"`
 
 	// Calibration is there whenever one was made, also beside a configured figure.
 	Calibration *Calibration `json:"calibration"`
@@ -22,23 +21,12 @@ func (c *Capability) lowerBound() bool {
 	return c.Source == SourceObserved || c.Source == SourceCalibrated && c.Calibration.StillRising
 }
 
-// A CapabilitySource says where a capability came from. Empty means nowhere.
-type CapabilitySource string
-
-// The sources, in order of precedence.
+// The sources of a capability, in order of precedence.
 const (
-	SourceConfigured CapabilitySource = "configured"
-	SourceCalibrated CapabilitySource = "calibrated"
-	SourceObserved   CapabilitySource = "observed"
+	SourceConfigured Name = "configured"
+	SourceCalibrated Name = "calibrated"
+	SourceObserved   Name = "observed"
 )
-
-// MarshalJSON writes no source as null.
-func (s CapabilitySource) MarshalJSON() ([]byte, error) {
-	if s == "" {
-		return []byte("null"), nil
-	}
-	return json.Marshal(string(s))
-}
 
 const (
 	// minWindow is in microseconds. Over less, a burst of short requests can

@@ -22,7 +22,8 @@ type dataset struct {
 	// selected are those that started in the period and pass the filter.
 	selected []*sample
 	// machines are in order of name.
-	machines []*machine
+	machines  []*machine
+	novelties []novelty
 
 	upstreamNames, clients, models, labels, prompts names
 	clientsByParts                                  map[clientParts]name
@@ -33,10 +34,10 @@ type machine struct {
 	name    string
 	samples []*sample
 	// observed leaves out the time spent calibrating.
-	observed, busy, calibrating intervals
-	setup                       setup // at the period's end
-	boards                      map[string]*board
-	gauges                      gauges
+	observed, busy, calibrating, testing intervals
+	setup                                setup // at the period's end
+	boards                               map[string]*board
+	gauges                               gauges
 }
 
 func load(ctx context.Context, source Source, opts *Options, span record.Span, fields []string) (*dataset, error) {
@@ -68,7 +69,7 @@ func (d *dataset) add(r *record.Request) {
 	}
 	s := d.newSample(r)
 	if inPeriod && (d.opts.Client == "" || d.opts.Client == d.opts.Rules.Name(r)) &&
-		(d.opts.Model == "" || d.opts.Model == r.Model || d.opts.Model == r.ServedModel) {
+		(d.opts.Model == "" || r.UsesModel(d.opts.Model)) {
 		s.flags |= isSelected
 	}
 	d.samples = append(d.samples, s)
@@ -102,6 +103,7 @@ func (d *dataset) index() {
 			}
 		}
 		m.busy, m.calibrating, m.setup, m.boards = busyIntervals(m.samples), union(calibrating), d.setupAt(name, d.span.To), map[string]*board{}
+		m.testing = busyIntervals(where(m.samples, having(isTest)))
 		// A request proves that tacho ran, even if it died before the next heartbeat.
 		m.observed = union(append(uptime[name], m.busy...)).clip(toInterval(d.span)).without(m.calibrating)
 		d.machines = append(d.machines, m)

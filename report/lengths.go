@@ -67,7 +67,7 @@ func (d *dataset) lengths(p *Preset) Lengths {
 	answers := seriesOf(where(measured, having(finished)), completionOf)
 	l := Lengths{MedianTokens: answers.tokens(50), ContextWindow: d.window(p),
 		Estimated: slices.ContainsFunc(measured, having(estimatedTotal))}
-	if p.CapState == record.CapNone {
+	if slices.ContainsFunc(p.samples, having(isUncapped)) {
 		l.setWorstCase(p.samples)
 	}
 	if len(answers) == 0 {
@@ -155,6 +155,9 @@ func (l *Lengths) setWorstCase(samples []*sample) {
 	if samples[len(samples)-1].is(isOllama) {
 		// It shifts the window, and stops only at ten times its size.
 		tokens = 10 * l.ContextWindow.V
+	}
+	if stopped := seriesOf(where(samples, having(byServer)), completionOf); len(stopped) >= minCases {
+		tokens = stopped.tokens(100).V
 	}
 	l.WorstCaseTokens = record.Some(tokens)
 	speed := cmp.Or(medianOf(samples, func(s *sample) float64 { return float64(s.decodeTokS) }).Median.V,

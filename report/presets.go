@@ -12,14 +12,17 @@ import (
 // A Preset is a client's settings for one purpose: the requests with one
 // X-Tacho-Preset header, or else with one client, model, cap and thinking setting.
 type Preset struct {
-	ID       string `json:"id"`
-	Name     string `json:"name"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Label is the name with as much as tells it from other presets.
+	Label    string `json:"label"`
 	Header   string `json:"header,omitempty"`
 	Upstream string `json:"upstream"`
 	Client   string `json:"client"`
 	Model    string `json:"model"`
 	Settings
 	Lengths
+	ByInput []InputBand `json:"by_input"`
 
 	// Before is what these settings replaced, in this period or the last.
 	Before *Settings `json:"before"`
@@ -32,9 +35,9 @@ type Preset struct {
 }
 
 // presets returns those that cut the most answers first.
-func (d *dataset) presets(earlier map[family][]Settings) []Preset {
+func (d *dataset) presets(families map[family][]*variant, earlier map[family][]Settings) []Preset {
 	out := []Preset{}
-	for f, variants := range d.families() {
+	for f, variants := range families {
 		if f.header != "" {
 			variants = mergeCurrent(variants)
 		}
@@ -57,8 +60,9 @@ func (d *dataset) presets(earlier map[family][]Settings) []Preset {
 		}
 	}
 	for i := range out {
-		out[i].Lengths = d.lengths(&out[i])
+		out[i].Lengths, out[i].ByInput = d.lengths(&out[i]), byInput(out[i].samples)
 	}
+	d.label(out)
 	cutAnswers := func(p *Preset) int64 {
 		if p.Deliberate {
 			return -1
@@ -69,6 +73,45 @@ func (d *dataset) presets(earlier map[family][]Settings) []Preset {
 		return cmp.Or(cmp.Compare(cutAnswers(&b), cutAnswers(&a)), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.ID, b.ID))
 	})
 	return out
+}
+
+func (d *dataset) label(presets []Preset) {
+	models, several := map[string]string{}, map[string]bool{}
+	for _, p := range presets {
+		if model, ok := models[p.Name]; ok && model != p.Model {
+			several[p.Name] = true
+		}
+		models[p.Name] = p.Model
+	}
+	namesakes := map[string]int{}
+	for _, p := range presets {
+		namesakes[p.Name]++
+	}
+	for i := range presets {
+		p := &presets[i]
+		var notes []string
+		note := func(holds bool, text string) {
+			if holds {
+				notes = append(notes, text)
+			}
+		}
+		note(several[p.Name], p.Model)
+		note(len(d.machines) > 1, "on "+p.Upstream)
+		note(namesakes[p.Name] > 1 && p.Header == "" && p.Thinking != "", "thinking "+p.Thinking)
+		note(p.Test, "test")
+		note(p.Replaced, "replaced")
+		if p.Label = p.Name; len(notes) > 0 {
+			p.Label += " (" + strings.Join(notes, ", ") + ")"
+		}
+	}
+}
+
+// Preset returns the preset with that id, or nil.
+func (r *Report) Preset(id string) *Preset {
+	if i := slices.IndexFunc(r.Presets, func(p Preset) bool { return p.ID == id }); i >= 0 {
+		return &r.Presets[i]
+	}
+	return nil
 }
 
 func (s *Settings) same(other *Settings) bool {

@@ -35,6 +35,8 @@ type PreviousUtilization struct {
 type history struct {
 	summary *Previous // nil if tacho did not run then
 	presets map[family][]Settings
+	// combinations counts production requests.
+	combinations map[record.Combination]int
 }
 
 func loadHistory(ctx context.Context, source Source, opts *Options) (*history, error) {
@@ -54,5 +56,9 @@ func loadHistory(ctx context.Context, source Source, opts *Options) (*history, e
 	for _, u := range d.utilization() {
 		p.Utilization = append(p.Utilization, PreviousUtilization{u.Upstream, u.EffectiveTokS, u.Real, u.RealIsUpperBound, u.Busy})
 	}
-	return &history{p, d.lastSettings()}, nil
+	h := &history{p, d.lastSettings(), map[record.Combination]int{}}
+	for c, samples := range d.combinations() {
+		h.combinations[c] = len(samples)
+	}
+	return h, nil
 }

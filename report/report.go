@@ -24,6 +24,8 @@ type Source interface {
 	// Requests visits those that started in span, oldest first, and may fill in
 	// only the named fields.
 	Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error
+	// FirstSeen returns the zero time for what was never seen.
+	FirstSeen(ctx context.Context, key record.Sighting) (time.Time, error)
 	// GPUSamples and ServerSamples visit those that ended in span, oldest first.
 	GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error
 	ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error
@@ -37,6 +39,7 @@ type Options struct {
 	// Client and Model filter request figures. The hardware's stay whole.
 	Client, Model string
 	Rules         record.Rules
+	Ignore        []Ignore
 	// Capability, in tok/s, applies to every upstream and model. 0 means none.
 	Capability float64
 	// ElectricityPrice is in Currency per kWh. 0 means none.
@@ -57,24 +60,34 @@ type UpstreamOptions struct {
 
 // A Report describes one period. Shares run from 0 to 1.
 type Report struct {
-	Schema      int           `json:"schema"`
-	Period      Period        `json:"period"`
-	Filter      Filter        `json:"filter"`
-	Totals      Totals        `json:"totals"`
-	Capped      Capped        `json:"capped"`
-	Utilization []Utilization `json:"utilization"`
-	Presets     []Preset      `json:"presets"`
-	Latency     Latency       `json:"latency"`
-	Thinking    Thinking      `json:"thinking"`
-	WhatIf      []WhatIf      `json:"what_if"`
-	Environment []Environment `json:"environment"`
-	Changes     []Change      `json:"environment_changes"`
-	Currency    string        `json:"currency"`
-	Previous    *Previous     `json:"previous"`
-	NotMeasured []Gap         `json:"not_measured"`
+	Schema       int           `json:"schema"`
+	Period       Period        `json:"period"`
+	Filter       Filter        `json:"filter"`
+	Findings     []Finding     `json:"findings"`
+	Ignored      []Finding     `json:"ignored_findings"`
+	Totals       Totals        `json:"totals"`
+	Capped       Capped        `json:"capped"`
+	Utilization  []Utilization `json:"utilization"`
+	Presets      []Preset      `json:"presets"`
+	LatencyByCap []CapLatency  `json:"latency_by_cap"`
+	Latency      Latency       `json:"latency"`
+	Thinking     Thinking      `json:"thinking"`
+	WhatIf       []WhatIf      `json:"what_if"`
+	Environment  []Environment `json:"environment"`
+	Changes      []Change      `json:"environment_changes"`
+	Notes        []record.Note `json:"notes"`
+	Currency     string        `json:"currency"`
+	Previous     *Previous     `json:"previous"`
+	NotMeasured  []Gap         `json:"not_measured"`
 
 	Zone *time.Location `json:"-"`
 }
+
+// A Name is null in JSON when it is empty.
+type Name string
+
+// MarshalJSON writes no name as null.
+func (n Name) MarshalJSON() ([]byte, error) { return record.Field{Text: (*string)(&n)}.MarshalJSON() }
 
 // A Period is the time reported on, and how much of it tacho saw.
 type Period struct {
@@ -110,16 +123,32 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	if err := now.findNovelties(ctx, source, before); err != nil {
+		return nil, err
+	}
+	families := now.families()
 	r := &Report{
 		Schema: schema, Zone: opts.Zone, Filter: Filter{opts.Client, opts.Model},
 		Period: now.period(), Totals: now.totals(), Capped: capped(now.selected),
-		Utilization: now.utilization(), Presets: now.presets(before.presets),
+		Utilization: now.utilization(), LatencyByCap: now.latencyByCap(families), Notes: now.notes(),
 		Latency: now.latency(), Changes: now.changes(), Currency: opts.Currency, Previous: before.summary,
 	}
 	for i := range r.Utilization {
 		now.addDetail(&r.Utilization[i])
 	}
 	r.Thinking, r.WhatIf, r.Environment = now.thinking(r.Utilization), now.whatIfs(r.Utilization), now.environments(r.Utilization)
+	r.Presets = now.presets(families, before.presets)
+	r.Findings, r.Ignored = now.findings(r)
 	r.NotMeasured = now.gaps(r)
 	return r, ctx.Err()
+}
+
+// Incomplete says why the report could not be checked by someone else, if so.
+func (r *Report) Incomplete() (reasons []string) {
+	for _, gap := range r.NotMeasured {
+		if gap.Kind == "environment" || gap.Kind == "lost_records" {
+			reasons = append(reasons, gap.Message)
+		}
+	}
+	return reasons
 }

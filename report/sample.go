@@ -99,17 +99,14 @@ const DeliberateCap = 16
 func headlineFields() []string {
 	return []string{"started_at", "latency_ms", "upstream", "model", "served_model", "client", "user_agent", "address",
 		"key_hash", "preset", "purpose", "outcome", "completion_tokens", "completion_source", "reasoning_tokens",
-		"reasoning_source", "max_tokens", "cap_state", "truncated", "truncated_by", "thinking", "choices"}
+		"reasoning_source", "max_tokens", "cap_state", "truncated", "truncated_by", "thinking", "choices", "api", "system_prompt"}
 }
 
 func allFields() []string {
-	return append(headlineFields(), "api", "ttft_ms", "first_answer_ms", "last_token_ms", "prompt_tokens", "cached_tokens",
-		"reasoning_chars", "text_chunks", "answered", "concurrency", "mean_concurrency", "system_prompt", "draft_tokens",
+	return append(headlineFields(), "ttft_ms", "first_answer_ms", "last_token_ms", "prompt_tokens", "cached_tokens",
+		"reasoning_chars", "text_chunks", "answered", "concurrency", "mean_concurrency", "draft_tokens",
 		"accepted_draft_tokens", "server_decode_ms", "runtime", "context_window", "unmeasured")
 }
-
-// servedModel is the model that r's tokens are credited to.
-func servedModel(r *record.Request) string { return record.ModelName(cmp.Or(r.ServedModel, r.Model)) }
 
 // newSample drops values that cannot be true, so that they reach no figure.
 func (d *dataset) newSample(r *record.Request) sample {
@@ -117,7 +114,7 @@ func (d *dataset) newSample(r *record.Request) sample {
 	s := sample{
 		start: span.From.UnixMicro(), end: span.To.UnixMicro(),
 		upstream: d.upstreamNames.of(cmp.Or(r.Upstream, record.DefaultUpstream)), client: d.clientOf(r),
-		model: d.models.of(record.ModelName(cmp.Or(r.Model, r.ServedModel))), served: d.models.of(servedModel(r)),
+		model: d.models.of(record.ModelName(cmp.Or(r.Model, r.ServedModel))), served: d.models.of(r.AnsweringModel()),
 		preset: d.labels.of(r.Preset), thinking: d.labels.of(r.Thinking), system: d.prompts.of(r.SystemPrompt),
 		prompt: toCount(r.PromptTokens), completion: toCount(r.CompletionTokens), reasoningChars: toCount(r.ReasoningChars),
 		limit: toCount(r.MaxTokens), window: toCount(r.ContextWindow), draft: toCount(r.DraftTokens),

@@ -17,14 +17,14 @@ type ServerLoad struct {
 	SeenTokens   record.Opt[int64] `json:"seen_tokens"`
 	// DraftAcceptance is accepted ÷ drafted tokens, from replies or else from metrics.
 	DraftAcceptance Figure `json:"draft_acceptance"`
-
-	waiting float64
 }
 
 // A gauges sums up one upstream's server samples.
 type gauges struct {
 	counted                                 []interval
-	waitingS, kvUse                         record.Opt[float64]
+	waiting                                 intervals
+	knowsWaiting                            bool
+	kvUse                                   record.Opt[float64]
 	generated, preempted, drafted, accepted record.Opt[int64]
 	acceptance                              weighted
 }
@@ -41,9 +41,9 @@ func (d *dataset) readServers(ctx context.Context, source Source) error {
 		g := &m.gauges
 		// Gauges speak only for the moments before they were read.
 		lately := interval{max(during.from, during.to-record.SampleEvery.Microseconds()), during.to}
-		if seconds := float64(m.observed.overlap(lately)) / 1e6; seconds > 0 {
-			if g.waitingS.Known = g.waitingS.Known || s.Waiting.Known; s.Waiting.V > 0 {
-				g.waitingS.V += seconds
+		for _, part := range m.observed.clip(lately) {
+			if g.knowsWaiting = g.knowsWaiting || s.Waiting.Known; s.Waiting.V > 0 {
+				g.waiting = g.waiting.extend(part)
 			}
 			g.kvUse = record.Max(g.kvUse, s.KVUse)
 		}
@@ -67,9 +67,9 @@ func (d *dataset) readServers(ctx context.Context, source Source) error {
 
 func (m *machine) serverLoad() ServerLoad {
 	g := &m.gauges
-	l := ServerLoad{Preemptions: g.preempted, ServerTokens: g.generated, waiting: g.waitingS.V / m.observed.seconds()}
-	if g.waitingS.Known {
-		l.WaitingShare = share(l.waiting, 1)
+	l := ServerLoad{Preemptions: g.preempted, ServerTokens: g.generated}
+	if g.knowsWaiting {
+		l.WaitingShare = share(g.waiting.length(), m.observed.length())
 	}
 	if g.kvUse.Known {
 		l.PeakKVUse = share(g.kvUse.V, 1)

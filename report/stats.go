@@ -31,10 +31,13 @@ func rounded(x record.Opt[float64]) Figure {
 func share[T int64 | float64](part, whole T) Figure {
 	x := float64(part) / float64(whole)
 	if math.Abs(x) < 0.1 {
-		return record.Some(unit.Round(x, 2))
+		return rough(x)
 	}
 	return figure(x)
 }
+
+// rough is like figure, with two digits.
+func rough(x float64) Figure { return Figure{V: unit.Round(x, 2), Known: figure(x).Known} }
 
 // wilson returns the 95% score interval of a rate, which unlike the normal one
 // holds for few samples and for rates near 0.

@@ -35,7 +35,7 @@ func TestAWeekAtThreePercent(t *testing.T) {
 		"utilization.0.energy_wh":3530,"utilization.0.wh_per_1k_tokens":0.627,"utilization.0.idle_energy_share":0.417,"utilization.0.cost":0.882,
 		"utilization.0.models.0.capability_tok_s":339,"utilization.0.models.0.capability_source":"calibrated",
 		"utilization.0.models.0.calibration.knee":16,"utilization.0.models.0.calibration.tok_per_w":0.65,
-		"utilization.0.models.0.calibration.tok_per_1k_usd":6.5,"what_if.0.best.concurrency":8}`)
+		"utilization.0.models.0.calibration.tok_per_1k_usd":6.5,"what_if.0.best.concurrency":16}`)
 
 	db.Close()
 	if size := must(os.Stat(db.Path())).Size(); size > 10e6 {

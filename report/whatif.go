@@ -15,7 +15,9 @@ type WhatIf struct {
 	// TookS is the time in which the client had a request in flight.
 	TookS  Figure     `json:"took_s"`
 	Levels []Forecast `json:"levels"`
-	// Best is the smallest concurrency that saves 90% of the time that can be saved.
+	// BackToBack is set if most requests started as soon as the last had ended.
+	BackToBack bool `json:"back_to_back"`
+	// Best is the smallest concurrency that gives 90% of the highest speed.
 	Best Forecast `json:"best"`
 }
 
@@ -75,12 +77,11 @@ func forecast(c *Calibration, samples []*sample) WhatIf {
 			times[i], longest = times[i]+scale*each.of(s), max(longest, scale*costs[0].of(s))
 		}
 		times[i] = max(times[i], longest)
-		w.Levels = append(w.Levels, Forecast{l.Concurrency, figure(times[i]), figure(times[0] / times[i])})
+		w.Levels = append(w.Levels, Forecast{l.Concurrency, figure(times[i]), rough(times[0] / times[i])})
 	}
-	w.Best = w.Levels[0]
-	if saved := times[0] - slices.Min(times); saved > 0.1*times[0] {
-		w.Best = w.Levels[slices.IndexFunc(times, func(t float64) bool { return times[0]-t >= 0.9*saved })]
-	}
+	w.Best = w.Levels[max(slices.IndexFunc(times, func(t float64) bool { return slices.Min(times) >= mostOfPeak*t }), 0)]
+	_, atOnce := pacing(samples)
+	w.BackToBack = atOnce*2 >= w.Requests
 	return w
 }
 

@@ -16,11 +16,11 @@ func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export",
 		Short:   "Write the recorded requests, oldest first",
-		Example: "  tacho export --since 1h | jq .latency_ms\n  tacho export --out requests.jsonl",
+		Example: "  tacho export --since 1h | jq .latency_ms\n  tacho export --out requests.csv",
 		Args:    cobra.NoArgs,
 	}
 	dbFlag(cmd)
-	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, "jsonl")
+	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
 		span := record.AllTime()
@@ -42,7 +42,7 @@ func exportCommand() *cobra.Command {
 		defer db.Close()
 		rules := cfg.ReportOptions().Rules
 		return out.write(func(w io.Writer) error {
-			format := exchange.NewJSONL(w)
+			format := exchange.New(out.format, w)
 			err := db.Requests(cmd.Context(), span, func(r *record.Request) error {
 				r.Client = rules.Name(r)
 				return format.Write(r)

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,16 +18,22 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "report",
 		Short:   "Say how the hardware was used, which answers were cut, and what to change",
-		Example: "  tacho report\n  tacho report --since 24h --client summariser\n  tacho report --capability 339 --format json",
+		Example: "  tacho report\n  tacho report --since 24h --client summariser\n  tacho report --out week.html\n  tacho report --fail-on cap_too_tight,saturated",
 		Args:    cobra.NoArgs,
 	}
 	dbFlag(cmd)
-	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, "text", "json")
+	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
 	client := cmd.Flags().String("client", "", "count only this client's requests, by the `NAME` in the report")
 	model := cmd.Flags().String("model", "", "count only requests to the model of this `NAME`")
 	cmd.Flags().String("capability", "", "the server's peak total `TOK_PER_S`, instead of a calibration's")
+	strict := cmd.Flags().Bool("strict", false, "exit with 3 if part of the environment is missing, or records were lost")
+	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with 3 on a finding of these `KINDS`, or of any")
 
-	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
+	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		fatal, err := findingKinds(*failOn)
+		if err != nil {
+			return err
+		}
 		opts := cfg.ReportOptions()
 		opts.Client, opts.Model = *client, *model
 		if opts.Span, err = spanOf(period); err != nil {
@@ -42,14 +51,52 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) })
+		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
+			return err
+		}
+		return tripped(r, fatal, *strict)
 	})
 	return cmd
 }
 
+func findingKinds(names []string) (kinds []string, _ error) {
+	for _, name := range names {
+		kind, err := config.FindingKind(name)
+		if strings.EqualFold(name, "any") {
+			kinds = append(kinds, report.Kinds()...)
+		} else if kinds = append(kinds, kind); err != nil {
+			return nil, usagef("--fail-on: %w, or any", err)
+		}
+	}
+	return kinds, nil
+}
+
+func tripped(r *report.Report, fatal []string, strict bool) error {
+	var reasons []string
+	for _, f := range r.Findings {
+		if reason := "--fail-on " + f.Kind + "."; slices.Contains(fatal, f.Kind) && !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+		}
+	}
+	if missing := r.Incomplete(); strict && len(missing) > 0 {
+		reasons = append(reasons, "--strict. Not measured: "+strings.Join(missing, " "))
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return exitError{exitTripped, errors.New("tripped by " + strings.Join(reasons, " "))}
+}
+
+func reportFormats() []string { return []string{"text", "markdown", "html", "json"} }
+
 func render(w io.Writer, r *report.Report, format string, colour bool) error {
-	if format == "json" {
+	switch format {
+	case "json":
 		return writeJSON(w, r)
+	case "markdown":
+		return view.Markdown(w, r)
+	case "html":
+		return view.HTML(w, r)
 	}
 	return view.Text(w, r, colour)
 }

@@ -57,6 +57,9 @@ func (q *Query) Span(now time.Time) (record.Span, error) {
 	return span, nil
 }
 
+// Moment reads a time, or a length of time before now.
+func Moment(text string, now time.Time) (time.Time, error) { return moment(text, now, now) }
+
 // moment reads a time, or a length of time before anchor.
 func moment(text string, now, anchor time.Time) (time.Time, error) {
 	word := strings.ToLower(strings.TrimSpace(text))

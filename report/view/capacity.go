@@ -86,16 +86,27 @@ func Curve(c *report.Calibration, zone *time.Location) Section {
 	return s
 }
 
-// WhatIf is how long the busiest clients' work would take at each concurrency.
-func WhatIf(r *report.Report, limit int) Section {
+// WhatIf is how long the busiest clients' work would take at each concurrency:
+// of all of them, or of those that send their requests back to back.
+func WhatIf(r *report.Report, all bool) Section {
 	s := Section{Title: "What if clients sent more at once"}
-	t := &Table{Names: 1, Head: []string{"Client", "Requests", "Took", "Most gain at", "Would take", "Speed-up"}}
+	var facts []Fact
 	for _, w := range r.WhatIf {
-		row := t.row(join(" ", w.Client, when(len(r.Environment) > 1, "("+w.Model+")")), unit.Count(w.Requests), unit.Duration(w.TookS.V),
-			fmt.Sprint(w.Best.Concurrency), "~"+unit.Duration(w.Best.Seconds.V), "~"+unit.Number(w.Best.Speedup, "")+"×")
-		row[1].Requests = filter("client", w.Client)
+		if len(facts) == maxRows || !all && !w.BackToBack {
+			continue
+		}
+		var levels []string
+		for _, l := range w.Levels {
+			levels = append(levels, fmt.Sprintf("~%s at %d", unit.Duration(l.Seconds.V), l.Concurrency))
+		}
+		gain := "More at once would gain little."
+		if w.Best != w.Levels[0] {
+			gain = fmt.Sprintf("%d at once get most of the gain, ~%s×.", w.Best.Concurrency, unit.Number(w.Best.Speedup, ""))
+		}
+		facts = append(facts, Fact{Label: w.Client, Value: unit.Duration(w.TookS.V), Requests: filter("client", w.Client),
+			Detail: fmt.Sprintf("for %s%s. They would take %s. %s", unit.Of(w.Requests, "request"), when(len(r.Environment) > 1, " to "+w.Model), join(", ", levels...), gain)})
 	}
-	s.table(t, limit)
-	s.text(when(len(t.Rows) > 0, "From the calibrated curve, against one at a time, if the requests are independent."))
+	s.facts(facts)
+	s.text(when(len(facts) > 0, "From the calibrated curve, if the requests are independent."))
 	return s
 }

@@ -43,14 +43,13 @@ func Environment(r *report.Report) Section {
 	var items []Item
 	shown := r.Changes[max(len(r.Changes)-maxRows, 0):]
 	for _, c := range shown {
-		items = append(items, Item{Tag: unit.Time(c.At, r.Zone), Text: ChangeText(r, c)})
+		items = append(items, Item{Tag: unit.Time(c.At, r.Zone), Text: changeText(r, c)})
 	}
 	s.items(items)
 	s.text(when(len(r.Changes) > len(shown), (&Table{More: len(r.Changes) - len(shown)}).MoreText()))
 	return s
 }
 
-// ChangeText describes a change of the environment.
-func ChangeText(r *report.Report, c report.Change) string {
+func changeText(r *report.Report, c report.Change) string {
 	return join(" ", string(c.Key), when(c.Model != "", "of "+c.Model), when(len(r.Utilization) > 1, "on "+c.Upstream), "changed from", c.From, "to", c.To)
 }

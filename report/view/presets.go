@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 
 	"tacho/report"
@@ -8,48 +9,86 @@ import (
 	"tacho/store/record"
 )
 
-// Presets is the table of up to limit presets.
+// Presets is the table of up to limit presets, and of those whose settings changed.
 func Presets(r *report.Report, limit int) Section {
 	s := Section{Title: "Presets"}
 	t := &Table{Names: 1, Head: []string{"Preset", "Cap", "Answers", "Cut", "95% interval", "p99 length", "Headroom", "Suggested"}}
-	label := presetLabels(r)
+	changed := changesTable()
 	for i := range r.Presets {
 		p := &r.Presets[i]
 		if p.Deliberate {
 			continue
 		}
-		row := t.row(label(p), capText(&p.Settings), unit.Count(p.Answers), unit.Percent(p.CappedRate), interval(&p.CutRate),
+		row := t.row(p.Label, capText(&p.Settings), unit.Count(p.Answers), unit.Percent(p.CappedRate), interval(&p.CutRate),
 			atLeast(p, p.LongTokens), headroom(p), atLeast(p, p.SuggestedMaxTokens))
 		row[0].Preset, row[2].Requests = p.ID, filter("preset", p.ID)
 		if p.Capped > 0 {
 			row[3].Requests = filter("preset", p.ID, "show", "cut")
 		}
+		changed.addChange(p)
 	}
 	s.table(t, limit)
 	if d := r.Capped.Deliberate; d.Answers > 0 {
 		s.text(fmt.Sprintf("Left out: %s with a cap of %d or less (%s cut). Such caps are deliberate, as for probes and classifiers.",
 			unit.Of(d.Answers, "answer"), report.DeliberateCap, unit.Count(d.Capped)))
 	}
+	s.table(changed, limit)
 	return s
 }
 
-// presetLabels returns a function that names a preset by as much as is needed
-// to tell it from the others.
-func presetLabels(r *report.Report) func(*report.Preset) string {
-	models := map[string]string{}
-	several := map[string]bool{}
-	for i := range r.Presets {
-		p := &r.Presets[i]
-		if model, ok := models[p.Name]; ok && model != p.Model {
-			several[p.Name] = true
+func changesTable() *Table {
+	return &Table{Names: 1, Head: []string{"Before → after", "Cap", "Thinking", "Answers", "Cut", "Median latency"}}
+}
+
+func (t *Table) addChange(p *report.Preset) {
+	if p.Before == nil {
+		return
+	}
+	both := func(text func(*report.Settings) string) string {
+		if before, after := text(p.Before), text(&p.Settings); before != after {
+			return before + " → " + after
 		}
-		models[p.Name] = p.Model
+		return text(&p.Settings)
 	}
-	return func(p *report.Preset) string {
-		notes := join(", ", when(several[p.Name], p.Model), when(len(r.Utilization) > 1, "on "+p.Upstream),
-			when(p.Thinking != "", "thinking "+p.Thinking), when(p.Test, "test"), when(p.Replaced, "replaced"))
-		return p.Name + when(notes != "", " ("+notes+")")
+	t.row(p.Name, both(capText), both(func(s *report.Settings) string { return cmp.Or(s.Thinking, "unset") }),
+		unit.Count(p.Before.Answers)+" → "+unit.Count(p.Answers),
+		both(func(s *report.Settings) string { return unit.Percent(s.CappedRate) }),
+		both(func(s *report.Settings) string { return unit.Millis(s.Latency.P50) }))[0].Preset = p.ID
+}
+
+// Breaker shows on the user's own traffic what does not decide an answer's length.
+func Breaker(r *report.Report, limit int) Section {
+	s := Section{Title: "A cap is a breaker, not a budget"}
+	byCap := &Table{Names: 1, Head: []string{"Uncut answers of", "Cap", "Answers", "Median latency", "Median tokens"}}
+	for _, c := range r.LatencyByCap {
+		byCap.row(c.Name, cmp.Or(when(!c.MaxTokens.Known, "none"), unit.Tokens(c.MaxTokens)), unit.Count(c.Answers), unit.Millis(c.LatencyMS), unit.Count(c.MedianTokens))
 	}
+	s.table(byCap, 2*limit)
+	byInput := &Table{Names: 1, Head: []string{"Median tokens in → out", "Shortest prompts", "Second quarter", "Third quarter", "Longest prompts"}}
+	for i := range r.Presets {
+		// Prompts of one length say nothing about the effect of length.
+		if p := &r.Presets[i]; len(p.ByInput) > 0 && !p.Deliberate && p.ByInput[len(p.ByInput)-1].PromptTokens >= 2*p.ByInput[0].PromptTokens {
+			cells := []string{p.Label}
+			for _, b := range p.ByInput {
+				cells = append(cells, unit.Count(b.PromptTokens)+" → "+unit.About(p.Estimated, unit.Count(b.CompletionTokens)))
+			}
+			byInput.row(cells...)[0].Preset = p.ID
+		}
+	}
+	s.table(byInput, limit)
+	s.text(when(len(s.Blocks) > 0, "A model does not see its cap, so a lower one saves time only by cutting answers."))
+	return s
+}
+
+// lengthCharts draws the presets that cut the most answers.
+func lengthCharts(r *report.Report) Section {
+	s := Section{Class: "charts"}
+	for i := 0; i < len(r.Presets) && len(s.Blocks) < 2; i++ {
+		if p := &r.Presets[i]; !p.Deliberate && p.Answers > 0 {
+			s.chart(histogram(p))
+		}
+	}
+	return s
 }
 
 func capText(s *report.Settings) string {

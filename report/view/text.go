@@ -46,13 +46,13 @@ func (t *terminal) paint(s string, colours ...text.Color) string {
 func (t *terminal) line(s string) { t.WriteString(strings.TrimRight(s, " ") + "\n") }
 
 func (t *terminal) sections(sections []Section) {
-	for _, s := range sections {
+	for _, s := range textual(sections) {
 		if s.Title != "" {
 			t.line("")
 			t.paragraph("", s.Title, text.Bold, text.Underline)
 		}
 		for i, b := range s.Blocks {
-			if i > 0 || s.Title == "" {
+			if i > 0 && (b.Text == "" || s.Blocks[i-1].Text == "") || s.Title == "" {
 				t.line("")
 			}
 			t.block(b)
@@ -114,7 +114,7 @@ func (t *terminal) facts(facts []Fact) {
 		if values > 0 {
 			lead += t.paint(text.Pad(clip(f.Value), values+2, ' '), text.Bold)
 		}
-		t.paragraph(lead, f.Detail+when(f.Before != "", "; was "+f.Before))
+		t.paragraph(lead, f.sentence())
 	}
 }
 

@@ -18,7 +18,7 @@ func Verdict(r *report.Report) Section {
 	for i := range r.Utilization {
 		facts = append(facts, busy(r, &r.Utilization[i]))
 	}
-	var s Section
+	s := Section{Class: "verdict"}
 	s.facts(facts)
 	s.text(when(r.Filter != report.Filter{}, "Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
 	return s
@@ -161,7 +161,7 @@ func busy(r *report.Report, u *report.Utilization) Fact {
 
 // NotMeasured lists what the figures leave out.
 func NotMeasured(r *report.Report) Section {
-	s := Section{Title: "Not measured"}
+	s := Section{Title: "Not measured", Class: "quiet"}
 	var items []Item
 	for _, gap := range r.NotMeasured {
 		items = append(items, Item{Text: gap.Message})

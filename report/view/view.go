@@ -5,6 +5,7 @@ package view
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"tacho/report"
@@ -14,7 +15,9 @@ import (
 // A Section is a heading and what stands under it. Its strings are plain text,
 // and may hold users' names: each format escapes them.
 type Section struct {
-	Title  string
+	Title string
+	// Class chooses its look in HTML.
+	Class  string
 	Blocks []Block
 }
 
@@ -24,6 +27,7 @@ type Block struct {
 	Facts []Fact
 	Items []Item
 	Table *Table
+	Chart *Chart
 }
 
 // A Fact is a labelled figure.
@@ -35,11 +39,18 @@ type Fact struct {
 	Requests url.Values
 }
 
+// sentence is what follows the value in a format without a place for Before.
+func (f Fact) sentence() string {
+	return f.Detail + when(f.Before != "", " (period before: "+f.Before+")")
+}
+
 // An Item is an entry in a list.
 type Item struct {
 	// Tag is a word that classes it, such as a finding's severity.
-	Tag      string
-	Text     string
+	Tag  string
+	Text string
+	// Code is a finding's kind, by which settings name it.
+	Code     string
 	Requests url.Values
 }
 
@@ -68,13 +79,32 @@ const maxRows = 12
 // Sections returns the whole report, verdict first.
 func Sections(r *report.Report) []Section {
 	if r.Totals.Requests == 0 {
-		return present(Empty(r), NotMeasured(r))
+		return present(Empty(r), idle(r), Notes(r), NotMeasured(r))
 	}
-	sections := []Section{Verdict(r), Presets(r, maxRows), Latency(r), Thinking(r)}
-	for i := range r.Utilization {
-		sections = append(sections, Hardware(r, &r.Utilization[i]))
+	sections := []Section{Verdict(r), Findings(r, ""), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r)}
+	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
+		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
-	return present(append(sections, WhatIf(r, 5), Environment(r), NotMeasured(r))...)
+	return present(append(sections, WhatIf(r, false), Environment(r), Notes(r), NotMeasured(r))...)
+}
+
+// idle holds the findings of a period without requests, such as traffic that all
+// went around tacho.
+func idle(r *report.Report) Section {
+	if len(r.Findings) == 0 {
+		return Section{}
+	}
+	return Findings(r, "")
+}
+
+// textual leaves out the charts, and sections that only draw.
+func textual(sections []Section) (out []Section) {
+	for _, s := range sections {
+		if s.Blocks = slices.DeleteFunc(slices.Clone(s.Blocks), func(b Block) bool { return b.Chart != nil }); s.Class != "charts" {
+			out = append(out, s)
+		}
+	}
+	return out
 }
 
 func present(sections ...Section) (out []Section) {

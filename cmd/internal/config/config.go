@@ -32,6 +32,7 @@ type Config struct {
 
 	Upstreams []Upstream `key:"upstream"`
 	Clients   []Client   `key:"client"`
+	Ignores   []Ignore   `key:"ignore"`
 
 	// file is the path that the settings were read from, for errors.
 	file string

@@ -41,7 +41,7 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	return c.checkClients()
+	return cmp.Or(c.checkClients(), c.checkIgnores())
 }
 
 func (c *Config) tableError(table string, index int, problem string) error {
@@ -136,7 +136,7 @@ func root(u URL) URL {
 
 // ReportOptions returns what the settings say about reading records.
 func (c *Config) ReportOptions() report.Options {
-	opts := report.Options{Rules: c.rules(), Capability: c.Capability, ElectricityPrice: c.ElectricityPrice, Currency: c.Currency,
+	opts := report.Options{Rules: c.rules(), Ignore: c.ignores(), Capability: c.Capability, ElectricityPrice: c.ElectricityPrice, Currency: c.Currency,
 		Upstreams: map[string]report.UpstreamOptions{}}
 	for _, u := range c.Upstreams {
 		capability := map[string]float64{"": u.Capability}

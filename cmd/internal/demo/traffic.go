@@ -1,4 +1,4 @@
-// Package demo makes up the traffic that `tacho demo` shows.
+// Package demo makes up the server, history and traffic that `tacho demo` shows.
 package demo
 
 import (
@@ -12,20 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"tacho/proxy/proxytest"
-	"tacho/store/record"
 )
-
-// Model is the name of the simulated model.
-const Model = "simulated-27b"
-
-// Server returns the simulated server. speed is how many times faster than life
-// it runs.
-func Server(speed float64) *proxytest.Server {
-	return proxytest.New(proxytest.Options{Runtime: record.VLLM, Model: Model, Version: "0.27.0", Context: 262144, Slots: 16,
-		TokenTime: time.Duration(float64(time.Second) / 30 / speed), Slowdown: 0.025})
-}
 
 // A caller is one made-up service.
 type caller struct {
@@ -34,24 +21,32 @@ type caller struct {
 	think, say     float64
 }
 
-// Traffic sends a few services' requests to the proxy at base, rounds from each.
-func Traffic(ctx context.Context, base string, rounds int) error {
+// Traffic sends a few services' requests to the proxy at base, until ctx ends,
+// or just a short one from each.
+func Traffic(ctx context.Context, base string, once bool) error {
 	client := &http.Client{Transport: &http.Transport{}}
 	defer client.CloseIdleConnections()
 	group, ctx := errgroup.WithContext(ctx)
 	for i, c := range []caller{
-		{client: "chat-ui", preset: "general", maxTokens: 400, think: 140, say: 90},
-		{client: "summariser", maxTokens: 2000, say: 160},
-		{client: "code-agent", think: 80, say: 60},
+		{client: "chat-ui", preset: "general", maxTokens: 4000, think: 620, say: 800},
+		{client: "summariser", maxTokens: 16000, say: 1320},
+		{client: "code-agent", think: 420, say: 300},
 	} {
 		group.Go(func() error {
 			random := rand.New(rand.NewPCG(uint64(i), 1))
-			for range rounds {
+			if once {
+				c.think, c.say = c.think/50, c.say/50
+				return c.call(ctx, client, base, random)
+			}
+			for {
 				if err := c.call(ctx, client, base, random); err != nil {
 					return err
 				}
+				select {
+				case <-ctx.Done():
+				case <-time.After(time.Duration(i) * 2 * time.Second):
+				}
 			}
-			return nil
 		})
 	}
 	return group.Wait()

@@ -61,7 +61,9 @@ func (r *Reply) Fill(rec *record.Request, known Known) {
 	u := &r.usage
 	rec.Stream, rec.ServedModel, rec.Fingerprint = record.Some(r.streamed), r.model, r.fingerprint
 	rec.Unmeasured = cmp.Or(r.unmeasured, rec.Unmeasured)
-	rec.PromptTokens, rec.CachedTokens = u.prompt, u.cached
+	if u.prompt.V <= record.MaxCount { // it can be a sum of counts
+		rec.PromptTokens, rec.CachedTokens = u.prompt, u.cached
+	}
 	if rec.API == record.Embeddings {
 		return
 	}

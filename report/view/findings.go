@@ -1,0 +1,78 @@
+package view
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// perKind is how many findings of one kind are shown, so that a thousand clients
+// with one fault do not hide another.
+const perKind = 5
+
+// Findings says what to change, for all presets or for one.
+func Findings(r *report.Report, presetID string) Section {
+	s := Section{Title: "What to change"}
+	about := func(f report.Finding) bool { return presetID == "" || string(f.PresetID) == presetID }
+	var items []Item
+	shown, more := map[string]int{}, 0
+	for _, f := range r.Findings {
+		if !about(f) {
+			continue
+		}
+		if shown[f.Kind]++; shown[f.Kind] > perKind {
+			more++
+			continue
+		}
+		items = append(items, Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: behind(f)})
+	}
+	s.items(items)
+	s.text(when(len(items) == 0, "Nothing. No finding was raised."))
+	s.text((&Table{More: more}).MoreText())
+	var ignored []string
+	for _, f := range r.Ignored {
+		if text := fmt.Sprintf("%s (%s)", f.Kind, f.Reason); about(f) && !slices.Contains(ignored, text) {
+			ignored = append(ignored, text)
+		}
+	}
+	s.text(when(len(ignored) > 0, "Ignored by the settings: "+join("; ", ignored...)+"."))
+	return s
+}
+
+// behind selects the requests that a finding is about.
+func behind(f report.Finding) url.Values {
+	v := filter("upstream", string(f.Upstream))
+	if f.PresetID != "" {
+		v = filter("preset", string(f.PresetID))
+	} else if f.Client != "" && f.Kind != "wasted_generation" {
+		v.Set("client", string(f.Client))
+	}
+	if show := map[string]string{"cap_too_tight": "cut", "runaway": "cut", "cut_while_thinking": "no_answer",
+		"context_full": "context", "wasted_generation": "left"}[f.Kind]; show != "" && (show != "cut" || f.Severity == report.High || f.Kind == "runaway") {
+		v.Set("show", show)
+	} else if f.Kind == "prompt_trimmed" {
+		v.Set("sort", "prompt_tokens")
+	} else if f.PresetID != "" {
+		v.Set("sort", "completion_tokens")
+	}
+	return v
+}
+
+// Notes lists the users' remarks. A corrected one stays, and says so.
+func Notes(r *report.Report) Section {
+	s := Section{Title: "Notes"}
+	var items []Item
+	for _, n := range r.Notes {
+		var by []string
+		for _, later := range r.Notes {
+			by = append(by, when(later.Corrects == n.ID, fmt.Sprint("corrected by note ", later.ID.V)))
+		}
+		items = append(items, Item{Tag: unit.Time(n.At, r.Zone), Text: fmt.Sprintf("%s (%s)", n.Text,
+			join(", ", fmt.Sprint("note ", n.ID.V), when(n.Corrects.Known, fmt.Sprint("corrects note ", n.Corrects.V)), join(", ", by...)))})
+	}
+	s.items(items)
+	return s
+}

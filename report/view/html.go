@@ -1,0 +1,65 @@
+package view
+
+import (
+	_ "embed"
+	"encoding/json"
+	"html/template"
+	"io"
+	"net/url"
+	"strings"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+//go:embed report.html
+var layout string
+
+// Stylesheet styles what [Fragment] returns.
+//
+//go:embed report.css
+var Stylesheet string
+
+// Links lead from a figure to the pages of the web UI.
+type Links struct {
+	Requests func(url.Values) string
+	Preset   func(id string) string
+}
+
+// page returns the templates. Without links they make a file that stands alone.
+func page(links *Links) *template.Template {
+	return template.Must(template.New("report").Funcs(template.FuncMap{
+		"live": func() bool { return links != nil },
+		"link": func(preset string, requests url.Values) string {
+			switch {
+			case links == nil || preset == "" && requests == nil:
+				return ""
+			case preset != "":
+				return links.Preset(preset)
+			}
+			return links.Requests(requests)
+		},
+		"plain": unit.Plain,
+		"draw":  draw,
+		"json": func(c *Chart) (string, error) {
+			encoded, err := json.Marshal(c)
+			return string(encoded), err
+		},
+	}).Parse(layout))
+}
+
+// HTML writes the report as one file that loads nothing and runs no script.
+func HTML(w io.Writer, r *report.Report) error {
+	return page(nil).Execute(w, struct {
+		Subtitle string
+		Style    template.CSS
+		Sections []Section
+	}{Subtitle(r), template.CSS(Stylesheet), Sections(r)})
+}
+
+// Fragment returns sections for a page of the web UI, whose script draws the charts.
+func Fragment(sections []Section, links Links) (template.HTML, error) {
+	var b strings.Builder
+	err := page(&links).ExecuteTemplate(&b, "sections", present(sections...))
+	return template.HTML(b.String()), err
+}

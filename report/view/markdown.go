@@ -1,0 +1,60 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// Markdown writes the report in GitHub's flavour.
+func Markdown(w io.Writer, r *report.Report) error {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# tacho report\n\n%s\n", escape(Subtitle(r)))
+	for _, s := range textual(Sections(r)) {
+		if s.Title != "" {
+			fmt.Fprintf(&b, "\n## %s\n", escape(s.Title))
+		}
+		for _, block := range s.Blocks {
+			b.WriteString("\n")
+			markdownBlock(&b, block)
+		}
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func markdownBlock(b *strings.Builder, block Block) {
+	bold := func(s string) string { return when(s != "", "**"+escape(s)+"**") }
+	for _, f := range block.Facts {
+		fmt.Fprintf(b, "- %s: %s\n", escape(f.Label), join(" ", bold(f.Value), escape(f.sentence())))
+	}
+	for _, item := range block.Items {
+		fmt.Fprintf(b, "- %s\n", join(" ", bold(item.Tag), escape(item.Text)))
+	}
+	if block.Text != "" {
+		b.WriteString(escape(block.Text) + "\n")
+	}
+	if t := block.Table; t != nil {
+		fmt.Fprintf(b, "| %s |\n|%s%s\n", strings.Join(t.Head, " | "), strings.Repeat("---|", t.Names), strings.Repeat("--:|", len(t.Head)-t.Names))
+		for _, row := range t.Rows {
+			for _, cell := range row {
+				b.WriteString("| " + escape(cell.Text) + " ")
+			}
+			b.WriteString("|\n")
+		}
+		b.WriteString(when(t.More > 0, "\n"+t.MoreText()+"\n"))
+	}
+}
+
+// escape keeps users' text from becoming markup, a link or a table's cell.
+func escape(s string) string {
+	s = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "#", `\#`, "$", `\$`,
+		"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`).Replace(unit.Plain(s))
+	if strings.HasPrefix(s, "- ") || strings.HasPrefix(s, "+ ") {
+		return `\` + s
+	}
+	return s
+}
