@@ -192,8 +192,13 @@ func (t *names) text(n name) string {
 	return t.texts[n-1]
 }
 
+// where and groupBy may return samples itself, so their results are never changed.
 func where(samples []*sample, keep func(*sample) bool) []*sample {
-	kept := make([]*sample, 0, countIf(samples, keep))
+	n := countIf(samples, keep)
+	if n == int64(len(samples)) {
+		return slices.Clip(samples)
+	}
+	kept := make([]*sample, 0, n)
 	for _, s := range samples {
 		if keep(s) {
 			kept = append(kept, s)
@@ -216,10 +221,35 @@ func having(f flags) func(*sample) bool { return func(s *sample) bool { return s
 
 // groupBy keeps the order within each group.
 func groupBy[K comparable](samples []*sample, key func(*sample) K) map[K][]*sample {
-	groups := map[K][]*sample{}
-	for _, s := range samples {
-		k := key(s)
-		groups[k] = append(groups[k], s)
+	// Counting first spares large groups their growing, and a lone one its copy.
+	index, sizes := map[K]int32{}, []int{}
+	groupOf := make([]int32, len(samples))
+	var last K
+	var group int32
+	for i, s := range samples {
+		if k := key(s); i == 0 || k != last {
+			var known bool
+			if group, known = index[k]; !known {
+				group, index[k], sizes = int32(len(sizes)), int32(len(sizes)), append(sizes, 0)
+			}
+			last = k
+		}
+		groupOf[i] = group
+		sizes[group]++
+	}
+	if len(sizes) == 1 {
+		return map[K][]*sample{last: slices.Clip(samples)}
+	}
+	lists := make([][]*sample, len(sizes))
+	for i, size := range sizes {
+		lists[i] = make([]*sample, 0, size)
+	}
+	for i, s := range samples {
+		lists[groupOf[i]] = append(lists[groupOf[i]], s)
+	}
+	groups := make(map[K][]*sample, len(index))
+	for k, i := range index {
+		groups[k] = lists[i]
 	}
 	return groups
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -121,6 +122,19 @@ func TestFiguresAgreeWithSQL(t *testing.T) {
 	})
 }
 
+func TestSelectionAgreesWithSorting(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		values := make(series, 1+random.IntN(30))
+		for i := range values {
+			values[i] = float64(random.IntN(8))
+		}
+		if i := random.IntN(len(values)); values.nth(i) != slices.Sorted(slices.Values(values))[i] {
+			t.Fatalf("at %d of %v", i, values)
+		}
+	}
+}
+
 func TestValuesThatCannotBeTrueReachNoFigure(t *testing.T) {
 	check(t, build(t, newDB(t, hourly(4, func(i int, r *record.Request) {
 		switch i {
@@ -157,10 +171,7 @@ func BenchmarkBuild(b *testing.B) {
 	seconds := func(db *store.DB) float64 { return timed(func() { build(b, db) }) }
 	large := weeks(1, 1_000_000)
 	whole := seconds(large)
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
 	b.ReportMetric(whole, "s")
-	b.ReportMetric(float64(memory.Sys)/1e6, "MB")
 	b.ReportMetric(whole/timed(func() { large.Requests(b.Context(), span(0, week), func(*record.Request) error { return nil }) }), "report/scan")
 	b.ReportMetric(whole/seconds(weeks(1, 100_000)), "1M/100k")
 	b.ReportMetric(seconds(weeks(52, 10_000))/seconds(weeks(2, 10_000)), "year/fortnight")

@@ -2,7 +2,7 @@ package report
 
 import (
 	"math"
-	"slices"
+	"math/rand/v2"
 
 	"tacho/report/unit"
 	"tacho/store/record"
@@ -53,7 +53,7 @@ func wilson(hits, n int64) (low, high float64) {
 	return low, min((centre+margin)/scale, 1)
 }
 
-// A series is sorted values.
+// A series is values in no order.
 type series []float64
 
 // seriesOf collects a value from each sample. Negative ones are unknown.
@@ -64,7 +64,6 @@ func seriesOf(samples []*sample, value func(*sample) float64) series {
 			values = append(values, v)
 		}
 	}
-	slices.Sort(values)
 	return values
 }
 
@@ -74,7 +73,34 @@ func (s series) percentile(p int) float64 {
 	if len(s) == 0 {
 		return math.NaN()
 	}
-	return s[max((p*len(s)+99)/100, 1)-1]
+	return s.nth(max((p*len(s)+99)/100, 1) - 1)
+}
+
+// nth returns the value that sorting would put at i, by Hoare's selection. Unlike
+// sorting, it keeps a report's cost in step with the number of requests.
+func (s series) nth(i int) float64 {
+	for low, high := 0, len(s)-1; low < high; {
+		pivot, left, right := s[low+rand.IntN(high-low+1)], low, high
+		for left <= right {
+			for s[left] < pivot {
+				left++
+			}
+			for s[right] > pivot {
+				right--
+			}
+			if left <= right {
+				s[left], s[right] = s[right], s[left]
+				left, right = left+1, right-1
+			}
+		}
+		if right < i {
+			low = left
+		}
+		if i < left {
+			high = right
+		}
+	}
+	return s[i]
 }
 
 func (s series) median() float64 { return s.percentile(50) }
