@@ -3,6 +3,8 @@ package proxy
 import (
 	"sync"
 	"time"
+
+	"tacho/store/record"
 )
 
 // A flight counts the requests that an upstream is working on.
@@ -56,6 +58,29 @@ func (p *Proxy) InFlight() int {
 	p.flight.mu.Lock()
 	defer p.flight.mu.Unlock()
 	return len(p.flight.meters)
+}
+
+// Live describes the requests in flight.
+func (p *Proxy) Live() []record.Live {
+	p.flight.mu.Lock()
+	defer p.flight.mu.Unlock()
+	live := make([]record.Live, 0, len(p.flight.meters))
+	for m := range p.flight.meters {
+		// These fields do not change while the request is in flight.
+		r := m.rec
+		l := record.Live{Phase: record.Working, Request: record.Request{StartedAt: r.StartedAt, Upstream: r.Upstream, Model: r.Model,
+			Client: r.Client, UserAgent: r.UserAgent, Address: r.Address, KeyHash: r.KeyHash, MaxTokens: r.MaxTokens, CapState: r.CapState}}
+		if m.streaming {
+			l.CompletionTokens, l.Phase = record.Some(m.tokens.Load()), record.Waiting
+		}
+		if m.streaming && m.answering.Load() {
+			l.Phase = record.Answering
+		} else if l.CompletionTokens.V > 0 {
+			l.Phase = record.Thinking
+		}
+		live = append(live, l)
+	}
+	return live
 }
 
 // only reports whether no request in flight is for another model.

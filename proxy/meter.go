@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,6 +23,11 @@ type meter struct {
 	rec     *record.Request
 	request *measure.Request
 	reading *measure.Reply // nil unless a 2xx reply is being read
+
+	// These are read by other goroutines while the request is in flight.
+	streaming bool
+	tokens    atomic.Int64
+	answering atomic.Bool
 
 	ticket   ticket
 	inFlight bool
@@ -73,7 +79,7 @@ func (m *meter) read(h http.Header, body *requestBody) {
 	defer m.guard()
 	m.request = measure.ReadRequest(m.api, body.bytes, m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
-	if !m.request.Stream || !m.p.opts.AskUsage.appliesTo(m.p.finisher.model(m).Runtime) {
+	if m.streaming = m.request.Stream; !m.streaming || !m.p.opts.AskUsage.appliesTo(m.p.finisher.model(m).Runtime) {
 		return
 	}
 	if asking := m.request.AskForUsage(body.bytes); asking != nil {
@@ -99,6 +105,7 @@ func (m *meter) refused(status int) {
 	if m == nil {
 		return
 	}
+	m.land()
 	m.rec.Status, m.rec.Stream = record.Some(int64(status)), record.Some(false)
 	if m.rec.CapState == "" {
 		measure.ReadRequest(m.api, nil, nil).Fill(m.rec)
@@ -135,6 +142,9 @@ func (m *meter) write(p []byte) {
 	}
 	defer m.guard()
 	m.reading.Write(p, time.Since(m.rec.StartedAt))
+	tokens, answering := m.reading.Progress()
+	m.tokens.Store(tokens)
+	m.answering.Store(answering)
 	if m.reading.Complete() {
 		m.end(record.OK)
 	} else if !m.reading.Generating() {

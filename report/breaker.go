@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"tacho/store/record"
 )
@@ -17,6 +18,7 @@ type InputBand struct {
 	CompletionTokens int64 `json:"median_completion_tokens"`
 }
 
+// byInput is empty unless there are enough answers, to prompts that differ enough.
 func byInput(samples []*sample) []InputBand {
 	const bands = 4
 	known := where(samples, func(s *sample) bool { return s.hasLength() && s.is(finished) && s.prompt.known() })
@@ -24,9 +26,11 @@ func byInput(samples []*sample) []InputBand {
 	if len(known) < bands*minReplacing {
 		return out
 	}
-	slices.SortFunc(known, func(a, b *sample) int { return cmp.Or(cmp.Compare(a.prompt, b.prompt), cmp.Compare(a.start, b.start)) })
-	for i := range bands {
-		band := known[i*len(known)/bands : (i+1)*len(known)/bands]
+	prompts := seriesOf(known, promptOf)
+	edges := []float64{prompts.percentile(25), prompts.percentile(50), prompts.percentile(75)}
+	groups := groupBy(known, func(s *sample) int { return sort.SearchFloat64s(edges, promptOf(s)) })
+	for i := 0; i < bands && len(groups) == bands; i++ {
+		band := groups[i]
 		out = append(out, InputBand{int64(len(band)), seriesOf(band, promptOf).tokens(50).V, seriesOf(band, completionOf).tokens(50).V})
 	}
 	return out
@@ -66,32 +70,4 @@ func (d *dataset) latencyByCap(families map[family][]*variant) []CapLatency {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Model, b.Model), cmp.Compare(a.MaxTokens.V, b.MaxTokens.V), cmp.Compare(a.Answers, b.Answers))
 	})
 	return out
-}
-
-// A Histogram counts a preset's answers by length, in bins of equal width from 0.
-type Histogram struct {
-	Width      int64
-	Whole, Cut []int64
-}
-
-// Histogram reaches to the longest answer, and to the caps if they are near.
-func (p *Preset) Histogram() Histogram {
-	const bins = 80
-	answers := where(p.samples, func(s *sample) bool { return s.is(finished) && s.completion.known() && !s.is(isMulti) })
-	longest := seriesOf(answers, completionOf).tokens(100).V
-	reach := longest
-	for _, limit := range []int64{p.MaxTokens.V, p.SuggestedMaxTokens.V} {
-		if limit <= 2*capFactor*longest {
-			reach = max(reach, limit)
-		}
-	}
-	h := Histogram{Width: reach/bins + 1, Whole: make([]int64, bins+2), Cut: make([]int64, bins+2)}
-	for _, s := range answers {
-		if bin := int64(s.completion) / h.Width; s.is(cut) {
-			h.Cut[bin]++
-		} else {
-			h.Whole[bin]++
-		}
-	}
-	return h
 }

@@ -20,7 +20,7 @@ type CutRate struct {
 type Capped struct {
 	CutRate
 	Rate Figure `json:"rate"`
-	// Deliberate counts the answers with a cap of [DeliberateCap] or less.
+	// Deliberate counts the answers with a cap of [record.DeliberateCap] or less.
 	Deliberate struct {
 		Answers int64 `json:"answers"`
 		Capped  int64 `json:"capped"`

@@ -32,6 +32,7 @@ type Preset struct {
 	Test       bool `json:"test"`
 
 	samples []*sample
+	from    *dataset
 }
 
 // presets returns those that cut the most answers first.
@@ -157,7 +158,7 @@ func mergeCurrent(variants []*variant) []*variant {
 func (d *dataset) newPreset(f family, v *variant) Preset {
 	p := Preset{
 		Name: cmp.Or(f.header, f.client, "unnamed"), Header: f.header, Upstream: f.upstream, Client: f.client, Model: f.model,
-		Settings: d.settings(v), Replaced: v.replacedBy != nil, Deliberate: f.deliberate, Test: f.test, samples: v.samples,
+		Settings: d.settings(v), Replaced: v.replacedBy != nil, Deliberate: f.deliberate, Test: f.test, samples: v.samples, from: d,
 	}
 	var id []string
 	if f.upstream != record.DefaultUpstream {

@@ -59,6 +59,7 @@ const (
 	isEmbedding
 	isMulti // n > 1
 	isUncapped
+	isDeliberate
 	isOllama
 	estimatedTotal
 	estimatedThought
@@ -87,12 +88,7 @@ func (s *sample) seconds() float64 { return float64(s.end-s.start) / 1e6 }
 
 func (s *sample) latencyMS() float64 { return float64(s.end-s.start) / 1e3 }
 
-// deliberate reports whether the cap is so small that cutting is the point, as
-// for health probes and classifiers.
-func (s *sample) deliberate() bool { return s.limit.known() && s.limit <= DeliberateCap }
-
-// DeliberateCap is the largest cap that is taken to be meant to cut.
-const DeliberateCap = 16
+func (s *sample) deliberate() bool { return s.is(isDeliberate) }
 
 // headlineFields are the fields that the period before is read with. Leaving the
 // others out makes that scan cost a third.
@@ -145,6 +141,7 @@ func flagsOf(r *record.Request) flags {
 	set(isEmbedding, r.API == record.Embeddings)
 	set(isMulti, r.Choices.V > 1)
 	set(isUncapped, r.CapState == record.CapNone && !r.MaxTokens.Known)
+	set(isDeliberate, r.Deliberate())
 	set(isOllama, r.Runtime == record.Ollama)
 	set(estimatedTotal, r.CompletionSource == record.Estimated)
 	set(estimatedThought, r.ReasoningSource == record.Estimated && r.ReasoningTokens.V > 0)

@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"slices"
+
+	"tacho/store/record"
 )
 
 // Utilization is how much of one upstream's hardware was used.
@@ -30,6 +32,8 @@ type Utilization struct {
 	ServerLoad
 	Models   []ModelUse `json:"models"`
 	Timeline *Timeline  `json:"-"`
+	// Address is the server's URL without its password, if that is known.
+	Address string `json:"-"`
 
 	machine    *machine
 	levelTimes []int64
@@ -87,6 +91,7 @@ func (d *dataset) utilization() []Utilization {
 func (d *dataset) addDetail(u *Utilization) {
 	m := u.machine
 	u.Energy, u.ServerLoad, u.Timeline = d.energy(m), m.serverLoad(), d.timeline(m)
+	u.Address, _ = m.setup.value("", record.TraitAddress)
 	var seconds, uncovered float64
 	for _, use := range u.Models {
 		c := use.Calibration

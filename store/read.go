@@ -14,8 +14,20 @@ import (
 // It reuses one record, so visit must copy what it keeps. If fields are named,
 // only those are read.
 func (db *DB) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at, id",
+	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at",
 		span.From.UnixMicro(), span.To.UnixMicro())
+}
+
+// Latest is like Requests, newest first.
+func (db *DB) Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
+	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at DESC",
+		span.From.UnixMicro(), span.To.UnixMicro())
+}
+
+// Request returns nil if there is none with that id.
+func (db *DB) Request(ctx context.Context, id string) (found *record.Request, err error) {
+	err = scan(ctx, db, func(r *record.Request) error { found = r; return nil }, "requests WHERE id = ?", id)
+	return found, err
 }
 
 // Facts returns what is known about span besides its requests.

@@ -26,4 +26,10 @@ func (s *Server) health() health {
 
 // healthz answers 200 even when degraded: an orchestrator that restarted tacho
 // over a full disk would break the traffic that still flows.
-func (s *Server) healthz(c *fiber.Ctx) error { return c.JSON(s.health()) }
+func (s *Server) healthz(c *fiber.Ctx) error {
+	h := s.health()
+	if !s.authorised(c) {
+		h.Error = "" // it names files
+	}
+	return c.JSON(h)
+}

@@ -1,36 +1,85 @@
 // Package webui serves tacho's read-only pages and its JSON API.
+//
+// Its pages show the same [report.Report] as the terminal. Browsing must not slow
+// the proxy beside it, so reports are cached and built one at a time.
 package webui
 
 import (
+	"context"
+	"embed"
+	"html/template"
 	"log/slog"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/gofiber/fiber/v2/middleware/etag"
+	"github.com/gofiber/fiber/v2/middleware/filesystem"
+	"github.com/gofiber/fiber/v2/middleware/recover"
+	"golang.org/x/sync/semaphore"
 
+	"tacho/report"
+	"tacho/report/view"
 	"tacho/store"
+	"tacho/store/record"
 )
+
+//go:embed templates static/*.* static/uplot/*.min.* static/uplot/LICENSE
+var files embed.FS
+
+// A Source is where the records are kept.
+type Source interface {
+	report.Source
+	// Latest is like Requests, newest first.
+	Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error
+	// Request returns nil if there is none with that id.
+	Request(ctx context.Context, id string) (*record.Request, error)
+}
 
 // Options configure a [Server].
 type Options struct {
-	// Health is the recorder's state.
+	// Open returns the source, and a function to call when done with it.
+	Open func(context.Context) (Source, func(), error)
+	// Report holds the settings; the period and filter come from each URL.
+	Report report.Options
+	// AllowsHost says which Host headers are answered.
+	AllowsHost func(host string) bool
+	// Token, if set, is needed for all but /healthz.
+	Token string
+
+	// The rest is unset when no proxy runs beside the UI.
 	Health func() store.Health
-	Log    *slog.Logger
+	Live   func() []record.Live
+	// BaseURLs are the proxies' addresses.
+	BaseURLs []string
+
+	Log *slog.Logger
 }
 
 // A Server is the UI's listener.
 type Server struct {
-	opts Options
-	app  *fiber.App
-	ln   net.Listener
-	done chan struct{}
+	opts      Options
+	app       *fiber.App
+	ln        net.Listener
+	templates *template.Template
+	reports   *reports
+	// listing admits one search of the requests at a time, and exporting one export.
+	listing, exporting *semaphore.Weighted
+	ctx                context.Context
+	cancel             context.CancelFunc
+	done               chan struct{}
 }
 
 // Start serves on ln until Stop is called.
 func Start(ln net.Listener, opts Options) *Server {
-	s := &Server{opts: opts, ln: ln, done: make(chan struct{})}
-	s.app = fiber.New(fiber.Config{DisableStartupMessage: true, ReadTimeout: time.Minute})
-	s.app.Get("/healthz", s.healthz)
+	s := &Server{opts: opts, ln: ln, done: make(chan struct{}), reports: newReports(&opts),
+		listing: semaphore.NewWeighted(1), exporting: semaphore.NewWeighted(1),
+		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html"))}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.app = fiber.New(fiber.Config{DisableStartupMessage: true, Immutable: true, GETOnly: true, ErrorHandler: s.fail,
+		ReadTimeout: time.Minute, WriteTimeout: 10 * time.Minute, ReadBufferSize: 32 << 10})
+	s.route()
 	go func() {
 		defer close(s.done)
 		if err := s.app.Listener(ln); err != nil {
@@ -40,8 +89,31 @@ func Start(ln net.Listener, opts Options) *Server {
 	return s
 }
 
+func (s *Server) route() {
+	s.app.Use(recover.New(), s.guard)
+	s.app.Get("/healthz", s.healthz)
+	s.app.Use(s.authorise)
+
+	s.app.Use("/static", etag.New())
+	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
+	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))
+
+	s.app.Get("/", s.visit(s.overview))
+	s.app.Get("/presets", s.visit(s.presets))
+	s.app.Get("/preset", s.visit(s.preset))
+	s.app.Get("/capacity", s.visit(s.capacity))
+	s.app.Get("/requests", s.visit(s.requests))
+	s.app.Get("/request", s.visit(s.request))
+	s.app.Get("/export", s.visit(s.export))
+	s.app.Get("/live", s.visit(s.live))
+	s.app.Get("/live-rows", s.liveRows)
+	s.app.Get("/api/report", s.visit(s.apiReport))
+	s.app.Get("/api/requests", s.visit(s.apiRequests))
+}
+
 // Stop closes the listener.
 func (s *Server) Stop() {
+	s.cancel()
 	// Their errors are that a page was still loading, or that ln is closed already.
 	_ = s.app.ShutdownWithTimeout(time.Second)
 	_ = s.ln.Close()

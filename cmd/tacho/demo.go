@@ -25,14 +25,15 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "See it all on a simulated server, with no GPU and no set-up",
-		Long:    "Makes up two weeks of history, prints the report of the second, and sends traffic through tacho to a\nsimulated server. It touches none of your settings or data.",
+		Long:    "Makes up two weeks of history, prints the report of the second, and sends traffic through tacho to a\nsimulated server. On a terminal, or with --ui-listen, it then serves the web UI until Ctrl-C.\nIt touches none of your settings or data.",
 		Example: "  tacho demo\n  tacho demo --out demo.html\n  tacho demo --db demo.db && tacho report --db demo.db --client tagger",
 		Args:    cobra.NoArgs,
 	}
 	keep := cmd.Flags().String("db", "", "keep the simulated data in this new `FILE`")
+	ui := cmd.Flags().String("ui-listen", "", "the `ADDR` of the web UI, or off (default a free port on a terminal, else off)")
 	out := addOutputFlags(cmd, reportFormats()...)
 
-	cmd.RunE = action(func(cmd *cobra.Command, _ *config.Config, _ []string) error {
+	cmd.RunE = action(func(cmd *cobra.Command, own *config.Config, _ []string) error {
 		if _, err := os.Stat(*keep); err == nil {
 			return usagef("%s exists, and simulated data must not mix with real; give --db a new name", *keep)
 		}
@@ -46,10 +47,14 @@ func demoCommand() *cobra.Command {
 		defer os.RemoveAll(folder)
 		upstream := httptest.NewServer(demo.Server())
 		defer upstream.Close()
-		cfg, err := demoSettings(upstream.URL, cmp.Or(*keep, filepath.Join(folder, "demo.db")))
+		if *ui == "" && out.toStdout() && isTerminal(os.Stdout) {
+			*ui = "127.0.0.1:0"
+		}
+		cfg, err := demoSettings(upstream.URL, cmp.Or(*ui, string(config.Off)), cmp.Or(*keep, filepath.Join(folder, "demo.db")))
 		if err != nil {
 			return err
 		}
+		cfg.UIToken, cfg.UIWithoutToken, cfg.AllowedHosts = own.UIToken, own.UIWithoutToken, own.AllowedHosts
 		fmt.Fprintln(os.Stderr, "Everything here is simulated.")
 		r, err := seededReport(cmd.Context(), cfg)
 		if err != nil {
@@ -62,13 +67,19 @@ func demoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return errors.Join(demo.Traffic(cmd.Context(), s.routes[0].base, true), s.stop())
+		if s.ui != nil {
+			fmt.Fprintf(os.Stderr, "\nWeb UI: %s (simulated traffic flows until Ctrl-C)\n", s.uiURL)
+		}
+		if err = demo.Traffic(cmd.Context(), s.routes[0].base, s.ui == nil); cmd.Context().Err() != nil {
+			err = nil
+		}
+		return errors.Join(err, s.stop())
 	})
 	return cmd
 }
 
-func demoSettings(upstream, db string) (*config.Config, error) {
-	cfg, err := config.Load(map[string]string{"upstream": upstream, "listen": "127.0.0.1:0", "ui-listen": "off", "db": db, "electricity-price": "0.3"}, nil)
+func demoSettings(upstream, ui, db string) (*config.Config, error) {
+	cfg, err := config.Load(map[string]string{"upstream": upstream, "listen": "127.0.0.1:0", "ui-listen": ui, "db": db, "electricity-price": "0.3"}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -46,10 +46,6 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func uiListenFlag(cmd *cobra.Command) {
-	cmd.Flags().String("ui-listen", string(config.Default().UIListen), "the `ADDR` of the web UI and /healthz, or off")
-}
-
 func (s *service) announce(w io.Writer) {
 	for _, r := range s.routes {
 		fmt.Fprintf(w, "Forwarding to %s://%s%s (upstream %q)\n", r.URL.Scheme, r.URL.Host, r.URL.Path, r.Name)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -41,7 +42,7 @@ type route struct {
 
 func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 	targets, err := cfg.Targets()
-	if err != nil {
+	if err = cmp.Or(err, cfg.CheckUI()); err != nil {
 		return nil, usageError(err)
 	}
 	s := &service{cfg: cfg, log: log, failed: make(chan error, len(targets))}
@@ -84,19 +85,6 @@ func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
 			s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
 		}
 	}()
-}
-
-// startUI does not fail: traffic matters more than the UI.
-func (s *service) startUI() {
-	if s.cfg.UIListen == config.Off {
-		return
-	}
-	ln, err := listen(s.cfg.UIListen, "--ui-listen")
-	if err != nil {
-		s.log.Error("no web UI; traffic is still forwarded", "cause", err)
-		return
-	}
-	s.ui, s.uiURL = webui.Start(ln, webui.Options{Health: s.writer.Health, Log: s.log}), urlOf(ln)
 }
 
 // stop lets requests finish for the grace period, then writes everything.

@@ -94,6 +94,17 @@ func Duration(seconds float64) string {
 	return fmt.Sprintf("%d %s %d %s", n/per, names[0], n%per, names[1])
 }
 
+// Rough writes a length of time in one unit, as in "5.6 h".
+func Rough(seconds float64) string {
+	switch {
+	case seconds >= 5400:
+		return scaled(Round(seconds/3600, 2), 1) + " h"
+	case seconds >= 99.5:
+		return scaled(Round(seconds/60, 2), 1) + " min"
+	}
+	return scaled(Round(seconds, 2), 1) + " s"
+}
+
 // Time writes a moment in the reader's zone.
 func Time(t time.Time, zone *time.Location) string { return t.In(zone).Format("2006-01-02 15:04") }
 

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -12,7 +13,7 @@ import (
 
 // Hardware sets the driver's figures beside tacho's, for one upstream.
 func Hardware(r *report.Report, u *report.Utilization) Section {
-	s := Section{Title: join(" ", "Hardware", onUpstream(r, u))}
+	s := Section{Title: join(" ", "Hardware", OnUpstream(r, u))}
 	var facts []Fact
 	add := func(known bool, label, value string, details ...string) {
 		if known {
@@ -90,23 +91,37 @@ func Curve(c *report.Calibration, zone *time.Location) Section {
 // of all of them, or of those that send their requests back to back.
 func WhatIf(r *report.Report, all bool) Section {
 	s := Section{Title: "What if clients sent more at once"}
-	var facts []Fact
+	// Each calibration has levels of its own, and so a table.
+	tables := map[[2]string]*Table{}
+	var order []*Table
 	for _, w := range r.WhatIf {
-		if len(facts) == maxRows || !all && !w.BackToBack {
+		if !all && !w.BackToBack {
 			continue
 		}
-		var levels []string
-		for _, l := range w.Levels {
-			levels = append(levels, fmt.Sprintf("~%s at %d", unit.Duration(l.Seconds.V), l.Concurrency))
+		const columns = 6
+		levels := w.Levels
+		if len(levels) > columns {
+			levels = append(levels[:1:1], levels[len(levels)-columns+1:]...)
 		}
-		gain := "More at once would gain little."
-		if w.Best != w.Levels[0] {
-			gain = fmt.Sprintf("%d at once get most of the gain, ~%s×.", w.Best.Concurrency, unit.Number(w.Best.Speedup, ""))
+		t := tables[[2]string{w.Upstream, w.Model}]
+		if t == nil {
+			t = &Table{Names: 1, Head: []string{"Client" + when(len(r.Environment) > 1, " of "+w.Model), "Took"}}
+			for _, l := range levels {
+				t.Head = append(t.Head, fmt.Sprint("At ", l.Concurrency))
+			}
+			t.Head = append(t.Head, "Most gain")
+			tables[[2]string{w.Upstream, w.Model}], order = t, append(order, t)
 		}
-		facts = append(facts, Fact{Label: w.Client, Value: unit.Duration(w.TookS.V), Requests: filter("client", w.Client),
-			Detail: fmt.Sprintf("for %s%s. They would take %s. %s", unit.Of(w.Requests, "request"), when(len(r.Environment) > 1, " to "+w.Model), join(", ", levels...), gain)})
+		cells := []string{w.Client, unit.Rough(w.TookS.V)}
+		for _, l := range levels {
+			cells = append(cells, "~"+unit.Rough(l.Seconds.V))
+		}
+		gain := fmt.Sprintf("~%s× at %d", unit.Number(w.Best.Speedup, ""), w.Best.Concurrency)
+		t.row(append(cells, cmp.Or(when(w.Best == w.Levels[0], "little"), gain))...)[1].Requests = filter("client", w.Client)
 	}
-	s.facts(facts)
-	s.text(when(len(facts) > 0, "From the calibrated curve, if the requests are independent."))
+	for _, t := range order {
+		s.table(t, maxRows)
+	}
+	s.text(when(len(order) > 0, "How long the same work would take at each concurrency, by the calibrated curve, if the requests are independent."))
 	return s
 }

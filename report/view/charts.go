@@ -23,6 +23,9 @@ type Chart struct {
 	Series []Series `json:"series"`
 	Marks  []Mark   `json:"marks"`
 
+	// ZoneOffset is zone's, in seconds, for a browser that is in another.
+	ZoneOffset int `json:"zoneOffset"`
+
 	zone *time.Location
 }
 
@@ -45,6 +48,9 @@ const (
 	dots    Style = "dots"
 	bars    Style = "bars"
 	badBars Style = "bad"
+	// Only the web UI draws these.
+	cloud Style = "cloud"
+	shade Style = "shade"
 )
 
 // A Mark is a labelled upright line. Detail is what its short label stands for.
@@ -65,9 +71,10 @@ func (s *Section) chart(c Chart) {
 
 // OverTime charts one upstream's period.
 func OverTime(r *report.Report, u *report.Utilization) Section {
-	s, t := Section{Title: join(" ", "Over time", onUpstream(r, u)), Class: "charts"}, u.Timeline
+	s, t := Section{Title: join(" ", "Over time", OnUpstream(r, u)), Class: "charts"}, u.Timeline
 	over := func(title, unit string, series ...Series) Chart {
 		c := Chart{Title: title, Unit: unit, Series: series, Marks: marks(r, u.Upstream), zone: r.Zone}
+		_, c.ZoneOffset = r.Period.To.In(r.Zone).Zone()
 		for i := range t.TokS {
 			c.X = append(c.X, float64(t.Start.Add(time.Duration(i)*t.Step+t.Step/2).Unix()))
 		}
@@ -117,7 +124,7 @@ func histogram(p *report.Preset) Chart {
 		}
 		return values
 	}
-	c := Chart{Title: "Output length of " + p.Label, Unit: "answers", XLabel: unit.About(p.Estimated, "tokens"), Marks: []Mark{},
+	c := Chart{Title: "Output length", Unit: "answers", XLabel: unit.About(p.Estimated, "tokens"), Marks: []Mark{},
 		Series: []Series{{Name: "Whole", Style: bars, Values: counts(h.Whole)}, {Name: "Cut", Style: badBars, Values: counts(h.Cut)}}}
 	for i := range h.Whole {
 		c.X = append(c.X, (float64(i)+0.5)*float64(h.Width))

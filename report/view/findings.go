@@ -30,7 +30,7 @@ func Findings(r *report.Report, presetID string) Section {
 		items = append(items, Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: behind(f)})
 	}
 	s.items(items)
-	s.text(when(len(items) == 0, "Nothing. No finding was raised."))
+	s.text(when(len(items) == 0, "No findings."+when(r.Capped.Answers < 30, " Most take 30 answers to judge.")))
 	s.text((&Table{More: more}).MoreText())
 	var ignored []string
 	for _, f := range r.Ignored {

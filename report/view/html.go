@@ -40,7 +40,10 @@ func page(links *Links) *template.Template {
 			return links.Requests(requests)
 		},
 		"plain": unit.Plain,
-		"draw":  draw,
+		"prose": func(s string) template.HTML {
+			return template.HTML(command.ReplaceAllString(template.HTMLEscapeString(unit.Plain(s)), "<code>$1</code>"))
+		},
+		"draw": draw,
 		"json": func(c *Chart) (string, error) {
 			encoded, err := json.Marshal(c)
 			return string(encoded), err

@@ -30,7 +30,7 @@ func Presets(r *report.Report, limit int) Section {
 	s.table(t, limit)
 	if d := r.Capped.Deliberate; d.Answers > 0 {
 		s.text(fmt.Sprintf("Left out: %s with a cap of %d or less (%s cut). Such caps are deliberate, as for probes and classifiers.",
-			unit.Of(d.Answers, "answer"), report.DeliberateCap, unit.Count(d.Capped)))
+			unit.Of(d.Answers, "answer"), record.DeliberateCap, unit.Count(d.Capped)))
 	}
 	s.table(changed, limit)
 	return s
@@ -85,7 +85,9 @@ func lengthCharts(r *report.Report) Section {
 	s := Section{Class: "charts"}
 	for i := 0; i < len(r.Presets) && len(s.Blocks) < 2; i++ {
 		if p := &r.Presets[i]; !p.Deliberate && p.Answers > 0 {
-			s.chart(histogram(p))
+			c := histogram(p)
+			c.Title += " of " + p.Label
+			s.chart(c)
 		}
 	}
 	return s

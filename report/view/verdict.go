@@ -36,8 +36,8 @@ func Empty(r *report.Report) Section {
 	return s
 }
 
-// onUpstream tells upstreams apart where there are several.
-func onUpstream(r *report.Report, u *report.Utilization) string {
+// OnUpstream tells upstreams apart where there are several.
+func OnUpstream(r *report.Report, u *report.Utilization) string {
 	return when(len(r.Utilization) > 1, "on "+u.Upstream)
 }
 
@@ -69,7 +69,9 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 	default:
 		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
 	}
-	f.Detail = join(": ", onUpstream(r, u), f.Detail) + when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
+	f.Detail = join(": ", OnUpstream(r, u), f.Detail) + when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
+	f.gauge("Real", u.Real)
+	f.gauge("Driver", u.GPUUtil)
 	if was := previousUse(r, u.Upstream); was.Real.Known {
 		f.Before = realShare(was.Real, was.RealIsUpperBound, r.Previous.Estimated)
 	}
@@ -97,15 +99,20 @@ func causes(c *report.CutRate) string {
 		part(c.BeforeAnswer, "before any answer"))
 }
 
+func cutDetail(c *report.CutRate) string {
+	if c.Answers == 0 {
+		return "no finished answers"
+	}
+	return join(": ", fmt.Sprintf("%s of %s (95%% interval %s)", unit.Count(c.Capped), unit.Count(c.Answers), interval(c)), causes(c))
+}
+
 func cutAnswers(r *report.Report) Fact {
 	c := &r.Capped
-	f := Fact{Label: "Answers cut", Value: unit.Percent(c.Rate), Requests: filter("show", "cut"), Detail: "no finished answers"}
-	if c.Answers > 0 {
-		f.Detail = join(": ", fmt.Sprintf("%s of %s (95%% interval %s)", unit.Count(c.Capped), unit.Count(c.Answers), interval(&c.CutRate)),
-			causes(&c.CutRate))
-	}
+	f := Fact{Label: "Answers cut", Value: unit.Percent(c.Rate), Requests: filter("show", "cut"), Detail: cutDetail(&c.CutRate)}
 	if r.Previous != nil && r.Previous.CappedRate.Known {
 		f.Before = unit.Percent(r.Previous.CappedRate)
+		f.gauge("Now", c.Rate)
+		f.gauge("Before", r.Previous.CappedRate)
 	}
 	return f
 }
@@ -119,6 +126,8 @@ func thinkingShare(r *report.Report) Fact {
 			unit.About(t.TimeEstimated, unit.Percent(t.TimeShare)), unit.Of(t.Requests, "request"))
 	}
 	if p := r.Previous; p != nil && p.ThinkingShare.Known {
+		f.gauge("Now", t.TokenShare)
+		f.gauge("Before", p.ThinkingShare)
 		f.Before = unit.About(p.ThinkingEstimated, unit.Percent(p.ThinkingShare))
 	}
 	return f
@@ -141,7 +150,8 @@ func traffic(r *report.Report) Fact {
 	t := &r.Totals
 	part := func(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
 	f := Fact{Label: "Requests", Value: unit.Count(t.Requests), Requests: filter(), Detail: join("; ",
-		fmt.Sprintf("%s tokens generated from %s in prompts", unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens)), unit.Tokens(t.PromptTokens)),
+		join(", ", when(t.CompletionTokens.Known, unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens))+" tokens generated"),
+			when(t.PromptTokens.Known, unit.Tokens(t.PromptTokens)+" in prompts")),
 		join(", ", part(t.UpstreamErrors, "failed"), part(t.Rejected, "rejected"), part(t.ClientLeft, "abandoned"),
 			part(t.Shutdown, "cut by a shutdown"), part(t.LostRecords, "more not recorded")))}
 	if r.Previous != nil {
@@ -151,7 +161,7 @@ func traffic(r *report.Report) Fact {
 }
 
 func busy(r *report.Report, u *report.Utilization) Fact {
-	f := Fact{Label: "Busy", Value: unit.Percent(u.Busy), Detail: join(": ", onUpstream(r, u),
+	f := Fact{Label: "Busy", Value: unit.Percent(u.Busy), Detail: join(": ", OnUpstream(r, u),
 		fmt.Sprintf("of the time; mean concurrency %s, peak %d", unit.Number(u.MeanConcurrency, ""), u.PeakConcurrency))}
 	if was := previousUse(r, u.Upstream); was.Busy.Known {
 		f.Before = unit.Percent(was.Busy)

@@ -5,11 +5,13 @@ package view
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"tacho/report"
 	"tacho/report/unit"
+	"tacho/store/record"
 )
 
 // A Section is a heading and what stands under it. Its strings are plain text,
@@ -35,8 +37,19 @@ type Fact struct {
 	Label, Value, Detail string
 	// Before is the figure for the period before.
 	Before string
+	// Gauges draw shares side by side, in HTML.
+	Gauges []Gauge
 	// Requests selects the requests behind the figure.
 	Requests url.Values
+}
+
+// A Gauge is a share, drawn as a bar.
+type Gauge struct{ Label, Width string }
+
+func (f *Fact) gauge(label string, share report.Figure) {
+	if share.Known {
+		f.Gauges = append(f.Gauges, Gauge{label, unit.Percent(record.Some(min(share.V, 1)))})
+	}
 }
 
 // sentence is what follows the value in a format without a place for Before.
@@ -72,6 +85,9 @@ type Cell struct {
 	Preset   string
 	Requests url.Values
 }
+
+// command matches a command in a sentence, which formats set as code.
+var command = regexp.MustCompile("`(tacho [a-z0-9 :/.-]+)`")
 
 // maxRows keeps a table readable whatever the number of clients. The JSON has all.
 const maxRows = 12

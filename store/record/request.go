@@ -180,6 +180,15 @@ func (r *Request) Span() Span {
 	return Span{r.StartedAt, r.StartedAt.Add(time.Duration(r.LatencyMS.V * float64(time.Millisecond)))}
 }
 
+// DeliberateCap is the largest cap that is taken to be meant to cut.
+const DeliberateCap = 16
+
+// Deliberate reports whether the cap is so small that cutting is the point, as
+// for health probes and classifiers.
+func (r *Request) Deliberate() bool {
+	return r.MaxTokens.Known && r.MaxTokens.V >= 0 && r.MaxTokens.V <= DeliberateCap
+}
+
 // CapIgnored reports whether the reply ran well past the request's cap.
 func (r *Request) CapIgnored() bool {
 	if !r.MaxTokens.Known || !r.CompletionTokens.Known || r.CompletionSource == Estimated {

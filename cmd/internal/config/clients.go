@@ -1,9 +1,6 @@
 package config
 
 import (
-	"net/netip"
-	"net/url"
-	"slices"
 	"strings"
 
 	"tacho/store/record"
@@ -39,14 +36,4 @@ func (c *Config) rules() (rules record.Rules) {
 			Address: r.Address.Prefix, KeyHash: strings.TrimPrefix(strings.ToLower(r.KeyHash), "key:")})
 	}
 	return rules
-}
-
-// AllowsHost reports whether a Host header is safe from DNS rebinding: an
-// address, a name that can only mean this machine, or one of allowed_hosts.
-func (c *Config) AllowsHost(host string) bool {
-	hostname := func(s string) string { return strings.TrimSuffix(strings.ToLower((&url.URL{Host: s}).Hostname()), ".") }
-	name := hostname(host)
-	_, notAddress := netip.ParseAddr(name)
-	return notAddress == nil || name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") ||
-		slices.ContainsFunc(c.AllowedHosts, func(allowed string) bool { return allowed == "*" || hostname(allowed) == name })
 }

@@ -12,9 +12,11 @@ import (
 // A Config holds every setting. A field's tag is its key in the file; at the top
 // level it is also a variable (TACHO_UI_LISTEN) and maybe a flag (--ui-listen).
 type Config struct {
-	DB       Path    `key:"db"`
-	Listen   Address `key:"listen"`
-	UIListen Address `key:"ui_listen"`
+	DB             Path    `key:"db"`
+	Listen         Address `key:"listen"`
+	UIListen       Address `key:"ui_listen"`
+	UIToken        string  `key:"ui_token"`
+	UIWithoutToken bool    `key:"ui_without_token"`
 
 	AskUsage        string        `key:"ask_usage" oneof:"auto, always, never"`
 	AllowedHosts    []string      `key:"allowed_hosts"`

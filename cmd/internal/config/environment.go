@@ -2,10 +2,8 @@ package config
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"tacho/store/record"
 )
@@ -40,16 +38,11 @@ type Hardware struct {
 }
 
 // Address is the upstream's URL without its password.
-func (u *Upstream) Address() string { return u.URL.Host + u.URL.Path }
+func (u *Upstream) Address() string { return u.URL.Scheme + "://" + u.URL.Host + u.URL.Path }
 
 // OnThisMachine reports whether the upstream is taken to share tacho's CPU and RAM.
 func (u *Upstream) OnThisMachine() bool {
-	return u.DCGM.URL == nil && (len(u.GPUs) > 0 || u.URL.URL != nil && isLoopback(u.URL.Hostname()))
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && (addr.IsLoopback() || addr.IsUnspecified())
+	return u.DCGM.URL == nil && (len(u.GPUs) > 0 || u.URL.URL != nil && (isLoopback(u.URL.Hostname()) || u.URL.Hostname() == "0.0.0.0"))
 }
 
 // UsesLocalGPUs reports whether this machine's driver is asked about u. Unless

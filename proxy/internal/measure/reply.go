@@ -83,6 +83,15 @@ func (r *Reply) Write(p []byte, at time.Duration) {
 // the last choice has finished, only usage and the final event remain.
 func (r *Reply) Generating() bool { return !r.complete && r.finished < r.request.choices }
 
+// Progress estimates the tokens so far, and says whether the answer has begun.
+func (r *Reply) Progress() (tokens int64, answering bool) {
+	// Beyond a few choices, an exact sum on every chunk would cost too much.
+	for _, c := range r.choices[:min(len(r.choices), 16)] {
+		tokens, answering = tokens+c.thought().estimate()+c.answer.estimate(), answering || c.firstAnswer.Known
+	}
+	return tokens, answering
+}
+
 // Complete reports whether the reply's final event has been read.
 func (r *Reply) Complete() bool { return r.complete }
 

@@ -41,7 +41,8 @@ type Request struct {
 // ReadRequest reads body in one pass. hash turns a system prompt into the keyed
 // hash that is stored in its place.
 func ReadRequest(api API, body []byte, hash func(string) string) *Request {
-	q := &Request{api: api, choices: 1}
+	_, streamsByDefault := api.(ollama)
+	q := &Request{api: api, choices: 1, Stream: streamsByDefault}
 	// gjson.ParseBytes would copy a body that may be 100 MB of images.
 	text := strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body)))
 	q.readable = strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") &&

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"tacho/cmd/internal/config"
+	"tacho/store"
+	"tacho/store/record"
+	"tacho/webui"
+)
+
+func uiCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "ui",
+		Short:   "Browse a database without proxying",
+		Example: "  tacho ui\n  tacho ui --db backup.db --ui-listen 127.0.0.1:9000",
+		Args:    cobra.NoArgs,
+		RunE: action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			if cfg.UIListen == config.Off {
+				return usagef("ui_listen is off; give an address, like --ui-listen 127.0.0.1:8485")
+			}
+			if err := cfg.CheckUI(); err != nil {
+				return usageError(err)
+			}
+			db, err := store.Open(cmd.Context(), string(cfg.DB))
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			ln, err := listen(cfg.UIListen, "--ui-listen")
+			if err != nil {
+				return err
+			}
+			opts := uiOptions(cfg, newLogger())
+			opts.Open = func(context.Context) (webui.Source, func(), error) { return db, func() {}, nil }
+			defer webui.Start(ln, opts).Stop()
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln), db.Path())
+			<-cmd.Context().Done()
+			return nil
+		}),
+	}
+	dbFlag(cmd)
+	uiListenFlag(cmd)
+	return cmd
+}
+
+func uiListenFlag(cmd *cobra.Command) {
+	cmd.Flags().String("ui-listen", string(config.Default().UIListen), "the `ADDR` of the web UI, /healthz and /metrics, or off")
+}
+
+func uiOptions(cfg *config.Config, log *slog.Logger) webui.Options {
+	return webui.Options{Report: cfg.ReportOptions(), AllowsHost: cfg.AllowsHost, Token: cfg.UIToken, Log: log}
+}
+
+// startUI does not fail: traffic matters more than the UI.
+func (s *service) startUI() {
+	if s.cfg.UIListen == config.Off {
+		return
+	}
+	ln, err := listen(s.cfg.UIListen, "--ui-listen")
+	if err != nil {
+		s.log.Error("no web UI; traffic is still forwarded", "cause", err)
+		return
+	}
+	opts := uiOptions(s.cfg, s.log)
+	// The file may not be there yet, or be replaced, so each use opens it.
+	opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
+		db, err := store.Open(ctx, s.dbPath)
+		return db, func() { db.Close() }, err
+	}
+	opts.Health, opts.Live = s.writer.Health, func() (live []record.Live) {
+		for _, r := range s.routes {
+			live = append(live, r.proxy.Live()...)
+		}
+		return live
+	}
+	for _, r := range s.routes {
+		opts.BaseURLs = append(opts.BaseURLs, r.base)
+	}
+	s.ui, s.uiURL = webui.Start(ln, opts), urlOf(ln)
+}

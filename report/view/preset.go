@@ -1,0 +1,90 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+
+	"tacho/report"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// Preset is one preset in full.
+func Preset(r *report.Report, p *report.Preset) []Section {
+	verdict := Section{Class: "verdict"}
+	verdict.facts([]Fact{
+		{Label: "Answers cut", Value: unit.Percent(p.CappedRate), Detail: cutDetail(&p.CutRate), Requests: filter("preset", p.ID, "show", "cut")},
+		{Label: "Cap", Value: capText(&p.Settings), Detail: join("; ", "p99 length "+atLeast(p, p.LongTokens), when(p.Headroom.Known, "headroom "+headroom(p)))},
+		{Label: "Suggested cap", Value: atLeast(p, p.SuggestedMaxTokens), Detail: advice(p)},
+		{Label: "Requests", Value: unit.Count(p.Requests), Requests: filter("preset", p.ID), Detail: fmt.Sprintf("from %s to %s", p.Client, p.Model)},
+		{Label: "Latency", Value: unit.Millis(p.Latency.P50), Requests: filter("preset", p.ID, "sort", "latency_ms"),
+			Detail: fmt.Sprintf("median of %s; p95 %s", unit.Count(p.Latency.N), unit.Millis(p.Latency.P95))},
+		{Label: "Length", Value: unit.About(p.Estimated, unit.Tokens(p.MedianTokens)), Detail: "median tokens, thinking included"},
+	})
+	lengths := Section{Title: "Lengths", Class: "charts"}
+	lengths.chart(histogram(p))
+	lengths.chart(scatter(p))
+	changed, t := Section{Title: "Change of settings"}, changesTable()
+	t.addChange(p)
+	changed.table(t, 1)
+	thought := thinking(r.ThinkingOf(p))
+	thought.Title = "Thinking, in all of " + p.Name
+	return []Section{verdict, Findings(r, p.ID), lengths, changed, thought}
+}
+
+func advice(p *report.Preset) string {
+	switch {
+	case p.Advice == report.Runaways:
+		return "a raise did not lower the capped rate, so another will not"
+	case p.Advice == report.ServerDefault:
+		return "none fits beside the longest prompt; set a default on the server"
+	case p.Advice == report.WindowLimited:
+		return "all that fits beside the longest prompt"
+	case p.SuggestedMaxTokens.Known:
+		return "four times the p99 length" + when(p.Advice == report.WindowUnknown, ", if the context window has room")
+	case p.Replaced:
+		return "these settings are no longer in use"
+	}
+	return "no raise is called for"
+}
+
+func scatter(p *report.Preset) Chart {
+	c := Chart{Title: "Output against input", Unit: "tokens", XLabel: "prompt tokens",
+		Series: []Series{{Name: "Whole", Style: cloud}, {Name: "Cut", Style: dots}}}
+	for _, a := range p.Scatter() {
+		c.X = append(c.X, float64(a.Prompt))
+		for i := range c.Series {
+			c.Series[i].Values = append(c.Series[i].Values, report.Figure{V: float64(a.Completion), Known: a.Cut == (i == 1)})
+		}
+	}
+	return c
+}
+
+// Curves are an upstream's calibrations, each with the real traffic's concurrency
+// laid over it.
+func Curves(r *report.Report, u *report.Utilization) (sections []Section) {
+	for _, m := range u.Models {
+		if m.Calibration == nil {
+			continue
+		}
+		c := Chart{Title: "Throughput by concurrency", Unit: "tok/s", XLabel: "requests at once"}
+		curve := Series{Name: "Calibrated", Style: line}
+		var levels []int
+		for i, l := range m.Calibration.Levels {
+			c.X, c.Names = append(c.X, float64(i)), append(c.Names, fmt.Sprint(l.Concurrency))
+			if curve.Values, levels = append(curve.Values, l.TotalTokS), append(levels, l.Concurrency); l.Concurrency == m.Calibration.Knee {
+				c.Marks = []Mark{{X: float64(i), Label: "knee"}}
+			}
+		}
+		traffic := Series{Name: "Real traffic's share of busy time", Style: shade, Unit: "%"}
+		for _, share := range u.BusyUpTo(levels) {
+			traffic.Values = append(traffic.Values, record.Opt[float64]{V: unit.Round(100*share.V, 12), Known: share.Known})
+		}
+		c.Series = []Series{traffic, curve}
+		drawn, s := Section{}, Curve(m.Calibration, r.Zone)
+		drawn.chart(c)
+		s.Title, s.Blocks = join(" ", s.Title, OnUpstream(r, u)), slices.Concat(drawn.Blocks, s.Blocks)
+		sections = append(sections, s)
+	}
+	return sections
+}
