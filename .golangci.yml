@@ -23,6 +23,7 @@ linters:
       exclude-functions:
         # Closing what was only read, or is being given up, has nothing to report.
         - (io.Closer).Close
+        - (net.Conn).Close
         - (io.ReadCloser).Close
         - (io.ReadWriteCloser).Close
         - (*database/sql.Rows).Close

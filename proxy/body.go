@@ -35,8 +35,8 @@ func NewBodyLimits(each, total int64) *BodyLimits {
 	return &BodyLimits{each, total, semaphore.NewWeighted(total)}
 }
 
-// A requestBody holds its share of the budget until it is closed, which the
-// transport does once it has sent it.
+// A requestBody holds its share of the budget until it is closed, which
+// happens once it is sent.
 type requestBody struct {
 	limits *BodyLimits
 
@@ -54,7 +54,7 @@ func (l *BodyLimits) read(c *fasthttp.RequestCtx, conn *clientConn) (_ *requestB
 		}
 	}()
 	stream, claimed := c.RequestBodyStream(), int64(c.Request.Header.ContentLength())
-	if claimed > l.each {
+	if len(c.Request.Header.Peek(oversized)) > 0 {
 		return nil, l.tooLarge()
 	}
 	for stream != nil && int64(len(b.bytes)) != claimed {
@@ -75,6 +75,20 @@ func (l *BodyLimits) read(c *fasthttp.RequestCtx, conn *clientConn) (_ *requestB
 		}
 	}
 	return b, nil
+}
+
+// oversized marks a request that claims more than the limit.
+const oversized = "X-Tacho-Oversized"
+
+// screen sees a request's header first. fasthttp would invite an oversized body,
+// and wait for the start of one whose length it knows, before it could be refused.
+func (l *BodyLimits) screen(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if int64(h.ContentLength()) > l.each {
+		h.Set(oversized, "true")
+		h.Del(fasthttp.HeaderExpect)
+		h.SetContentLength(-1)
+	}
+	return fasthttp.RequestConfig{}
 }
 
 func (l *BodyLimits) tooLarge() *refusal {
@@ -111,13 +125,8 @@ func (b *requestBody) attach(req *http.Request) {
 		// This lets go of the bytes once they are sent, not when the stream ends.
 		req.Body = b
 	default:
-		// The transport knows this type, and sends it with the headers in one write.
+		// net/http knows this type, and sends it with the headers in one write.
 		req.Body = io.NopCloser(bytes.NewReader(data))
-		// GetBody lets it move to a new connection if nothing was written yet. With
-		// an idempotency key it would also replay a request that may be generating.
-		if req.Header["Idempotency-Key"] == nil && req.Header["X-Idempotency-Key"] == nil {
-			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-		}
 	}
 }
 

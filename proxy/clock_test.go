@@ -47,11 +47,16 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	near, far := net.Pipe()
 	select {
 	case l.conns <- far:
-		return near, nil
+		return openPipe{near}, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
+
+// An openPipe stands in for a socket that its peer has not closed.
+type openPipe struct{ net.Conn }
+
+func (openPipe) silent() bool { return true }
 
 func onFakeClock(t *testing.T, upstream http.HandlerFunc, timeout time.Duration, test func(t *testing.T, r *rig, upstreamDials *atomic.Int64)) {
 	inBubble(t, posts(upstream), timeout, test)

@@ -20,12 +20,15 @@ const (
 	lingerFor = 2 * time.Second
 )
 
+type copyBuffer [8 << 10]byte
+
 // A listener wraps each accepted connection in a clientConn.
 type listener struct {
 	net.Listener
 	tls      *tls.Config
 	timeout  time.Duration
 	problems *problemLog
+	buffers  sync.Pool
 
 	mu     sync.Mutex
 	open   map[*clientConn]net.Conn // to the socket under any TLS
@@ -34,7 +37,8 @@ type listener struct {
 }
 
 func newListener(ln net.Listener, config *tls.Config, timeout time.Duration, problems *problemLog) *listener {
-	return &listener{Listener: ln, tls: config, timeout: timeout, problems: problems, open: map[*clientConn]net.Conn{}}
+	return &listener{Listener: ln, tls: config, timeout: timeout, problems: problems, open: map[*clientConn]net.Conn{},
+		buffers: sync.Pool{New: func() any { return new(copyBuffer) }}}
 }
 
 // Accept waits out errors such as running out of descriptors, on which fasthttp
@@ -45,7 +49,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		if errors.Is(err, net.ErrClosed) {
 			return nil, io.EOF // fasthttp's sign of a clean stop
 		} else if err == nil {
-			return l.track(socket)
+			return l.track(quiet(socket))
 		}
 		l.problems.warn("cannot accept connections for now; if descriptors ran out, raise the limit (ulimit -n)", err.Error())
 		time.Sleep(50 * time.Millisecond)
@@ -91,6 +95,11 @@ type clientConn struct {
 	// linger is set when a request's body was left unread. Closing at once would
 	// reset the connection and destroy the reply that says why.
 	linger atomic.Bool
+	// corked makes the next write, a reply's header, wait in held for a body that is at hand.
+	// One write in place of two saves a tenth of a small request's cost.
+	corked  bool
+	held    []byte
+	renewed time.Time // when the write deadline was last moved
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
@@ -104,16 +113,36 @@ func (c *clientConn) Read(p []byte) (int, error) {
 
 // Write limits each write. fasthttp's WriteTimeout would cover a whole stream.
 func (c *clientConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(c.deadline()); err != nil {
-		return 0, err
+	if c.corked {
+		c.corked, c.held = false, append(make([]byte, 0, len(p)+1024), p...)
+		return len(p), nil
 	}
-	return c.Conn.Write(p)
+	// Moving the deadline costs more than a token's write should.
+	if now := time.Now(); now.Sub(c.renewed) > c.listener.timeout/16 && c.listener.timeout > 0 {
+		c.renewed = now
+		_ = c.SetWriteDeadline(c.deadline()) // on a closed connection the write fails too
+	}
+	owed := len(c.held)
+	if owed > 0 {
+		p, c.held = append(c.held, p...), nil
+	}
+	n, err := c.Conn.Write(p)
+	return max(n-owed, 0), err
+}
+
+// uncork sends a header that no body followed.
+func (c *clientConn) uncork() {
+	if c.corked = false; c.held != nil {
+		_, _ = c.Write(nil) // the transfer is broken either way
+	}
 }
 
 // ReadFrom makes fasthttp's bufio.Writer pass on the pieces of a body of known
 // length as they come, instead of collecting 4 KB of them.
 func (c *clientConn) ReadFrom(r io.Reader) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{c}, r, make([]byte, 4096))
+	buf := c.listener.buffers.Get().(*copyBuffer) //nolint:forcetypeassert // it holds no other kind
+	defer c.listener.buffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:])
 }
 
 func (c *clientConn) deadline() time.Time {

@@ -19,6 +19,12 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	conn := c.Conn().(*clientConn) //nolint:forcetypeassert // the listener makes no other kind
 	u, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
 	header := clientHeader(c)
+	if p.caughtLoop(header) {
+		c.SetConnectionClose()
+		conn.linger.Store(true)
+		p.refuse(c, nil, loopRefusal(), record.Rejected)
+		return
+	}
 	m := p.newMeter(c.IsPost(), path, header, conn.RemoteAddr())
 
 	body, refused := p.admit(c, conn)
@@ -36,7 +42,8 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
 	req.Close = p.spoilsConnection(m)
 	body.attach(req)
-	resp, err := p.transport.RoundTrip(req)
+	copyTrailers(req, &c.Request.Header)
+	resp, reply, err := p.upstream.roundTrip(req)
 	if err != nil {
 		if r.ctx.Err() == nil {
 			p.prober.Failed()
@@ -49,13 +56,14 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	m.reply(resp)
 	p.hintAtOrigins(req, resp)
 	p.noteServer(resp)
-	if peer, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+	if r.from, r.body = resp, reply; resp.StatusCode == http.StatusSwitchingProtocols {
+		reply.detach()
 		r.release()
 		m.end(record.OK)
-		p.tunnel(c, conn, resp, peer)
+		p.tunnel(c, conn, resp, reply)
 		return
 	}
-	r.start(&c.Response, resp, stripUsage)
+	r.start(&c.Response, stripUsage)
 }
 
 // admit returns the request's body, or why it cannot be forwarded.
@@ -92,13 +100,15 @@ type relay struct {
 	timeout   time.Duration
 	silence   *time.Timer // nil without a timeout
 	meter     *meter
+	conn      *clientConn
 
 	from     *http.Response
+	body     *upstreamBody
 	trailers *fasthttp.ResponseHeader
 }
 
 func (p *Proxy) newRelay(conn *clientConn, m *meter) *relay {
-	r := &relay{meter: m, timeout: p.opts.UpstreamTimeout}
+	r := &relay{meter: m, conn: conn, timeout: p.opts.UpstreamTimeout}
 	r.ctx, r.cancel = context.WithCancelCause(p.ctx)
 	r.stopWatch = conn.watch(func() { r.cancel(errClientLeft) })
 	if r.timeout > 0 {
@@ -112,8 +122,9 @@ func (p *Proxy) newRelay(conn *clientConn, m *meter) *relay {
 
 // start makes the relay the body of the client's reply. SetBodyStreamWriter
 // would end the client's transfer cleanly when the upstream dies.
-func (r *relay) start(to *fasthttp.Response, from *http.Response, stripUsage bool) {
-	r.from, r.trailers = from, &to.Header
+func (r *relay) start(to *fasthttp.Response, stripUsage bool) {
+	from := r.from
+	r.trailers = &to.Header
 	copyReplyHeader(&to.Header, from)
 	to.ImmediateHeaderFlush = true
 	if from.Body == http.NoBody {
@@ -126,6 +137,7 @@ func (r *relay) start(to *fasthttp.Response, from *http.Response, stripUsage boo
 		}{&usageStripper{from: r}, r}, -1)
 		return
 	}
+	r.conn.corked = from.Body != http.NoBody && from.ContentLength > 0 && r.body.arrived()
 	to.SetBodyStream(r, int(from.ContentLength))
 }
 
@@ -136,7 +148,7 @@ func (r *relay) Read(p []byte) (int, error) {
 		r.silence.Reset(r.timeout)
 		defer r.silence.Stop()
 	}
-	n, err := r.from.Body.Read(p)
+	n, err := r.body.Read(p)
 	r.meter.write(p[:n])
 	if errors.Is(err, io.EOF) {
 		r.meter.end(record.OK)
@@ -166,11 +178,12 @@ func (r *relay) broken() record.Outcome {
 // Close is called by fasthttp in every case. If the reply has not ended by
 // then, a write to the client failed.
 func (r *relay) Close() error {
-	err := r.from.Body.Close()
+	r.conn.uncork()
+	r.body.Close()
 	r.cancel(errClientLeft)
 	r.meter.end(r.broken())
 	r.release()
-	return err
+	return nil
 }
 
 func (r *relay) release() {

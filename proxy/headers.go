@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"net"
 	"net/http"
 	"net/netip"
@@ -54,7 +55,7 @@ func makeOutbound(h http.Header) {
 	trailers := h["Te"] != nil && hasToken(h["Te"], "trailers")
 	dropHopByHop(h)
 	for name := range h {
-		// fasthttp has already answered Expect, and the transport sets the rest.
+		// fasthttp has already answered Expect, and net/http writes the rest.
 		if strings.HasPrefix(name, "X-Tacho-") || name == "Expect" || name == "Host" || name == "Content-Length" {
 			delete(h, name)
 		}
@@ -67,6 +68,18 @@ func makeOutbound(h http.Header) {
 	}
 	if h["User-Agent"] == nil {
 		h["User-Agent"] = []string{""} // or Go adds its own
+	}
+}
+
+// copyTrailers passes on the fields that followed a request's body.
+func copyTrailers(to *http.Request, from *fasthttp.RequestHeader) {
+	for name := range from.Trailers() {
+		if value := from.PeekBytes(name); to.Body != nil && len(value) > 0 && !bytes.HasPrefix(name, []byte("X-Tacho-")) {
+			if to.Trailer == nil {
+				to.Trailer, to.ContentLength = http.Header{}, -1
+			}
+			to.Trailer.Add(string(name), string(value))
+		}
 	}
 }
 

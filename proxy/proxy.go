@@ -8,6 +8,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -78,13 +79,16 @@ type Options struct {
 
 // A Proxy serves one upstream.
 type Proxy struct {
-	opts      Options
-	app       *fiber.App
-	transport *http.Transport
-	flight    flight
-	prober    *probe.Prober
-	finisher  *finisher
-	problems  *problemLog
+	opts     Options
+	app      *fiber.App
+	upstream *pool
+	flight   flight
+	prober   *probe.Prober
+	finisher *finisher
+	problems *problemLog
+	// agent is the User-Agent of its probes, and looped when one last came back.
+	agent  string
+	looped atomic.Pointer[time.Time]
 	// dropsAfterStreams is set once a reply has come from llama.cpp's HTTP server.
 	dropsAfterStreams atomic.Bool
 
@@ -102,13 +106,13 @@ const firstProbe = 500 * time.Millisecond
 
 // New returns a proxy that will accept from ln. Call Serve, then Shutdown.
 func New(ln net.Listener, opts Options) *Proxy {
-	p := &Proxy{opts: opts, transport: opts.Transport, problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
+	p := &Proxy{opts: opts, agent: "tacho (probe " + rand.Text()[:8] + ")", upstream: newPool(opts.Upstream, opts.Transport), problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
 	p.finisher = newFinisher(p)
 	p.prober = probe.Start(probe.Options{
 		Name: opts.Name, Runtime: opts.Runtime, OnlyInUse: p.flight.only, Sink: opts.Sink, Log: p.problems.log,
-		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: p.transport, UserAgent: "tacho"},
+		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: opts.Transport, UserAgent: p.agent},
 	}, firstProbe)
 	p.app = fiber.New(fiber.Config{
 		DisableStartupMessage:        true,
@@ -127,7 +131,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 		return nil
 	})
 	server := p.app.Server()
-	server.CloseOnShutdown = true
+	server.CloseOnShutdown, server.HeaderReceived = true, opts.Bodies.screen
 	route := server.Handler
 	server.Handler = func(c *fasthttp.RequestCtx) {
 		// Fiber answers 400 to methods it has not heard of.
@@ -143,8 +147,12 @@ func New(ln net.Listener, opts Options) *Proxy {
 // NewTransport returns the transport for talking to an inference server. Nil
 // rootCAs means the system's.
 func NewTransport(rootCAs *x509.CertPool) *http.Transport {
+	dialer := &net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}
 	return &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, addr)
+			return quiet(conn), err
+		},
 		TLSClientConfig:     &tls.Config{RootCAs: rootCAs},
 		TLSHandshakeTimeout: 10 * time.Second,
 		// Otherwise it asks for gzip and decodes it, and the bytes change.
@@ -153,8 +161,7 @@ func NewTransport(rootCAs *x509.CertPool) *http.Transport {
 		// that races with the close cannot be resent. Hanging up first avoids a
 		// stray 502.
 		IdleConnTimeout:        4 * time.Second,
-		MaxIdleConnsPerHost:    1024,
-		MaxResponseHeaderBytes: 1 << 20,
+		MaxResponseHeaderBytes: maxReplyHeader,
 	}
 }
 
@@ -188,7 +195,8 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 		p.listener.closeAll()
 		p.finisher.close()
 		p.prober.Stop()
-		p.transport.CloseIdleConnections()
+		p.upstream.sweep(0)
+		p.opts.Transport.CloseIdleConnections()
 	})
 }
 

@@ -13,12 +13,12 @@ import (
 
 // tunnel joins a client to an upstream that has switched protocols, as for a
 // WebSocket. Nothing in the tunnel is measured.
-func (p *Proxy) tunnel(c *fasthttp.RequestCtx, conn *clientConn, resp *http.Response, peer io.ReadWriteCloser) {
+func (p *Proxy) tunnel(c *fasthttp.RequestCtx, conn *clientConn, resp *http.Response, peer *upstreamBody) {
 	// A read of the hijacked connection starts with what fasthttp had buffered.
 	c.HijackSetNoResponse(true)
 	c.Hijack(func(client net.Conn) {
-		defer peer.Close()
-		defer context.AfterFunc(p.ctx, func() { _ = peer.Close() })()
+		defer peer.conn.drop()
+		defer context.AfterFunc(p.ctx, peer.conn.drop)()
 		if _, err := fmt.Fprintf(client, "HTTP/1.1 %s\r\n", resp.Status); err != nil || resp.Header.Write(client) != nil {
 			return
 		}
@@ -30,8 +30,8 @@ func (p *Proxy) tunnel(c *fasthttp.RequestCtx, conn *clientConn, resp *http.Resp
 			_, _ = io.Copy(client, peer)
 			_ = conn.SetReadDeadline(time.Unix(1, 0))
 		}()
-		_, _ = io.Copy(peer, client)
-		_ = peer.Close()
+		_, _ = io.Copy(peer.conn, client)
+		peer.conn.drop()
 		<-done
 	})
 }

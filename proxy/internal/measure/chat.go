@@ -1,8 +1,6 @@
 package measure
 
 import (
-	"cmp"
-
 	"github.com/tidwall/gjson"
 
 	"tacho/store/record"
@@ -91,13 +89,15 @@ func readChoice(r *Reply, doc gjson.Result) {
 
 // readMessage reads a message or a delta, in OpenAI's or Ollama's spelling.
 func readMessage(c *choice, message gjson.Result) {
-	var thought string
-	var content, calls gjson.Result
+	var thought, content, calls gjson.Result
+	thoughts := 0
 	each(message, func(key string, v gjson.Result) {
 		switch key {
 		case "reasoning", "reasoning_content", "thinking":
 			// Some vLLM releases send the same text under two keys.
-			thought = cmp.Or(thought, v.Str)
+			if v.Str != "" {
+				thought, thoughts = v, thoughts+1
+			}
 		case "content", "refusal":
 			if v.Str != "" || v.IsArray() {
 				content = v
@@ -108,7 +108,12 @@ func readMessage(c *choice, message gjson.Result) {
 			readCall(c, v)
 		}
 	})
-	c.reasoning(thought)
+	if thoughts == 1 {
+		c.reply.piece = piece{c, thought, true}
+	} else if content.Str != "" {
+		c.reply.piece = piece{c, content, false}
+	}
+	c.reasoning(thought.Str)
 	c.content(content.Str)
 	items(content, func(part gjson.Result) { c.content(part.Get("text").Str) })
 	items(calls, func(call gjson.Result) { readCall(c, call.Get("function")) })

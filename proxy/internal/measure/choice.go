@@ -71,6 +71,7 @@ func (c *choice) thought() *tally {
 }
 
 func (c *choice) sawText() {
+	c.reply.pieces++
 	c.last = record.Millis(c.reply.now)
 	c.first = c.first.Or(c.last)
 }
@@ -147,8 +148,7 @@ func (c *choice) readOpening(text string) string {
 // readUntilCloser counts text up to a closing tag, and returns what is answer.
 func (c *choice) readUntilCloser(text string) string {
 	seen := len(c.held)
-	var scratch [128]byte
-	window := string(append(append(scratch[:0], c.held...), text...))
+	window := string(c.held) + text
 	c.held = append(c.held[:0], window[max(0, len(window)-longestTag):]...)
 
 	at, closer := c.findCloser(window)
@@ -177,7 +177,7 @@ func (c *choice) findCloser(window string) (at int, closer string) {
 		return strings.Index(window, c.closer), c.closer
 	}
 	// Nearly every chunk leaves here.
-	if !strings.ContainsAny(window, ">]▷") {
+	if !strings.Contains(window, ">") && !strings.Contains(window, "]") && !strings.Contains(window, "▷") {
 		return -1, ""
 	}
 	at, opened := -1, len(window)

@@ -29,7 +29,7 @@ func (t *tally) weigh(chunk string) {
 	for _, r := range chunk {
 		class, first, further := mark, 1.0, 0.3
 		switch {
-		case r < unicode.MaxASCII && unicode.IsLetter(r):
+		case r|0x20 >= 'a' && r|0x20 <= 'z':
 			class, further = letter, 0
 			if run >= 6 {
 				further = 0.2

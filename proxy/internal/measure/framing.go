@@ -72,10 +72,12 @@ type document struct {
 
 func (f *document) write(r *Reply, p []byte) {
 	from := 0 // where the part of p to keep starts, while depth <= keepDepth
-	for i, b := range p {
-		switch {
+	for i := 0; i < len(p); i++ {
+		switch b := p[i]; {
 		case f.escaped:
 			f.escaped = false
+		case f.inString && b != '"' && b != '\\':
+			i += plainRun(p[i:]) - 1
 		case f.inString:
 			f.escaped, f.inString = b == '\\', b != '"'
 		case b == '"':
@@ -97,6 +99,17 @@ func (f *document) write(r *Reply, p []byte) {
 	if f.depth <= f.keepDepth {
 		f.keep(p[from:])
 	}
+}
+
+// plainRun is the length of p's start without a quote or a backslash, or less.
+func plainRun(p []byte) int {
+	p = p[:min(len(p), 256)] // keeps a text full of escapes from being quadratic
+	for _, stop := range []byte{'"', '\\'} {
+		if i := bytes.IndexByte(p, stop); i >= 0 {
+			p = p[:i]
+		}
+	}
+	return len(p)
 }
 
 func (f *document) keep(p []byte) {

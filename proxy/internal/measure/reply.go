@@ -40,6 +40,11 @@ type Reply struct {
 	finished           int64
 	lastFinished       *choice
 	keeper             keeper
+	stencil            stencil
+	// pieces counts the texts in the event being read, and piece is the last
+	// from a message.
+	pieces int
+	piece  piece
 
 	complete      bool // the final event was seen
 	failed        bool
@@ -121,11 +126,18 @@ func (r *Reply) End(transfer record.Outcome) record.Outcome {
 func (r *Reply) readEvent(e event) {
 	if e.tooLong {
 		r.unmeasured = eventTooLarge
-	} else if len(e.data) > 0 {
-		// The bytes are reused, so whatever is kept of them must be copied.
-		r.request.api.event(r, gjson.Parse(unsafe.String(unsafe.SliceData(e.data), len(e.data))))
+	} else if len(e.data) > 0 && !r.stencil.read(e.data) {
+		r.stencil.choice, r.pieces = nil, 0
+		r.request.api.event(r, gjson.Parse(view(e.data)))
+		if r.streamed && r.pieces == 1 && r.piece.choice != nil {
+			r.stencil.cut(e.data, r.piece)
+		}
+		r.piece = piece{}
 	}
 }
+
+// view spares a copy. The bytes are reused, so whatever is kept of it must be copied.
+func view(p []byte) string { return unsafe.String(unsafe.SliceData(p), len(p)) }
 
 func (r *Reply) choice(index int64) *choice {
 	if index >= maxChoices {

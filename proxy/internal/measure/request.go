@@ -3,7 +3,6 @@ package measure
 import (
 	"encoding/json"
 	"strings"
-	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -44,7 +43,7 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 	_, streamsByDefault := api.(ollama)
 	q := &Request{api: api, choices: 1, Stream: streamsByDefault}
 	// gjson.ParseBytes would copy a body that may be 100 MB of images.
-	text := strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body)))
+	text := strings.TrimSpace(view(body))
 	q.readable = strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") &&
 		(len(body) > maxValidated || json.Valid(body))
 	if !q.readable {

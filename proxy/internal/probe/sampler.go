@@ -48,6 +48,9 @@ func (p *Prober) sample(ctx context.Context, final bool) {
 			p.stale.Store(true)
 			continue
 		}
+		if !server.single {
+			totals.Engine = name
+		}
 		p.store(s, totals, final)
 	}
 }

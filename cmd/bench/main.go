@@ -1,0 +1,107 @@
+// Bench measures what tacho costs, beside no proxy, nginx and a bare
+// httputil.ReverseProxy, interleaved in one run on loopback. It needs Linux, nginx
+// and the Go toolchain. docs/performance.md has the method.
+//
+//	go run ./cmd/bench
+//	go run ./cmd/bench -soak 10m
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+)
+
+func main() {
+	rounds := flag.Int("rounds", 5, "how often each measurement is repeated")
+	each := flag.Duration("each", 2*time.Second, "the length of one measurement")
+	streams := flag.Int("streams", 5000, "how many streams are held open to measure memory")
+	soak := flag.Duration("soak", 0, "instead, run mixed traffic with disconnects through tacho for this long")
+	role := flag.String("role", "", "internal: be the upstream, or the bare proxy")
+	flag.Parse()
+
+	var err error
+	if *role != "" {
+		err = play(*role, flag.Args())
+	} else {
+		err = run(*rounds, *each, *streams, *soak)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// A measurement gives one figure for one contender.
+type measurement struct {
+	name string
+	take func(*contender) (float64, error)
+}
+
+func run(rounds int, each time.Duration, streams int, soak time.Duration) (err error) {
+	l, err := newLab()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.close()) }()
+	if soak > 0 {
+		return l.soak(soak)
+	}
+	out := table.NewWriter()
+	out.AppendHeader(table.Row{"Median (range)", "direct", "nginx", "ReverseProxy", "tacho", "tacho ÷ nginx"})
+	for _, m := range []measurement{
+		{"CPU per 1 KB request, 32 clients, µs", func(c *contender) (float64, error) { return c.cpuPerRequest(each) }},
+		{"CPU per chunk at a 10 ms pace, 64 streams, µs", func(c *contender) (float64, error) { return c.cpuPerChunk(each) }},
+		{"Added median latency, one client, µs", func(c *contender) (float64, error) { return l.addedLatency(c, each) }},
+		{fmt.Sprintf("Memory per open stream, %d open, KB", streams), func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) }},
+	} {
+		row, err := l.compare(m, rounds)
+		if err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+		out.AppendRow(row)
+	}
+	row, err := l.compare(measurement{"Requests a second, 32 clients", func(c *contender) (float64, error) { return c.rate(each) }}, rounds)
+	if err != nil {
+		return err
+	}
+	out.AppendRow(row)
+	fmt.Println(out.RenderMarkdown())
+	return l.reportLosses()
+}
+
+// compare takes turns between the contenders, so that a noisy moment hits all.
+func (l *lab) compare(m measurement, rounds int) (table.Row, error) {
+	fmt.Fprintln(os.Stderr, m.name)
+	figures := map[*contender][]float64{}
+	var ratios []float64
+	for round := range rounds {
+		for _, c := range l.contenders() {
+			figure, err := m.take(c)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.name, err)
+			}
+			figures[c] = append(figures[c], figure)
+		}
+		ratios = append(ratios, figures[l.tacho][round]/figures[l.nginx][round])
+	}
+	row := table.Row{m.name}
+	for _, c := range l.contenders() {
+		row = append(row, summary(figures[c], "%.0f"))
+	}
+	return append(row, summary(ratios, "%.2f")), nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func summary(values []float64, format string) string {
+	if slices.Max(values) == 0 {
+		return "–"
+	}
+	return fmt.Sprintf(format+" ("+format+"–"+format+")", median(values), slices.Min(values), slices.Max(values))
+}

@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A quietSocket reads and writes without telling Go's scheduler.
+//
+// The net package announces each call as one that may block. On a mostly idle
+// process, which a proxy between two tokens is, that wakes the runtime's monitor
+// thread, at a cost like the call's own. These sockets never block: waiting is
+// still left to the poller, and so deadlines and Close work as ever.
+type quietSocket struct {
+	net.Conn
+	raw         syscall.RawConn
+	read, write call
+}
+
+// A call is one direction's state, kept so that no use allocates.
+type call struct {
+	mu    sync.Mutex
+	trap  uintptr
+	buf   []byte
+	done  int
+	errno syscall.Errno
+	try   func(fd uintptr) bool
+}
+
+func quiet(conn net.Conn) net.Conn {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return conn
+	}
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return conn
+	}
+	s := &quietSocket{Conn: conn, raw: raw, read: call{trap: syscall.SYS_READ}, write: call{trap: syscall.SYS_WRITE}}
+	s.read.try, s.write.try = s.read.attempt, s.write.attempt
+	return s
+}
+
+// attempt reports false to wait until the socket is ready.
+func (c *call) attempt(fd uintptr) bool {
+	for {
+		rest := c.buf[c.done:]
+		n, _, errno := syscall.RawSyscall(c.trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
+		switch errno {
+		case syscall.EINTR:
+		case syscall.EAGAIN:
+			return false
+		case 0:
+			if c.done += int(n); c.trap == syscall.SYS_READ || c.done == len(c.buf) {
+				return true
+			}
+		default:
+			c.errno = errno
+			return true
+		}
+	}
+}
+
+func (c *call) run(op string, p []byte, wait func(func(uintptr) bool) error) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.buf, c.done, c.errno = p, 0, 0
+	err := wait(c.try)
+	if c.buf = nil; c.errno != 0 {
+		err = &net.OpError{Op: op, Net: "tcp", Err: os.NewSyscallError(op, c.errno)}
+	} else if err == nil && c.done == 0 {
+		err = io.EOF
+	}
+	return c.done, err
+}
+
+func (s *quietSocket) Read(p []byte) (int, error) { return s.read.run("read", p, s.raw.Read) }
+
+func (s *quietSocket) Write(p []byte) (int, error) { return s.write.run("write", p, s.raw.Write) }
+
+func (s *quietSocket) CloseWrite() error { return s.Conn.(*net.TCPConn).CloseWrite() } //nolint:forcetypeassert // quiet checked
+
+// silent reports, without waiting, that the peer has neither closed nor sent anything.
+func (s *quietSocket) silent() (silent bool) {
+	err := s.raw.Control(func(fd uintptr) {
+		var one [1]byte
+		_, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&one[0])), 1, syscall.MSG_PEEK, 0, 0)
+		silent = errno == syscall.EAGAIN
+	})
+	return silent && err == nil
+}
