@@ -103,6 +103,7 @@ func (d *dataset) index() {
 			}
 		}
 		m.busy, m.calibrating, m.setup, m.boards = busyIntervals(m.samples), union(calibrating), d.setupAt(name, d.span.To), map[string]*board{}
+		m.gauges.countedTo = map[string]int64{}
 		m.testing = busyIntervals(where(m.samples, having(isTest)))
 		// A request proves that tacho ran, even if it died before the next heartbeat.
 		m.observed = union(append(uptime[name], m.busy...)).clip(toInterval(d.span)).without(m.calibrating)

@@ -26,6 +26,7 @@ type gauges struct {
 	knowsWaiting                            bool
 	kvUse                                   record.Opt[float64]
 	generated, preempted, drafted, accepted record.Opt[int64]
+	countedTo                               map[string]int64 // by engine
 	acceptance                              weighted
 }
 
@@ -48,10 +49,11 @@ func (d *dataset) readServers(ctx context.Context, source Source) error {
 			g.kvUse = record.Max(g.kvUse, s.KVUse)
 		}
 		// A counter cannot be split between the period and what lies outside it.
-		if during.from < d.span.From.UnixMicro() || m.calibrating.overlap(during) > 0 {
+		// A second tacho on the same server reads the same counters.
+		if during.from < max(d.span.From.UnixMicro(), g.countedTo[s.Engine]) || m.calibrating.overlap(during) > 0 {
 			return nil
 		}
-		if s.Generated.Known {
+		if g.countedTo[s.Engine] = during.to; s.Generated.Known {
 			g.counted = append(g.counted, during)
 		}
 		add(&g.generated, s.Generated)

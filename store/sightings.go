@@ -10,7 +10,7 @@ import (
 )
 
 // sightings collects what a transaction's requests show for the first time.
-type sightings map[seen]time.Time
+type sightings map[seen]record.Span
 
 // seen is built without allocating, as nearly every request repeats one.
 type seen struct {
@@ -24,23 +24,26 @@ func (s sightings) add(r *record.Request) {
 		return
 	}
 	key := seen{r.Combination(), r.Client, r.UserAgent, r.Address, r.KeyHash, r.Purpose == record.PurposeTest}
-	if first, ok := s[key]; !ok || r.StartedAt.Before(first) {
-		s[key] = r.StartedAt
+	span := record.Span{From: r.StartedAt, To: r.StartedAt}
+	if earlier, ok := s[key]; ok {
+		span = span.Cover(earlier)
 	}
+	s[key] = span
 }
 
 func (s sightings) write(ctx context.Context, tx *sql.Tx) error {
 	if len(s) == 0 {
 		return nil
 	}
-	stmt, err := tx.PrepareContext(ctx, "INSERT INTO sightings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET first_at = ?2 WHERE ?2 < first_at")
+	stmt, err := tx.PrepareContext(ctx, `INSERT INTO sightings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
+		SET first_at = min(first_at, ?2), last_at = max(last_at, ?3) WHERE ?2 < first_at OR ?3 > last_at + 3600e6`)
 	if err != nil {
 		return err
 	}
 	for key, at := range s {
 		sender := record.Request{Client: key.client, UserAgent: key.agent, Address: key.address, KeyHash: key.keyHash}
 		for _, sighting := range append(key.combination.Parts(), key.combination.Together(key.test), sender.Sender()) {
-			if _, err := stmt.ExecContext(ctx, string(sighting), at.UnixMicro()); err != nil {
+			if _, err := stmt.ExecContext(ctx, string(sighting), at.From.UnixMicro(), at.To.UnixMicro()); err != nil {
 				return err
 			}
 		}

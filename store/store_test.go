@@ -286,3 +286,27 @@ func TestOnlyChangesOfATraitAreKept(t *testing.T) {
 		t.Errorf("kept %s", got)
 	}
 }
+
+func TestWithRetentionTheFileLevelsOff(t *testing.T) {
+	db := must(Create(t.Context(), tempPath(t)))
+	defer db.Close()
+	var pages []int
+	for day := range 8 {
+		at := time.Date(2026, 1, 1+day, 0, 0, 0, 0, time.UTC)
+		db.Load(t.Context(), func(l *Loader) error {
+			for i := range 500 {
+				id := fmt.Sprintf("%d-%04d", day, i)
+				l.Request(&record.Request{ID: id, StartedAt: at, LatencyMS: record.Some(1.0), SystemPrompt: id})
+			}
+			return nil
+		})
+		for must(db.prune(t.Context(), at.Add(-time.Hour))) {
+			t.Log("another batch")
+		}
+		pages = append(pages, 0)
+		db.sql.QueryRow("PRAGMA page_count").Scan(&pages[day])
+	}
+	if pages[7] > pages[2]*11/10 {
+		t.Errorf("pages by day: %v", pages)
+	}
+}

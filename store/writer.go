@@ -2,11 +2,7 @@ package store
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -35,6 +31,8 @@ type WriterOptions struct {
 	// Upstreams are those whose uptime the writer's heartbeats record.
 	Upstreams []string
 	Queue     int
+	// Retention is how long requests and samples are kept. Zero means forever.
+	Retention time.Duration
 	Log       *slog.Logger
 }
 
@@ -42,11 +40,11 @@ type WriterOptions struct {
 // disk. While the database cannot be written it keeps trying, and queues; what
 // does not fit is counted as lost.
 type Writer struct {
-	opts    WriterOptions
-	hashKey atomic.Pointer[[]byte]
-	wake    chan struct{}
-	stop    chan struct{}
-	done    chan struct{}
+	opts   WriterOptions
+	hasher atomic.Pointer[hasher]
+	wake   chan struct{}
+	stop   chan struct{}
+	done   chan struct{}
 
 	mu       sync.Mutex
 	queue    batch
@@ -56,18 +54,19 @@ type Writer struct {
 	fault    error
 
 	// The rest belongs to the goroutine that runs loop.
-	db         *DB
-	file       os.FileInfo
-	backlog    batch
-	heartbeat  heartbeat
-	loggedLost int64
+	db                 *DB
+	file               os.FileInfo
+	backlog            batch
+	heartbeat          heartbeat
+	loggedLost         int64
+	started, nextPrune time.Time
 }
 
 // NewWriter starts a writer. It does not fail: see [Writer.Health].
 func NewWriter(opts WriterOptions) *Writer {
-	w := &Writer{opts: opts, wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{})}
+	w := &Writer{opts: opts, started: time.Now(), wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{})}
 	// Until a database opens, hashes use a key that a new database then adopts.
-	w.hashKey.Store(new(newKey()))
+	w.hasher.Store(newHasher(newKey()))
 	w.flush(true)
 	go w.loop()
 	return w
@@ -96,13 +95,6 @@ func (w *Writer) Other(upstream string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.queue.count(upstream, time.Now()).Other++
-}
-
-// Hash returns the keyed hash that is stored in place of a secret.
-func (w *Writer) Hash(secret string) string {
-	mac := hmac.New(sha256.New, *w.hashKey.Load())
-	_, _ = io.WriteString(mac, secret) // a hash takes any bytes
-	return hex.EncodeToString(mac.Sum(nil)[:8])
 }
 
 // Health is the state of a [Writer].
@@ -162,6 +154,7 @@ func (w *Writer) flush(force bool) bool {
 	w.mu.Unlock()
 
 	due := w.heartbeat.tick(time.Now())
+	due = due || w.opts.Retention > 0 && time.Now().After(w.nextPrune)
 	if !force && !due && !wasFaulty && w.backlog.empty() {
 		return true
 	}
@@ -197,8 +190,8 @@ func (w *Writer) write(ctx context.Context) error {
 		w.mu.Lock()
 		w.waiting, w.readings = w.waiting-n, len(w.queue.readings)
 		w.mu.Unlock()
-		if w.backlog.empty() {
-			return nil
+		if err := w.prune(ctx); err != nil || w.backlog.empty() {
+			return err
 		}
 	}
 }
@@ -213,7 +206,7 @@ func (w *Writer) connect(ctx context.Context) error {
 		_ = w.db.Close() // the file is gone
 		w.db = nil
 	}
-	db, err := create(ctx, w.opts.Path, retryEvery, *w.hashKey.Load())
+	db, err := create(ctx, w.opts.Path, retryEvery, w.hasher.Load().key)
 	if err != nil {
 		return err
 	}
@@ -226,6 +219,6 @@ func (w *Writer) connect(ctx context.Context) error {
 		return err
 	}
 	w.db = db
-	w.hashKey.Store(&key)
+	w.hasher.Store(newHasher(key))
 	return nil
 }

@@ -6,6 +6,7 @@ package webui
 
 import (
 	"context"
+	"crypto/tls"
 	"embed"
 	"html/template"
 	"log/slog"
@@ -47,6 +48,8 @@ type Options struct {
 	AllowsHost func(host string) bool
 	// Token, if set, is needed for all but /healthz.
 	Token string
+	// TLS, if set, makes it serve https.
+	TLS *tls.Config
 
 	// The rest is unset when no proxy runs beside the UI.
 	Health func() store.Health
@@ -73,6 +76,9 @@ type Server struct {
 
 // Start serves on ln until Stop is called.
 func Start(ln net.Listener, opts Options) *Server {
+	if opts.TLS != nil {
+		ln = tls.NewListener(ln, opts.TLS)
+	}
 	s := &Server{opts: opts, ln: ln, done: make(chan struct{}), reports: newReports(&opts),
 		listing: semaphore.NewWeighted(1), exporting: semaphore.NewWeighted(1),
 		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html"))}

@@ -97,12 +97,16 @@ type calibration struct {
 }
 
 func (c *calibration) run(ctx context.Context, yes bool) (*record.Calibration, error) {
+	rootCAs, err := c.cfg.RootCAs()
+	if err != nil {
+		return nil, usageError(err)
+	}
 	c.adoptName(ctx)
 	u, opts := &c.target, c.opts
 	// Without the settings that serve runs with, nothing must be unset.
 	c.traits = slices.DeleteFunc(settledTraits(u), func(t record.Trait) bool { return t.Value == "" })
-	gpus := gpuWatch(c.cfg, u, hardware.NVML())
-	opts.Name, opts.Upstream, opts.Key, opts.Runtime, opts.Transport = u.Name, u.URL.URL, u.Key, record.Runtime(u.Runtime), proxy.NewTransport(nil)
+	gpus := gpuWatch(c.cfg, u, hardware.NVML(), rootCAs)
+	opts.Name, opts.Upstream, opts.Key, opts.Runtime, opts.Transport = u.Name, u.URL.URL, u.Key, record.Runtime(u.Runtime), proxy.NewTransport(rootCAs)
 	opts.Power = func() func() record.Opt[float64] {
 		return powerMeter(gpus, func(t record.Traits) { c.traits = append(c.traits, t.List(time.Now(), u.Name, "", record.Probed)...) })
 	}

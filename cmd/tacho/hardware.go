@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
 	"time"
 
 	"tacho/cmd/internal/config"
@@ -12,11 +13,11 @@ import (
 
 // gpuWatch returns how to watch u's GPUs, without callbacks. Its Source is nil
 // if it is not known where they are.
-func gpuWatch(cfg *config.Config, u *config.Upstream, local hardware.Source) hardware.WatchOptions {
+func gpuWatch(cfg *config.Config, u *config.Upstream, local hardware.Source, rootCAs *x509.CertPool) hardware.WatchOptions {
 	opts := hardware.WatchOptions{GPUs: u.GPUs, Every: time.Second}
 	switch {
 	case u.DCGM.URL != nil:
-		opts.Source, opts.Every = hardware.DCGM(u.DCGM.URL, proxy.NewTransport(nil)), 2*time.Second
+		opts.Source, opts.Every = hardware.DCGM(u.DCGM.URL, proxy.NewTransport(rootCAs)), 2*time.Second
 	case cfg.UsesLocalGPUs(u):
 		opts.Source = local
 	}
@@ -39,7 +40,7 @@ func settledTraits(u *config.Upstream) []record.Trait {
 
 // watchGPUs returns nil if r has none to watch.
 func (s *service) watchGPUs(r *route, local hardware.Source) *hardware.Watcher {
-	opts := gpuWatch(s.cfg, &r.Upstream, local)
+	opts := gpuWatch(s.cfg, &r.Upstream, local, s.rootCAs)
 	if opts.Source == nil {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,9 @@ func serveCommand() *cobra.Command {
 		RunE: action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 			// A log reader that goes away must not take the proxy with it.
 			signal.Ignore(syscall.SIGPIPE)
+			// With its few megabytes of live heap, tacho would collect every few hundred
+			// requests. This untouched block makes that rarer.
+			defer runtime.KeepAlive(make([]byte, 12<<20))
 			s, err := startService(cfg, newLogger())
 			if err != nil {
 				return err
@@ -41,6 +45,7 @@ func serveCommand() *cobra.Command {
 	flags.String("upstream-timeout", "", "break off a request whose upstream is silent for this `TIME` (default never)")
 	flags.String("shutdown-grace", defaults.ShutdownGrace.String(), "on SIGTERM, let requests finish for this `TIME`")
 	flags.String("ask-usage", defaults.AskUsage, "`WHEN` to ask for usage in streams that lack it: auto, always or never")
+	flags.String("retention", "", "delete requests older than this `TIME`, like 90d (default never)")
 	uiListenFlag(cmd)
 	dbFlag(cmd)
 	return cmd

@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"net"
@@ -20,13 +22,15 @@ import (
 
 // A service is everything that `tacho serve` runs, wired together.
 type service struct {
-	cfg    *config.Config
-	log    *slog.Logger
-	dbPath string
-	writer *store.Writer
-	routes []*route
-	ui     *webui.Server
-	uiURL  string
+	cfg             *config.Config
+	log             *slog.Logger
+	dbPath          string
+	proxyTLS, uiTLS *tls.Config
+	rootCAs         *x509.CertPool
+	writer          *store.Writer
+	routes          []*route
+	ui              *webui.Server
+	uiURL           string
 	// failed gets the error of a proxy that stopped by itself.
 	failed chan error
 }
@@ -42,10 +46,14 @@ type route struct {
 
 func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 	targets, err := cfg.Targets()
-	if err = cmp.Or(err, cfg.CheckUI()); err != nil {
+	s := &service{cfg: cfg, log: log, failed: make(chan error, len(targets))}
+	var faults [3]error
+	s.proxyTLS, faults[0] = cfg.ProxyTLS()
+	s.uiTLS, faults[1] = cfg.UITLS()
+	s.rootCAs, faults[2] = cfg.RootCAs()
+	if err = cmp.Or(err, cfg.CheckUI(), cmp.Or(faults[:]...)); err != nil {
 		return nil, usageError(err)
 	}
-	s := &service{cfg: cfg, log: log, failed: make(chan error, len(targets))}
 	if s.dbPath, err = filepath.Abs(string(cfg.DB)); err != nil {
 		return nil, err
 	}
@@ -56,9 +64,9 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.routes, names = append(s.routes, &route{Upstream: u, listener: ln, base: urlOf(ln)}), append(names, u.Name)
+		s.routes, names = append(s.routes, &route{Upstream: u, listener: ln, base: urlOf(ln, s.proxyTLS)}), append(names, u.Name)
 	}
-	s.writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Log: log})
+	s.writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Retention: cfg.Retention, Log: log})
 
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
 	var starting sync.WaitGroup
@@ -76,7 +84,8 @@ func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
 	s.writer.Traits(settledTraits(&r.Upstream))
 	r.proxy = proxy.New(r.listener, proxy.Options{
 		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.ContextLength,
-		Transport: proxy.NewTransport(nil), AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
+		Transport: proxy.NewTransport(s.rootCAs), TLS: s.proxyTLS,
+		AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
 		UpstreamTimeout: s.cfg.UpstreamTimeout, ClientTimeout: s.cfg.ClientTimeout, Bodies: bodies,
 		Sink: s.writer, Log: s.log,
 	})
@@ -115,11 +124,15 @@ func listen(addr config.Address, flag string) (net.Listener, error) {
 }
 
 // urlOf returns a URL at which this machine reaches ln.
-func urlOf(ln net.Listener) string {
+func urlOf(ln net.Listener, secure *tls.Config) string {
 	addr := ln.Addr().(*net.TCPAddr) //nolint:forcetypeassert // listen makes no other kind
 	host := addr.IP.String()
 	if addr.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	return "http://" + net.JoinHostPort(host, strconv.Itoa(addr.Port))
+	scheme := "http://"
+	if secure != nil {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(host, strconv.Itoa(addr.Port))
 }

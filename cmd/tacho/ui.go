@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 
@@ -23,7 +25,8 @@ func uiCommand() *cobra.Command {
 			if cfg.UIListen == config.Off {
 				return usagef("ui_listen is off; give an address, like --ui-listen 127.0.0.1:8485")
 			}
-			if err := cfg.CheckUI(); err != nil {
+			secure, err := cfg.UITLS()
+			if err := cmp.Or(err, cfg.CheckUI()); err != nil {
 				return usageError(err)
 			}
 			db, err := store.Open(cmd.Context(), string(cfg.DB))
@@ -35,10 +38,10 @@ func uiCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts := uiOptions(cfg, newLogger())
+			opts := uiOptions(cfg, secure, newLogger())
 			opts.Open = func(context.Context) (webui.Source, func(), error) { return db, func() {}, nil }
 			defer webui.Start(ln, opts).Stop()
-			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln), db.Path())
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), db.Path())
 			<-cmd.Context().Done()
 			return nil
 		}),
@@ -52,8 +55,8 @@ func uiListenFlag(cmd *cobra.Command) {
 	cmd.Flags().String("ui-listen", string(config.Default().UIListen), "the `ADDR` of the web UI, /healthz and /metrics, or off")
 }
 
-func uiOptions(cfg *config.Config, log *slog.Logger) webui.Options {
-	return webui.Options{Report: cfg.ReportOptions(), AllowsHost: cfg.AllowsHost, Token: cfg.UIToken, Log: log}
+func uiOptions(cfg *config.Config, secure *tls.Config, log *slog.Logger) webui.Options {
+	return webui.Options{Report: cfg.ReportOptions(), AllowsHost: cfg.AllowsHost, Token: cfg.UIToken, TLS: secure, Log: log}
 }
 
 // startUI does not fail: traffic matters more than the UI.
@@ -66,7 +69,7 @@ func (s *service) startUI() {
 		s.log.Error("no web UI; traffic is still forwarded", "cause", err)
 		return
 	}
-	opts := uiOptions(s.cfg, s.log)
+	opts := uiOptions(s.cfg, s.uiTLS, s.log)
 	// The file may not be there yet, or be replaced, so each use opens it.
 	opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
 		db, err := store.Open(ctx, s.dbPath)
@@ -81,5 +84,5 @@ func (s *service) startUI() {
 	for _, r := range s.routes {
 		opts.BaseURLs = append(opts.BaseURLs, r.base)
 	}
-	s.ui, s.uiURL = webui.Start(ln, opts), urlOf(ln)
+	s.ui, s.uiURL = webui.Start(ln, opts), urlOf(ln, s.uiTLS)
 }

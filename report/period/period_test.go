@@ -29,3 +29,14 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSpan(f *testing.F) {
+	f.Add("7d", "25.12.2026 14:00 UTC")
+	f.Add("999999w", "monday")
+	f.Fuzz(func(t *testing.T, since, to string) {
+		span, err := (&Query{Since: since, To: to}).Span(time.Date(2026, 3, 18, 12, 0, 0, 0, time.UTC))
+		if err == nil && !span.From.Before(span.To) {
+			t.Error(span)
+		}
+	})
+}

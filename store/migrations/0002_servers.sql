@@ -12,6 +12,7 @@ CREATE INDEX traits_by_key ON traits (upstream, model, key, origin);
 -- Readings of a server's /metrics. Counters hold their growth during the row.
 CREATE TABLE server_samples (
     upstream         TEXT NOT NULL,
+    engine           TEXT, -- a model, where each has a server of its own
     from_at          INTEGER NOT NULL,
     to_at            INTEGER NOT NULL,
     running          INTEGER,

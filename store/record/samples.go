@@ -8,6 +8,8 @@ const SampleEvery = 10 * time.Second
 // A ServerSample is what a server's own metrics said about a span.
 type ServerSample struct {
 	Upstream string
+	// Engine names the model, where each has a server of its own.
+	Engine string
 	Span
 	// These were read at the span's end. KVUse runs from 0 to 1.
 	Running, Waiting Opt[int64]
@@ -20,7 +22,8 @@ type ServerSample struct {
 
 // Fields lists s's columns.
 func (s *ServerSample) Fields() []Field {
-	return []Field{{Name: "upstream", Text: &s.Upstream}, {Name: "from_at", Time: &s.From}, {Name: "to_at", Time: &s.To},
+	return []Field{{Name: "upstream", Text: &s.Upstream}, {Name: "engine", Text: &s.Engine},
+		{Name: "from_at", Time: &s.From}, {Name: "to_at", Time: &s.To},
 		{Name: "running", Int: &s.Running}, {Name: "waiting", Int: &s.Waiting}, {Name: "kv_use", Real: &s.KVUse},
 		{Name: "generated", Int: &s.Generated}, {Name: "preempted", Int: &s.Preempted}, {Name: "drafted", Int: &s.Drafted},
 		{Name: "draft_accepted", Int: &s.DraftAccepted}, {Name: "draft_acceptance", Real: &s.DraftAcceptance}}

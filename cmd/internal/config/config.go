@@ -18,6 +18,13 @@ type Config struct {
 	UIToken        string  `key:"ui_token"`
 	UIWithoutToken bool    `key:"ui_without_token"`
 
+	TLSCert   Path `key:"tls_cert"`
+	TLSKey    Path `key:"tls_key"`
+	UITLSCert Path `key:"ui_tls_cert"`
+	UITLSKey  Path `key:"ui_tls_key"`
+	CAFile    Path `key:"ca_file"`
+
+	Retention       time.Duration `key:"retention"`
 	AskUsage        string        `key:"ask_usage" oneof:"auto, always, never"`
 	AllowedHosts    []string      `key:"allowed_hosts"`
 	TrustedProxies  []Network     `key:"trusted_proxies"`

@@ -125,3 +125,16 @@ func TestTheExampleHasEverySettingAtItsDefault(t *testing.T) {
 	}
 	mentions(reflect.TypeFor[Config]())
 }
+
+func FuzzLoad(f *testing.F) {
+	f.Add("max_body = '1e99GB'\n[[upstream]]\nurl = 'http://a'\ngpus = [0, [1]]\n[[upstream.model]]\n[[client]]\n[ignore]")
+	f.Add("[[upstream]]\nurl = 'http://a/v1'\n[[client]]\nname = 'a'\naddress = '::1'")
+	f.Fuzz(func(t *testing.T, file string) {
+		if c, err := load(t, file, nil); err == nil {
+			c.ReportOptions()
+			if targets, err := c.Targets(); err == nil && len(targets) == 0 {
+				t.Error("no upstream, and no error")
+			}
+		}
+	})
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"tacho/cmd/internal/config"
+	"tacho/store"
+)
+
+func backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "backup TO",
+		Short:   "Write a consistent copy of the database, also while serving",
+		Example: "  tacho backup tacho-$(date +%F).db",
+		Args:    cobra.ExactArgs(1),
+		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			db, err := store.Open(cmd.Context(), string(cfg.DB))
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			if err := db.Backup(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			fmt.Printf("Copied %s to %s.\n", db.Path(), args[0])
+			return nil
+		}),
+	}
+	dbFlag(cmd)
+	return cmd
+}
