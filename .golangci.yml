@@ -28,6 +28,7 @@ linters:
         - (io.ReadWriteCloser).Close
         - (*database/sql.Rows).Close
         - (*tacho/store.DB).Close
+        - (*tacho/store.Set).Close
         - os.RemoveAll
         - fmt.Fprint
         - fmt.Fprintf

@@ -104,6 +104,9 @@ func (f *finisher) handOver(m *meter, known measure.Known) {
 		f.fill(m, known)
 		f.p.prober.Used(m.rec.Model, m.rec.Fingerprint)
 	}
+	if trace := f.p.opts.Trace; trace != nil {
+		trace(m.rec, m.trace[0], m.trace[1])
+	}
 	f.p.opts.Sink.Request(m.rec)
 }
 

@@ -22,6 +22,8 @@ type meter struct {
 	api     measure.API
 	rec     *record.Request
 	request *measure.Request
+	// trace is the caller's traceparent and tracestate, which are never stored.
+	trace   [2]string
 	reading *measure.Reply // nil unless a 2xx reply is being read
 
 	// These are read by other goroutines while the request is in flight.
@@ -46,7 +48,7 @@ func (p *Proxy) newMeter(post bool, path string, h http.Header, peer net.Addr) *
 		UsageInjected: record.Some(false)}
 	p.identify(rec, h, peer)
 	p.finisher.expect()
-	return &meter{p: p, api: api, rec: rec}
+	return &meter{p: p, api: api, rec: rec, trace: [2]string{h.Get("Traceparent"), h.Get("Tracestate")}}
 }
 
 // guard, when deferred, turns a reader's panic into a gap in the record.

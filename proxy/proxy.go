@@ -74,7 +74,10 @@ type Options struct {
 	Bodies *BodyLimits
 
 	Sink Sink
-	Log  *slog.Logger
+	// Trace, if set, also gets each record, with its request's W3C trace context.
+	// It must not block.
+	Trace func(r *record.Request, traceparent, tracestate string)
+	Log   *slog.Logger
 }
 
 // A Proxy serves one upstream.

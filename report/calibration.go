@@ -85,26 +85,21 @@ func peakOf(c *record.Calibration) record.Level {
 	return slices.MaxFunc(c.Levels, func(a, b record.Level) int { return cmp.Compare(a.TotalTokS, b.TotalTokS) })
 }
 
-// calibration returns the one that speaks for a model in the period: the last
-// made before its end, else the first made since.
-func (d *dataset) calibration(m *machine, model string) *Calibration {
-	var chosen *record.Calibration
-	for i := range d.facts.Calibrations {
-		c := &d.facts.Calibrations[i]
-		switch {
-		case c.Upstream != m.name || c.Model != model || len(c.Levels) == 0:
+// inForce returns the calibration that speaks for a model at some time: the last
+// made before it, else the first made since.
+func inForce(calibrations []record.Calibration, model record.Served, at time.Time) (chosen *record.Calibration) {
+	for i := range calibrations {
+		switch c := &calibrations[i]; {
+		case c.Upstream != model.Upstream || c.Model != model.Model || len(c.Levels) == 0:
 		case chosen == nil:
 			chosen = c
-		case c.Span.From.After(d.span.To):
+		case c.Span.From.After(at):
 		case !c.Unfinished || peakOf(c).TotalTokS > peakOf(chosen).TotalTokS:
 			// One that was broken off says nothing about a higher peak before it.
 			chosen = c
 		}
 	}
-	if chosen == nil {
-		return nil
-	}
-	return NewCalibration(chosen, d.opts.Upstreams[m.name].LaunchPrice)
+	return chosen
 }
 
 // Real traffic beats a calibration when it is this much faster. Less can come

@@ -3,6 +3,9 @@ package report
 import (
 	"cmp"
 	"slices"
+	"time"
+
+	"tacho/store/record"
 )
 
 // A Capability is the peak total tok/s of one model on one upstream.
@@ -36,17 +39,35 @@ const (
 	minObservedConcurrency = 4
 )
 
-func (d *dataset) configuredCapability(m *machine, model string) float64 {
-	configured := d.opts.Upstreams[m.name].Capability
-	return cmp.Or(d.opts.Capability, configured[model], configured[""])
+func (o *Options) capability(upstream, model string) float64 {
+	configured := o.upstream(upstream).Capability
+	return cmp.Or(o.Capability, configured[model], configured[""])
+}
+
+// Capabilities returns those now in force that need no traffic to be worked out:
+// of the given models, and of any that were calibrated.
+func Capabilities(opts *Options, calibrations []record.Calibration, models []record.Served) map[record.Served]float64 {
+	for _, c := range calibrations {
+		models = append(models, record.Served{Upstream: c.Upstream, Model: c.Model})
+	}
+	out := map[record.Served]float64{}
+	for _, m := range models {
+		if configured := opts.capability(m.Upstream, m.Model); configured > 0 {
+			out[m] = configured
+		} else if c := inForce(calibrations, m, time.Now()); c != nil {
+			out[m] = peakOf(c).TotalTokS
+		}
+	}
+	return out
 }
 
 func (d *dataset) capability(m *machine, use *ModelUse) Capability {
-	c := Capability{Calibration: d.calibration(m, use.Model)}
-	if c.Calibration != nil {
+	var c Capability
+	if raw := inForce(d.facts.Calibrations, record.Served{Upstream: m.name, Model: use.Model}, d.span.To); raw != nil {
+		c.Calibration = NewCalibration(raw, d.opts.upstream(m.name).LaunchPrice)
 		c.Calibration.Stale = d.staleness(c.Calibration, m, use.samples)
 	}
-	if configured := d.configuredCapability(m, use.Model); configured > 0 {
+	if configured := d.opts.capability(m.name, use.Model); configured > 0 {
 		c.exact, c.Source = configured, SourceConfigured
 	} else if c.Calibration != nil {
 		c.exact, c.Source = c.Calibration.peak.TotalTokS, SourceCalibrated

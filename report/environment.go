@@ -58,7 +58,7 @@ func (d *dataset) setupAt(upstream string, at time.Time) setup {
 		}
 	}
 	// Today's settings stand in for what was never stored, as for imported rows.
-	for model, traits := range d.opts.Upstreams[upstream].Traits {
+	for model, traits := range d.opts.upstream(upstream).Traits {
 		for key, value := range traits {
 			id := traitID{model, key, record.Configured}
 			s[id] = cmp.Or(s[id], value)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"tacho/store/record"
 )
 
 // A Finding is something worth changing, with its evidence.
@@ -129,7 +131,7 @@ func (d *dataset) findings(r *Report) (raised, ignored []Finding) {
 
 func (ig Ignore) matches(f *Finding, r *Report) bool {
 	is := func(want string, got Name) bool { return want == "" || want == string(got) }
-	if ig.Kind != f.Kind || !is(ig.Upstream, f.Upstream) || !is(ig.Client, f.Client) {
+	if ig.Kind != f.Kind || ig.Upstream != "" && !record.SameUpstream(ig.Upstream, string(f.Upstream)) || !is(ig.Client, f.Client) {
 		return false
 	}
 	p := r.Preset(string(f.PresetID))

@@ -58,6 +58,18 @@ type UpstreamOptions struct {
 	LaunchPrice float64
 }
 
+func (o *Options) upstream(name string) UpstreamOptions {
+	if exact, ok := o.Upstreams[name]; ok {
+		return exact
+	}
+	for configured, opts := range o.Upstreams {
+		if record.SameUpstream(configured, name) {
+			return opts
+		}
+	}
+	return UpstreamOptions{}
+}
+
 // A Report describes one period. Shares run from 0 to 1.
 type Report struct {
 	Schema       int           `json:"schema"`

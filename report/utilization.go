@@ -65,7 +65,7 @@ func (d *dataset) utilization() []Utilization {
 		u.setConcurrency(m)
 
 		var uncovered float64
-		covered := d.configuredCapability(m, "") > 0
+		covered := d.opts.capability(m.name, "") > 0
 		for _, use := range u.Models {
 			if u.tokens += use.tokens; !use.TokS.Known {
 				uncovered += use.tokens

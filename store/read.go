@@ -46,7 +46,7 @@ func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error
 		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
 		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
 		func() error { return collect(ctx, db, &f.Notes, "notes ORDER BY id") },
-		func() error { return db.calibrations(ctx, &f.Calibrations) },
+		func() (err error) { f.Calibrations, err = db.Calibrations(ctx); return err },
 		func() error { return db.counters(ctx, span, &f.Counters) },
 	} {
 		if err := read(); err != nil {
@@ -79,15 +79,17 @@ func (db *DB) query(ctx context.Context, read func(*sql.Rows) error, query strin
 	return db.explain(errors.Join(err, rows.Err()))
 }
 
-func (db *DB) calibrations(ctx context.Context, into *[]record.Calibration) error {
-	return db.query(ctx, func(rows *sql.Rows) error {
+// Calibrations returns them all, oldest first.
+func (db *DB) Calibrations(ctx context.Context) (all []record.Calibration, err error) {
+	err = db.query(ctx, func(rows *sql.Rows) error {
 		var result []byte
 		var c record.Calibration
 		if err := rows.Scan(&result); err != nil {
 			return err
 		}
 		err := json.Unmarshal(result, &c)
-		*into = append(*into, c)
+		all = append(all, c)
 		return err
 	}, "SELECT result FROM calibrations ORDER BY at")
+	return all, err
 }

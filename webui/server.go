@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/gofiber/fiber/v2/middleware/adaptor"
 	"github.com/gofiber/fiber/v2/middleware/etag"
 	"github.com/gofiber/fiber/v2/middleware/filesystem"
 	"github.com/gofiber/fiber/v2/middleware/recover"
@@ -52,8 +53,9 @@ type Options struct {
 	TLS *tls.Config
 
 	// The rest is unset when no proxy runs beside the UI.
-	Health func() store.Health
-	Live   func() []record.Live
+	Health  func() store.Health
+	Live    func() []record.Live
+	Metrics http.Handler
 	// BaseURLs are the proxies' addresses.
 	BaseURLs []string
 
@@ -100,6 +102,9 @@ func (s *Server) route() {
 	s.app.Get("/healthz", s.healthz)
 	s.app.Use(s.authorise)
 
+	if s.opts.Metrics != nil {
+		s.app.Get("/metrics", adaptor.HTTPHandler(s.opts.Metrics))
+	}
 	s.app.Use("/static", etag.New())
 	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
 	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))

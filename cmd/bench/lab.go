@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -33,7 +35,12 @@ func play(role string, args []string) error {
 	}
 	bare := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: args[1]})
 	bare.Transport = &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
-	return http.ListenAndServe(args[0], bare)
+	return http.ListenAndServe(args[0], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Left to stream, a body now and then breaks its reply (golang/go#40747).
+		body, _ := io.ReadAll(r.Body) // the upstream refuses half of one
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		bare.ServeHTTP(w, r)
+	}))
 }
 
 // A contender is one way to reach the upstream.

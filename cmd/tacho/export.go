@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +17,10 @@ func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export",
 		Short:   "Write the recorded requests, oldest first",
-		Example: "  tacho export --since 1h | jq .latency_ms\n  tacho export --out requests.csv",
+		Example: "  tacho export --since 1h | jq .latency_ms\n  tacho export --out requests.csv\n  tacho export --db gpu1.db --db gpu2.db --out fleet.parquet",
 		Args:    cobra.NoArgs,
 	}
-	dbFlag(cmd)
+	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
@@ -32,10 +33,13 @@ func exportCommand() *cobra.Command {
 				return err
 			}
 		}
-		if err := out.check(string(cfg.DB)); err != nil {
+		if err := out.check(databases(cmd, cfg)...); err != nil {
 			return err
 		}
-		db, err := store.Open(cmd.Context(), string(cfg.DB))
+		if out.format == "parquet" && out.toStdout() && isTerminal(os.Stdout) {
+			return usagef("Parquet is not for a terminal; add --out requests.parquet")
+		}
+		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
 		if err != nil {
 			return err
 		}

@@ -46,9 +46,9 @@ func (s *service) watchGPUs(r *route, local hardware.Source) *hardware.Watcher {
 	}
 	opts.Sample = func(sample record.GPUSample) {
 		sample.Upstream = r.Name
-		s.writer.GPUSample(sample)
+		s.sink.GPUSample(sample)
 	}
-	opts.Traits = func(t record.Traits) { s.writer.Traits(t.List(time.Now(), r.Name, "", record.Probed)) }
+	opts.Traits = func(t record.Traits) { s.sink.Traits(t.List(time.Now(), r.Name, "", record.Probed)) }
 	opts.Fault = func(err error) {
 		go s.log.Warn("GPU not measured; traffic is unaffected", "upstream", r.Name, "cause", err)
 	}

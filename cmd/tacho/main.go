@@ -88,10 +88,6 @@ func action(do func(cmd *cobra.Command, cfg *config.Config, args []string) error
 	}
 }
 
-func dbFlag(cmd *cobra.Command) {
-	cmd.Flags().String("db", string(config.Default().DB), "the database `FILE`")
-}
-
 func newLogger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
 
 func isTerminal(w io.Writer) bool {

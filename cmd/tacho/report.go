@@ -22,7 +22,7 @@ func reportCommand() *cobra.Command {
 		Example: "  tacho report\n  tacho report --since 24h --client summariser\n  tacho report --out week.html\n  tacho report --fail-on cap_too_tight,saturated",
 		Args:    cobra.NoArgs,
 	}
-	dbFlag(cmd)
+	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
 	client := cmd.Flags().String("client", "", "count only this client's requests, by the `NAME` in the report")
 	model := cmd.Flags().String("model", "", "count only requests to the model of this `NAME`")
@@ -43,10 +43,10 @@ func reportCommand() *cobra.Command {
 		if opts.Span, err = spanOf(period); err != nil {
 			return err
 		}
-		if err := out.check(string(cfg.DB)); err != nil {
+		if err := out.check(databases(cmd, cfg)...); err != nil {
 			return err
 		}
-		db, err := store.Open(cmd.Context(), string(cfg.DB))
+		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
 		if err != nil {
 			return err
 		}

@@ -65,11 +65,15 @@ func (s *service) announce(w io.Writer) {
 }
 
 func (s *service) serveUntil(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	s.startHabits(ctx)
 	var err error
 	select {
 	case <-ctx.Done():
 		s.log.Info("stopping; requests in flight may finish", "grace", s.cfg.ShutdownGrace)
 	case err = <-s.failed:
 	}
+	stop()
+	defer s.habits.Wait()
 	return errors.Join(err, s.stop())
 }

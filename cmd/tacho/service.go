@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/telemetry"
 	"tacho/proxy"
 	"tacho/proxy/hardware"
 	"tacho/store"
@@ -27,7 +28,9 @@ type service struct {
 	dbPath          string
 	proxyTLS, uiTLS *tls.Config
 	rootCAs         *x509.CertPool
-	writer          *store.Writer
+	sink            sink
+	spans           *telemetry.Spans // nil unless asked for
+	habits          sync.WaitGroup
 	routes          []*route
 	ui              *webui.Server
 	uiURL           string
@@ -66,7 +69,12 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 		}
 		s.routes, names = append(s.routes, &route{Upstream: u, listener: ln, base: urlOf(ln, s.proxyTLS)}), append(names, u.Name)
 	}
-	s.writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Retention: cfg.Retention, Log: log})
+	s.sink.Writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Retention: cfg.Retention, Log: log})
+
+	s.sink.metrics = s.newMetrics()
+	if s.spans, err = telemetry.NewSpans(version(), cfg.ReportOptions().Rules, log); err != nil {
+		log.Error("no spans are exported; traffic is unaffected", "cause", err)
+	}
 
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
 	var starting sync.WaitGroup
@@ -81,14 +89,18 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 }
 
 func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
-	s.writer.Traits(settledTraits(&r.Upstream))
-	r.proxy = proxy.New(r.listener, proxy.Options{
+	s.sink.Traits(settledTraits(&r.Upstream))
+	opts := proxy.Options{
 		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.ContextLength,
 		Transport: proxy.NewTransport(s.rootCAs), TLS: s.proxyTLS,
 		AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
 		UpstreamTimeout: s.cfg.UpstreamTimeout, ClientTimeout: s.cfg.ClientTimeout, Bodies: bodies,
-		Sink: s.writer, Log: s.log,
-	})
+		Sink: s.sink, Log: s.log,
+	}
+	if s.spans != nil {
+		opts.Trace = s.spans.Request
+	}
+	r.proxy = proxy.New(r.listener, opts)
 	go func() {
 		if err := r.proxy.Serve(); err != nil {
 			s.failed <- fmt.Errorf("serving upstream %s: %w", r.Name, err)
@@ -109,10 +121,13 @@ func (s *service) stop() error {
 		})
 	}
 	proxies.Wait()
+	if s.spans != nil {
+		s.spans.Close()
+	}
 	if s.ui != nil {
 		s.ui.Stop()
 	}
-	return s.writer.Close()
+	return s.sink.Close()
 }
 
 func listen(addr config.Address, flag string) (net.Listener, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,7 @@ func uiCommand() *cobra.Command {
 			if err := cmp.Or(err, cfg.CheckUI()); err != nil {
 				return usageError(err)
 			}
-			db, err := store.Open(cmd.Context(), string(cfg.DB))
+			db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
 			if err != nil {
 				return err
 			}
@@ -41,12 +42,12 @@ func uiCommand() *cobra.Command {
 			opts := uiOptions(cfg, secure, newLogger())
 			opts.Open = func(context.Context) (webui.Source, func(), error) { return db, func() {}, nil }
 			defer webui.Start(ln, opts).Stop()
-			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), db.Path())
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), strings.Join(db.Paths(), ", "))
 			<-cmd.Context().Done()
 			return nil
 		}),
 	}
-	dbFlag(cmd)
+	databasesFlag(cmd)
 	uiListenFlag(cmd)
 	return cmd
 }
@@ -75,12 +76,13 @@ func (s *service) startUI() {
 		db, err := store.Open(ctx, s.dbPath)
 		return db, func() { db.Close() }, err
 	}
-	opts.Health, opts.Live = s.writer.Health, func() (live []record.Live) {
+	opts.Health, opts.Live = s.sink.Health, func() (live []record.Live) {
 		for _, r := range s.routes {
 			live = append(live, r.proxy.Live()...)
 		}
 		return live
 	}
+	opts.Metrics = s.sink.metrics.Handler()
 	for _, r := range s.routes {
 		opts.BaseURLs = append(opts.BaseURLs, r.base)
 	}

@@ -95,22 +95,23 @@ const maxRows = 12
 // Sections returns the whole report, verdict first.
 func Sections(r *report.Report) []Section {
 	if r.Totals.Requests == 0 {
-		return present(Empty(r), idle(r), Notes(r), NotMeasured(r))
+		return present(append(headline(r), Notes(r), NotMeasured(r))...)
 	}
-	sections := []Section{Verdict(r), Findings(r, ""), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r)}
+	sections := append(headline(r), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
 	return present(append(sections, WhatIf(r, false), Environment(r), Notes(r), NotMeasured(r))...)
 }
 
-// idle holds the findings of a period without requests, such as traffic that all
-// went around tacho.
-func idle(r *report.Report) Section {
-	if len(r.Findings) == 0 {
-		return Section{}
+func headline(r *report.Report) []Section {
+	switch {
+	case r.Totals.Requests > 0:
+		return []Section{Verdict(r), Findings(r, "")}
+	case len(r.Findings) > 0: // as when all traffic went around tacho
+		return []Section{Empty(r), Findings(r, "")}
 	}
-	return Findings(r, "")
+	return []Section{Empty(r)}
 }
 
 // textual leaves out the charts, and sections that only draw.

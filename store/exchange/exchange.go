@@ -15,12 +15,15 @@ type Writer interface {
 }
 
 // Formats lists the formats, the default first.
-func Formats() []string { return []string{"jsonl", "csv"} }
+func Formats() []string { return []string{"jsonl", "csv", "parquet"} }
 
 // New returns a writer of one of the [Formats].
 func New(format string, w io.Writer) Writer {
-	if format == "csv" {
+	switch format {
+	case "csv":
 		return newCSV(w)
+	case "parquet":
+		return newParquet(w)
 	}
 	return jsonlWriter{w}
 }

@@ -43,7 +43,7 @@ func (rule *Rule) matches(r *Request) bool {
 			return false
 		}
 	}
-	return (rule.Upstream == "" || rule.Upstream == r.Upstream) &&
+	return (rule.Upstream == "" || SameUpstream(rule.Upstream, r.Upstream)) &&
 		strings.HasPrefix(r.KeyHash, rule.KeyHash) &&
 		strings.Contains(strings.ToLower(r.UserAgent), strings.ToLower(rule.UserAgent))
 }

@@ -73,3 +73,15 @@ func (t *Trait) Fields() []Field {
 // ModelName is the name that a model is filed under. Ollama calls one model both
 // "qwen3" and "qwen3:latest".
 func ModelName(name string) string { return strings.TrimSuffix(name, ":latest") }
+
+// A Served is one model on one upstream.
+type Served struct{ Upstream, Model string }
+
+// OnHost tells apart upstreams of one name on several hosts.
+func OnHost(upstream, host string) string { return upstream + "@" + host }
+
+// SameUpstream reports whether a name in the settings means this upstream, on
+// whichever host.
+func SameUpstream(configured, upstream string) bool {
+	return upstream == configured || strings.HasPrefix(upstream, OnHost(configured, ""))
+}

@@ -38,6 +38,7 @@ type Config struct {
 	Capability       float64 `key:"capability"`
 	ElectricityPrice float64 `key:"electricity_price"`
 	Currency         string  `key:"currency"`
+	Scheduled
 
 	Upstreams []Upstream `key:"upstream"`
 	Clients   []Client   `key:"client"`
@@ -82,6 +83,8 @@ type Model struct {
 func Default() *Config {
 	return &Config{
 		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485", AskUsage: "auto", Currency: "USD",
+		Scheduled: Scheduled{ReportSchedule: "0 8 * * mon", ReportFormat: "html", WebhookFormat: "json"},
+
 		ClientTimeout: 2 * time.Minute, ShutdownGrace: 20 * time.Second,
 		MaxBody: 256 << 20, MaxBuffered: 1 << 30, MaxQueued: store.DefaultQueue,
 	}

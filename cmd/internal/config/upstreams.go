@@ -41,7 +41,8 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	return cmp.Or(c.checkClients(), c.checkIgnores())
+	_, err := c.Schedule()
+	return cmp.Or(c.checkClients(), c.checkIgnores(), err)
 }
 
 func (c *Config) tableError(table string, index int, problem string) error {

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"tacho/cmd/internal/config"
+)
+
+func dbFlag(cmd *cobra.Command) {
+	cmd.Flags().String("db", string(config.Default().DB), "the database `FILE`")
+}
+
+// databasesFlag is dbFlag for a command that can read several as one.
+func databasesFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArray("db", nil, "the database `FILE`; repeat it for one view over several hosts (default "+string(config.Default().DB)+")")
+}
+
+// databases returns those that databasesFlag names, or else the settings' one.
+func databases(cmd *cobra.Command, cfg *config.Config) []string {
+	if given, _ := cmd.Flags().GetStringArray("db"); len(given) > 0 {
+		return given
+	}
+	return []string{string(cfg.DB)}
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"tacho/cmd/internal/telemetry"
+	"tacho/cmd/internal/weekly"
+	"tacho/proxy"
+	"tacho/report"
+	"tacho/store"
+	"tacho/store/record"
+)
+
+// Besides the database, what serve measures can go to Prometheus, to an OTLP
+// collector and, on a schedule, to a folder and a webhook.
+
+// A sink is the writer, with the metrics beside it.
+type sink struct {
+	*store.Writer
+	metrics *telemetry.Metrics
+}
+
+func (s sink) Request(r *record.Request) {
+	s.metrics.Request(r)
+	s.Writer.Request(r)
+}
+
+func (s sink) GPUSample(sample record.GPUSample) {
+	s.metrics.GPUSample(sample)
+	s.Writer.GPUSample(sample)
+}
+
+func (s *service) newMetrics() *telemetry.Metrics {
+	opts := s.cfg.ReportOptions()
+	return telemetry.NewMetrics(telemetry.MetricsOptions{
+		Rules: opts.Rules, Health: s.sink.Health,
+		InFlight: func() map[string]int {
+			counts := map[string]int{}
+			for _, r := range s.routes {
+				counts[r.Name] = r.proxy.InFlight()
+			}
+			return counts
+		},
+		Capabilities: func(ctx context.Context, models []record.Served) map[record.Served]float64 {
+			// Without the database, the configured ones still hold.
+			var calibrations []record.Calibration
+			if db, err := store.Open(ctx, s.dbPath); err == nil {
+				defer db.Close()
+				calibrations, _ = db.Calibrations(ctx)
+			}
+			return report.Capabilities(&opts, calibrations, models)
+		},
+	})
+}
+
+func (s *service) startHabits(ctx context.Context) {
+	keep := func(name string, deliver func(context.Context, *report.Report) error) {
+		schedule, _ := s.cfg.Schedule() // checked when the settings were read
+		habit := &weekly.Habit{Name: name, Deliver: deliver, Schedule: schedule, DB: s.dbPath, Report: s.cfg.ReportOptions(), Log: s.log}
+		s.habits.Go(func() { habit.Keep(ctx) })
+	}
+	if s.cfg.ReportFolder != "" {
+		keep("folder", s.fileReport)
+	}
+	if to := s.cfg.WebhookURL.URL; to != nil {
+		transport := proxy.NewTransport(s.rootCAs)
+		transport.Proxy = http.ProxyFromEnvironment
+		keep("webhook", weekly.Webhook(to, s.cfg.WebhookFormat == "slack", transport))
+	}
+}
+
+func (s *service) fileReport(_ context.Context, r *report.Report) error {
+	folder, format := string(s.cfg.ReportFolder), cmp.Or(s.cfg.ReportFormat, "html")
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return fmt.Errorf("report_folder: %w", err)
+	}
+	name := "tacho-" + r.Period.To.In(r.Zone).Format("2006-01-02-150405") + "." + cmp.Or(map[string]string{"markdown": "md", "text": "txt"}[format], format)
+	return writeFile(filepath.Join(folder, name), func(w io.Writer) error { return render(w, r, format, false) })
+}

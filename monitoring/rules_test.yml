@@ -1,0 +1,44 @@
+rule_files: [rules.yml]
+evaluation_interval: 5m
+tests:
+  - interval: 1m
+    input_series:
+      # a generates 10 tok/s of 400, and b 200.
+      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="completion"}', values: 0+600x3000}
+      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="prompt"}', values: 0+90000x3000}
+      - {series: 'tacho_tokens_total{instance="b",upstream="u",model="m",kind="completion"}', values: 0+12000x3000}
+      - {series: 'tacho_capability_tokens_per_second{instance="a",upstream="u",model="m"}', values: 400+0x3000}
+      - {series: 'tacho_capability_tokens_per_second{instance="b",upstream="u",model="m"}', values: 400+0x3000}
+    alert_rule_test:
+      - eval_time: 2d
+        alertname: TachoLowUtilization
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, upstream: u}
+            exp_annotations: {summary: a generates 2.5% of what it could.}
+  - interval: 1m
+    input_series:
+      - {series: 'tacho_answers_total{instance="a",client="tight"}', values: 0+10x120}
+      - {series: 'tacho_answers_total{instance="b",client="tight"}', values: 0+10x120}
+      - {series: 'tacho_truncations_total{instance="a",client="tight"}', values: 0+2x120}
+      - {series: 'tacho_answers_total{instance="a",client="rare"}', values: 0+0.1x120}
+      - {series: 'tacho_truncations_total{instance="a",client="rare"}', values: 0+0.1x120}
+      - {series: 'tacho_requests_total{instance="a",upstream="u",outcome="ok"}', values: 0+9x120}
+      - {series: 'tacho_requests_total{instance="a",upstream="u",outcome="upstream_error"}', values: 0+1x120}
+      - {series: 'tacho_recording{instance="a"}', values: 1+0x120}
+      - {series: 'tacho_recording{instance="b"}', values: 0+0x120}
+    alert_rule_test:
+      - eval_time: 90m
+        alertname: TachoAnswersCut
+        exp_alerts:
+          - exp_labels: {severity: warning, client: tight}
+            exp_annotations: {summary: 10% of the answers to tight are cut. Run tacho report.}
+      - eval_time: 90m
+        alertname: TachoUpstreamErrors
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, upstream: u}
+            exp_annotations: {summary: 10% of requests fail on a.}
+      - eval_time: 90m
+        alertname: TachoNotRecording
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: b cannot write its records. Traffic still flows; see its log.}

@@ -1,0 +1,28 @@
+package view
+
+import (
+	"strings"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// Summary is the verdict and the findings as unwrapped lines, for a chat message.
+func Summary(r *report.Report) string {
+	lines := []string{Subtitle(r)}
+	for _, s := range headline(r) {
+		for _, b := range s.Blocks {
+			for _, f := range b.Facts {
+				lines = append(lines, f.Label+": "+f.Value+" · "+f.sentence())
+			}
+			for _, item := range b.Items {
+				lines = append(lines, "• "+item.Tag+": "+item.Text)
+			}
+			lines = append(lines, b.Text)
+		}
+	}
+	for i := range lines {
+		lines[i] = unit.Plain(lines[i])
+	}
+	return strings.TrimSpace(join("\n", lines...))
+}
