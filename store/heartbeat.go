@@ -52,7 +52,8 @@ func (h *heartbeat) write(ctx context.Context, tx *sql.Tx, upstreams []string) e
 // written is called once write's transaction has committed.
 func (h *heartbeat) written() {
 	h.runs = h.runs[len(h.runs)-1:]
-	h.lastWrite = h.runs[0].To
+	// Its start is stored now, and writing it again would undo a pruning.
+	h.lastWrite, h.runs[0].From = h.runs[0].To, h.runs[0].To
 }
 
 func extendUptime(ctx context.Context, tx *sql.Tx, upstream string, r run) error {

@@ -310,3 +310,18 @@ func TestWithRetentionTheFileLevelsOff(t *testing.T) {
 		t.Errorf("pages by day: %v", pages)
 	}
 }
+
+func TestPrunedTimeStaysUnobservedWhileARunGoesOn(t *testing.T) {
+	db := must(Create(t.Context(), tempPath(t)))
+	defer db.Close()
+	var beat heartbeat
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for i := range 4 {
+		must(db.prune(t.Context(), start.Add(time.Duration(i-1)*heartbeatEvery)))
+		beat.tick(start.Add(time.Duration(i) * heartbeatEvery))
+		must(new(batch).write(t.Context(), db, &beat, []string{"default"}))
+	}
+	if uptime := must(db.Facts(t.Context(), record.AllTime())).Uptime; len(uptime) != 1 || uptime[0].Duration() != heartbeatEvery {
+		t.Errorf("%+v", uptime)
+	}
+}
