@@ -97,7 +97,8 @@ func (f *finisher) shouldAsk(m *meter) bool {
 
 func (f *finisher) handOver(m *meter, known measure.Known) {
 	defer f.open.Done()
-	model, configured := f.model(m), f.p.opts.ContextLength
+	model, windows := f.model(m), f.p.opts.ContextLength
+	configured := cmp.Or(windows[record.ModelName(m.rec.Model)], windows[model.Name], windows[""])
 	m.rec.Runtime = model.Runtime
 	m.rec.ContextWindow = m.rec.ContextWindow.Or(model.Window()).Or(record.Opt[int64]{V: configured, Known: configured > 0})
 	if m.reading != nil {

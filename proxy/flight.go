@@ -83,14 +83,14 @@ func (p *Proxy) Live() []record.Live {
 	return live
 }
 
-// only reports whether no request in flight is for another model.
-func (f *flight) only(model string) bool {
+// uses reports whether requests are in flight for the model, and for others. The
+// empty name is any model.
+func (f *flight) uses(model string) (this, others bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for m := range f.meters {
-		if m.rec.Model != model {
-			return false
-		}
+		same := model == "" || record.ModelName(m.rec.Model) == model
+		this, others = this || same, others || !same
 	}
-	return true
+	return this, others
 }

@@ -195,6 +195,21 @@ func TestProbesKeepNoModelLoaded(t *testing.T) {
 	}
 }
 
+func TestLlamaCppIsSampledThroughoutALongRequest(t *testing.T) {
+	upstream := newReplaceable(proxytest.New(proxytest.Options{Runtime: record.LlamaCpp, TokenTime: time.Second}))
+	inBubble(t, upstream, 0, func(t *testing.T, r *rig, _ *atomic.Int64) {
+		if r.post(chatPath, script("say 100", "")); upstream.count("/metrics") < 10 {
+			t.Errorf("%d readings in 100 s", upstream.count("/metrics"))
+		}
+	})
+}
+
+func TestAConfiguredWindowExplainsACut(t *testing.T) {
+	r := newRig(t, proxytest.New(proxytest.Options{Context: 50}), func(o *Options) { o.ContextLength = map[string]int64{"": 999, "sim": 50} })
+	r.post(chatPath, script("say 99", ""))
+	check(t, r.record(), `{"truncated_by":"context","context_window":50}`)
+}
+
 func TestAHungTokenizerDelaysNoRequestAndLosesNoRecord(t *testing.T) {
 	sim := proxytest.New(proxytest.Options{Runtime: record.VLLM})
 	inBubble(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -52,8 +52,9 @@ type Options struct {
 	Key string
 	// Runtime, if set, is believed without probing.
 	Runtime record.Runtime
-	// ContextLength is used where the server does not say. Zero means unknown.
-	ContextLength int64
+	// ContextLength is used where the server does not say. It is by model; the key
+	// "" covers the others.
+	ContextLength map[string]int64
 	AskUsage      AskUsage
 	// AllowsHost says which Host headers may reach an Ollama through loopback.
 	AllowsHost func(host string) bool
@@ -114,7 +115,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
 	p.finisher = newFinisher(p)
 	p.prober = probe.Start(probe.Options{
-		Name: opts.Name, Runtime: opts.Runtime, OnlyInUse: p.flight.only, Sink: opts.Sink, Log: p.problems.log,
+		Name: opts.Name, Runtime: opts.Runtime, InFlight: p.flight.uses, Sink: opts.Sink, Log: p.problems.log,
 		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: opts.Transport, UserAgent: p.agent},
 	}, firstProbe)
 	p.app = fiber.New(fiber.Config{

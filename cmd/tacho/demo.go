@@ -63,7 +63,7 @@ func demoCommand() *cobra.Command {
 		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
 			return err
 		}
-		s, err := startService(cfg, newLogger())
+		s, err := startService(cfg, nil, newLogger())
 		if err != nil {
 			return err
 		}

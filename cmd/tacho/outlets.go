@@ -61,8 +61,7 @@ func (s *service) newMetrics() *telemetry.Metrics {
 
 func (s *service) startHabits(ctx context.Context) {
 	keep := func(name string, deliver func(context.Context, *report.Report) error) {
-		schedule, _ := s.cfg.Schedule() // checked when the settings were read
-		habit := &weekly.Habit{Name: name, Deliver: deliver, Schedule: schedule, DB: s.dbPath, Report: s.cfg.ReportOptions(), Log: s.log}
+		habit := &weekly.Habit{Name: name, Deliver: deliver, Schedule: s.cfg.ReportSchedule.Schedule(), DB: s.dbPath, Report: s.cfg.ReportOptions(), Log: s.log}
 		s.habits.Go(func() { habit.Keep(ctx) })
 	}
 	if s.cfg.ReportFolder != "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/telemetry"
 	"tacho/report/unit"
 )
 
@@ -30,7 +31,12 @@ func serveCommand() *cobra.Command {
 			// With its few megabytes of live heap, tacho would collect every few hundred
 			// requests. This untouched block makes that rarer.
 			defer runtime.KeepAlive(make([]byte, 12<<20))
-			s, err := startService(cfg, newLogger())
+			log := newLogger()
+			spans, err := telemetry.NewSpans(version(), cfg.ReportOptions().Rules, log)
+			if err != nil {
+				log.Error("no spans are exported; traffic is unaffected", "cause", err)
+			}
+			s, err := startService(cfg, spans, log)
 			if err != nil {
 				return err
 			}

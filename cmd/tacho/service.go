@@ -47,9 +47,9 @@ type route struct {
 	gpus     *hardware.Watcher // nil if there are none to watch
 }
 
-func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
+func startService(cfg *config.Config, spans *telemetry.Spans, log *slog.Logger) (*service, error) {
 	targets, err := cfg.Targets()
-	s := &service{cfg: cfg, log: log, failed: make(chan error, len(targets))}
+	s := &service{cfg: cfg, spans: spans, log: log, failed: make(chan error, len(targets))}
 	var faults [3]error
 	s.proxyTLS, faults[0] = cfg.ProxyTLS()
 	s.uiTLS, faults[1] = cfg.UITLS()
@@ -72,10 +72,6 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 	s.sink.Writer = store.NewWriter(store.WriterOptions{Path: s.dbPath, Upstreams: names, Queue: int(cfg.MaxQueued), Retention: cfg.Retention, Log: log})
 
 	s.sink.metrics = s.newMetrics()
-	if s.spans, err = telemetry.NewSpans(version(), cfg.ReportOptions().Rules, log); err != nil {
-		log.Error("no spans are exported; traffic is unaffected", "cause", err)
-	}
-
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
 	var starting sync.WaitGroup
 	driver := hardware.NVML()
@@ -91,7 +87,7 @@ func startService(cfg *config.Config, log *slog.Logger) (*service, error) {
 func (s *service) startProxy(r *route, bodies *proxy.BodyLimits) {
 	s.sink.Traits(settledTraits(&r.Upstream))
 	opts := proxy.Options{
-		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.ContextLength,
+		Name: r.Name, Upstream: r.URL.URL, Key: r.Key, Runtime: record.Runtime(r.Runtime), ContextLength: r.Windows(),
 		Transport: proxy.NewTransport(s.rootCAs), TLS: s.proxyTLS,
 		AskUsage: proxy.AskUsage(r.AskUsage), AllowsHost: s.cfg.AllowsHost, TrustedProxies: s.cfg.Trusted(),
 		UpstreamTimeout: s.cfg.UpstreamTimeout, ClientTimeout: s.cfg.ClientTimeout, Bodies: bodies,

@@ -74,5 +74,5 @@ func TestReportsComeOnScheduleAsJSON(t *testing.T) {
 	first := <-posted
 	check(t, <-posted, `{"period.from":%s,"totals.requests":0,"findings.#":0}`, first.Get("period.to").Raw)
 	u.env = []string{"TACHO_REPORT_SCHEDULE=weekly"}
-	u.fails("serve --upstream "+upstream, 2, "report_schedule", "0 8 * * mon")
+	u.fails("serve --upstream "+upstream, 2, "TACHO_REPORT_SCHEDULE", "0 8 * * mon")
 }

@@ -22,6 +22,15 @@ func (u *Upstream) Traits() map[string]record.Traits {
 	return traits
 }
 
+// Windows returns the configured context windows, keyed like Traits.
+func (u *Upstream) Windows() map[string]int64 {
+	windows := map[string]int64{"": u.ContextLength}
+	for _, m := range u.Models {
+		windows[record.ModelName(m.Name)] = m.ContextLength
+	}
+	return windows
+}
+
 // Hardware says where an upstream's GPUs are, and describes what cannot be probed.
 type Hardware struct {
 	GPUs        []string `key:"gpus"`

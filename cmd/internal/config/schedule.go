@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,21 +9,27 @@ import (
 
 // Scheduled says when `serve` sends the report, and where to.
 type Scheduled struct {
-	ReportSchedule string `key:"report_schedule"`
+	ReportSchedule Cron   `key:"report_schedule"`
 	ReportFolder   Path   `key:"report_folder"`
 	ReportFormat   string `key:"report_format" oneof:"html, markdown, text, json"`
 	WebhookURL     URL    `key:"webhook_url"`
 	WebhookFormat  string `key:"webhook_format" oneof:"json, slack"`
 }
 
-// Schedule parses report_schedule.
-func (s *Scheduled) Schedule() (cron.Schedule, error) {
-	schedule, err := cron.ParseStandard(s.ReportSchedule)
-	if err == nil && schedule.Next(time.Now()).IsZero() {
-		err = errors.New("that day never comes")
+// A Cron is a schedule in cron's spelling.
+type Cron string
+
+// UnmarshalText checks that it ever comes due.
+func (c *Cron) UnmarshalText(text []byte) error {
+	if schedule, err := cron.ParseStandard(string(text)); err != nil || schedule.Next(time.Now()).IsZero() {
+		return fmt.Errorf(`%q is no schedule; give cron's five fields, like "0 8 * * mon" for Mondays at 08:00`, text)
 	}
-	if err != nil {
-		return nil, fmt.Errorf(`report_schedule: %w; give cron's five fields, like "0 8 * * mon" for Mondays at 08:00`, err)
-	}
-	return schedule, nil
+	*c = Cron(text)
+	return nil
+}
+
+// Schedule returns its times.
+func (c Cron) Schedule() cron.Schedule {
+	schedule, _ := cron.ParseStandard(string(c)) // it was checked when it was read
+	return schedule
 }

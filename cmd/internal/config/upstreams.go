@@ -41,8 +41,7 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	_, err := c.Schedule()
-	return cmp.Or(c.checkClients(), c.checkIgnores(), err)
+	return cmp.Or(c.checkClients(), c.checkIgnores())
 }
 
 func (c *Config) tableError(table string, index int, problem string) error {

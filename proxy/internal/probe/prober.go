@@ -39,10 +39,10 @@ type Options struct {
 	Client Client
 	// Runtime is the configured one, if any.
 	Runtime record.Runtime
-	// OnlyInUse reports whether no request in flight is for another model.
-	OnlyInUse func(model string) bool
-	Sink      Sink
-	Log       *slog.Logger
+	// InFlight reports whether requests are in flight for the model, and for others.
+	InFlight func(model string) (this, others bool)
+	Sink     Sink
+	Log      *slog.Logger
 }
 
 // A Prober keeps the picture of one server up to date.
@@ -135,11 +135,18 @@ func (p *Prober) use(model string) use {
 	return p.uses[model]
 }
 
-// usedSince reports whether the model has had traffic after last, and so lately
+// usedSince reports whether the model is in use, or was after last and so lately
 // that a call now hardly puts off its unloading.
 func (p *Prober) usedSince(model string, last time.Time) bool {
 	at := p.use(model).at
-	return at.After(last) && time.Since(at) < record.SampleEvery+tick
+	now, _ := p.opts.InFlight(model)
+	return now || at.After(last) && time.Since(at) < record.SampleEvery+tick
+}
+
+// swapping reports whether llama-swap may be about to unload the model for another.
+func (p *Prober) swapping(model string) bool {
+	_, others := p.opts.InFlight(model)
+	return others
 }
 
 func (p *Prober) loop(ctx context.Context) {
@@ -194,7 +201,7 @@ func (p *Prober) lookBehindSwap(ctx context.Context) {
 	}
 	for _, name := range server.Offered {
 		_, known := server.Models[name]
-		if last := p.swapped[name]; !p.usedSince(name, last) || known && time.Since(last) < identifyBusy || !p.opts.OnlyInUse(name) {
+		if last := p.swapped[name]; !p.usedSince(name, last) || known && time.Since(last) < identifyBusy || p.swapping(name) {
 			continue
 		}
 		p.swapped[name] = time.Now()

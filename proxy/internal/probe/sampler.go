@@ -78,7 +78,7 @@ func (p *Prober) mayRead(ctx context.Context, name string, m Model, last time.Ti
 	s := &survey{Client: p.opts.Client}
 	switch {
 	case m.route.prefix != "":
-		return p.usedSince(name, last) && p.opts.OnlyInUse(name) && s.swapIsReady(ctx, name)
+		return p.usedSince(name, last) && !p.swapping(name) && s.swapIsReady(ctx, name)
 	case m.Runtime != record.LlamaCpp:
 		return true
 	case p.Server().single:
