@@ -12,7 +12,7 @@ import (
 const rowGroup = 50_000
 
 type parquetWriter struct {
-	w *parquet.Writer
+	w *parquet.GenericWriter[any] // its rows come from Fields, not from a Go type
 	// columns gives each field's place, as the schema has them in order of name.
 	columns []int
 	row     []parquet.Row
@@ -35,7 +35,7 @@ func newParquet(w io.Writer) Writer {
 		group[f.Name] = parquet.Optional(node)
 	}
 	schema := parquet.NewSchema("request", group)
-	p := &parquetWriter{w: parquet.NewWriter(w, schema, parquet.MaxRowsPerRowGroup(rowGroup), parquet.Compression(&parquet.Zstd)),
+	p := &parquetWriter{w: parquet.NewGenericWriter[any](w, schema, parquet.MaxRowsPerRowGroup(rowGroup), parquet.Compression(&parquet.Zstd)),
 		row: []parquet.Row{make(parquet.Row, len(fields))}}
 	for _, f := range fields {
 		column, _ := schema.Lookup(f.Name) // it was just added
