@@ -2,6 +2,7 @@
 package period
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -124,21 +125,29 @@ func parseLoosely(text string, zone *time.Location) (time.Time, error) {
 		}
 		text = fmt.Sprintf("%s-%02d-%02d%s", m[3], min(day, month), max(day, month), text[len(m[0]):])
 	}
-	t, err := dateparse.ParseIn(text, zone)
-	if err != nil {
-		return t, err
+	if !strings.Contains(text, ":") {
+		return dateparse.ParseIn(text, zone)
 	}
-	// The parser reads a zone name that it does not know as local time or UTC,
-	// without a word.
-	local, _ := t.In(zone).Zone()
-	switch name := zoneName.FindStringSubmatch(text); {
-	case name == nil || name[1] == local:
-		return t, nil
-	case name[1] == "UTC" || name[1] == "GMT":
-		return dateparse.ParseIn(text, time.UTC)
+	// The parser ignores a zone in many spellings, without a word, so it never sees one.
+	m := zoned.FindStringSubmatch(text)
+	if m == nil {
+		return time.Time{}, errors.ErrUnsupported
 	}
-	return t, errZoneName
+	name, hours, minutes := m[2], m[3], cmp.Or(m[4], "00")
+	utc := name == "Z" || name == "UTC" || name == "GMT"
+	if hours != "" {
+		offset, _ := time.ParseDuration(hours + "h" + minutes + "m") // the pattern admits only these
+		zone = time.FixedZone("", int(offset.Seconds()))
+	} else if utc {
+		zone = time.UTC
+	}
+	t, err := dateparse.ParseIn(m[1]+m[5], zone)
+	if local, _ := t.Zone(); err == nil && name != "" && !utc && name != local {
+		return t, errZoneName
+	}
+	return t, err
 }
 
-// zoneName matches a name after the time of day, unless an offset comes first.
-var zoneName = regexp.MustCompile(`:\d\d(?:\.\d+)?(?: ?[AP]M)? ([A-Z]{3,5})(?: \d{4})?$`)
+// zoned matches all up to the time of day, a zone's name, an offset's hours and
+// minutes, and the year that `date` prints last.
+var zoned = regexp.MustCompile(`^(.*?\d:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?([A-Z]{1,5})?(?:([+-][01]?\d):?([0-5]\d)?(?: \(?[A-Z ]+\)?)?)?( \d{4})?$`)

@@ -120,7 +120,7 @@ func (in *Reader) setTime(to *time.Time, text string) (err error) {
 func check(r *record.Request) error {
 	for _, word := range []*string{&r.Purpose, &r.Thinking, (*string)(&r.API), (*string)(&r.Outcome), (*string)(&r.CapState),
 		(*string)(&r.CompletionSource), (*string)(&r.ReasoningSource), (*string)(&r.TruncatedBy), (*string)(&r.Runtime)} {
-		*word = strings.ToLower(*word)
+		*word = strings.ToLower(strings.TrimSpace(*word))
 	}
 	switch {
 	case r.ID == "" || r.StartedAt.IsZero() || !r.LatencyMS.Known:
