@@ -20,19 +20,14 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	u, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
 	header := clientHeader(c)
 	if p.caughtLoop(header) {
-		c.SetConnectionClose()
-		conn.linger.Store(true)
-		p.refuse(c, nil, loopRefusal(), record.Rejected)
+		p.reject(c, conn, nil, loopRefusal())
 		return
 	}
 	m := p.newMeter(c.IsPost(), path, header, conn.RemoteAddr())
 
 	body, refused := p.admit(c, conn)
 	if refused != nil {
-		// What is left of the body must never be read as a second request.
-		c.SetConnectionClose()
-		conn.linger.Store(true)
-		p.refuse(c, m, refused, record.Rejected)
+		p.reject(c, conn, m, refused)
 		return
 	}
 	makeOutbound(header)
@@ -75,6 +70,14 @@ func (p *Proxy) admit(c *fasthttp.RequestCtx, conn *clientConn) (*requestBody, *
 		return nil, refused
 	}
 	return p.opts.Bodies.read(c, conn)
+}
+
+// reject refuses a request that was not read whole. What is left of its body must
+// never be read as a second request.
+func (p *Proxy) reject(c *fasthttp.RequestCtx, conn *clientConn, m *meter, r *refusal) {
+	c.SetConnectionClose()
+	conn.linger.Store(true)
+	p.refuse(c, m, r, record.Rejected)
 }
 
 func (p *Proxy) refuse(c *fasthttp.RequestCtx, m *meter, r *refusal, outcome record.Outcome) {

@@ -123,7 +123,7 @@ func (d *dataset) staleness(c *Calibration, m *machine, samples []*sample) strin
 		return fmt.Sprintf("real traffic reached %s", unit.Number(figure(best), "tok/s"))
 	}
 	// Light traffic never nears the peak, but single requests show a faster server.
-	recent := medianOf(since[max(len(since)-10*minAnswers, 0):], func(s *sample) float64 { return float64(s.decodeTokS) })
+	recent := medianOf(since[max(len(since)-10*minAnswers, 0):], decodeSpeedOf)
 	if alone := c.raw.Levels[0]; alone.Concurrency == 1 && alone.DecodeTokS.Known && recent.N >= minAnswers && recent.Median.V > beatenDecode*alone.DecodeTokS.V {
 		return fmt.Sprintf("real requests decode at %s, not %s", unit.Number(recent.Median, "tok/s"), unit.Number(rounded(alone.DecodeTokS), ""))
 	}

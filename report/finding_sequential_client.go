@@ -18,7 +18,7 @@ func sequentialClients(d *dataset, r *Report) (found []Finding) {
 			continue
 		}
 		work := where(u.machine.samples, func(s *sample) bool { return production(s) && !s.is(rejected|upstreamError) })
-		for client, samples := range groupBy(work, func(s *sample) name { return s.client }) {
+		for client, samples := range groupBy(work, clientName) {
 			if f := sequentialClient(d, r, u, d.clients.text(client), samples); f != nil {
 				f.Upstream, f.Client = Name(u.Upstream), Name(d.clients.text(client))
 				found = append(found, *f)
@@ -34,7 +34,7 @@ func sequentialClient(d *dataset, r *Report, u *Utilization, client string, samp
 	if n < minAnswers || alone*10 < n*9 || atOnce*2 < n {
 		return nil
 	}
-	model := commonest(samples, &d.models, func(s *sample) name { return s.served })
+	model := commonest(samples, &d.models, servedName)
 	if u.machine.setup.number(model, record.TraitBatchLimit).Is(1) {
 		return nil
 	}
@@ -49,7 +49,7 @@ func sequentialClient(d *dataset, r *Report, u *Utilization, client string, samp
 		e["speedup"], e["concurrency"] = best.Speedup, exactly(int64(best.Concurrency))
 		advice = fmt.Sprintf("Send %d at once to finish up to %s× sooner, if the requests are independent.", best.Concurrency, unit.Number(best.Speedup, ""))
 	}
-	return finding(Medium, n, e, "%s%s: %s went one at a time, %s each. %s", client, on(r, u.Upstream), unit.Of(n, "request"), unit.Millis(median), advice)
+	return finding(Medium, n, e, "%s%s: %s went one at a time, %s each. %s", client, r.On(u.Upstream), unit.Of(n, "request"), unit.Millis(median), advice)
 }
 
 // pacing counts the requests that overlap no other, and those that start as soon

@@ -31,7 +31,7 @@ func (d *dataset) gaps(r *Report) []Gap {
 	g.add(r.Totals.LostRecords > 0, "lost_records", "%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
 		unit.Of(r.Totals.LostRecords, "request"))
 	for i := range r.Utilization {
-		d.machineGaps(&g, &r.Utilization[i], on(r, r.Utilization[i].Upstream))
+		d.machineGaps(&g, &r.Utilization[i], r.On(r.Utilization[i].Upstream))
 	}
 	for _, e := range r.Environment {
 		var keys []string
@@ -39,7 +39,7 @@ func (d *dataset) gaps(r *Report) []Gap {
 			keys = append(keys, string(key))
 		}
 		gap := Gap{"environment", fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
-			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", on(r, e.Upstream), strings.Join(keys, ", "))}
+			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", r.On(e.Upstream), strings.Join(keys, ", "))}
 		if len(keys) > 0 && !slices.Contains(g, gap) {
 			g = append(g, gap)
 		}
@@ -47,14 +47,6 @@ func (d *dataset) gaps(r *Report) []Gap {
 	d.countGaps(&g, r)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
 	return g
-}
-
-// on tells upstreams apart where there are several.
-func on(r *Report, upstream string) string {
-	if len(r.Utilization) > 1 {
-		return " on " + upstream
-	}
-	return ""
 }
 
 func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {

@@ -38,8 +38,8 @@ func (d *dataset) latency() Latency {
 	ok := where(d.selected, succeeded)
 	l := Latency{
 		Timing:        timing("", ok),
-		ByClient:      timings(ok, &d.clients, func(s *sample) name { return s.client }),
-		ByModel:       timings(ok, &d.models, func(s *sample) name { return s.served }),
+		ByClient:      timings(ok, &d.clients, clientName),
+		ByModel:       timings(ok, &d.models, servedName),
 		ByConcurrency: []Timing{},
 	}
 	bands := groupBy(ok, func(s *sample) int { return band(int64(s.concurrency)) })
@@ -88,7 +88,7 @@ func timing(name string, samples []*sample) Timing {
 			}
 			return float64(s.completion-s.reasoning) / s.seconds()
 		}),
-		DecodeSpeed:     medianOf(samples, func(s *sample) float64 { return float64(s.decodeTokS) }),
+		DecodeSpeed:     medianOf(samples, decodeSpeedOf),
 		Estimated:       slices.ContainsFunc(samples, having(estimatedTotal)),
 		AnswerEstimated: slices.ContainsFunc(samples, having(estimatedTotal|estimatedThought)),
 	}

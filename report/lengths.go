@@ -160,7 +160,7 @@ func (l *Lengths) setWorstCase(samples []*sample) {
 		tokens = stopped.tokens(100).V
 	}
 	l.WorstCaseTokens = record.Some(tokens)
-	speed := cmp.Or(medianOf(samples, func(s *sample) float64 { return float64(s.decodeTokS) }).Median.V,
+	speed := cmp.Or(medianOf(samples, decodeSpeedOf).Median.V,
 		medianOf(where(samples, succeeded), (*sample).totalSpeed).Median.V, math.NaN())
 	l.WorstCaseMinutes = figure(float64(tokens) / speed / 60)
 }

@@ -174,7 +174,7 @@ func (d *dataset) newPreset(f family, v *variant) Preset {
 			id = append(id, "thinking="+p.Thinking)
 		}
 	} else {
-		p.Client = commonest(v.samples, &d.clients, func(s *sample) name { return s.client })
+		p.Client = commonest(v.samples, &d.clients, clientName)
 		p.Model = commonest(v.samples, &d.models, func(s *sample) name { return s.model })
 		id = append(id, f.header)
 	}

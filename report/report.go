@@ -164,3 +164,11 @@ func (r *Report) Incomplete() (reasons []string) {
 	}
 	return reasons
 }
+
+// On follows a phrase, to tell upstreams apart where there are several.
+func (r *Report) On(upstream string) string {
+	if len(r.Utilization) > 1 {
+		return " on " + upstream
+	}
+	return ""
+}

@@ -80,7 +80,7 @@ func (m *machine) serverLoad() ServerLoad {
 		// Some servers count a request's tokens only when it ends, so one that
 		// touches the counted time is taken whole: that never overstates a bypass.
 		counted := union(g.counted)
-		l.SeenTokens = sum(where(m.samples, func(s *sample) bool { return counted.shareOf(s.interval()) > 0 }), func(s *sample) count { return s.completion })
+		l.SeenTokens = completionSum(where(m.samples, func(s *sample) bool { return counted.shareOf(s.interval()) > 0 }))
 	}
 	fromReplies, _ := partShare(m.samples, func(s *sample) (count, count) { return s.acceptedDraft, s.draft })
 	l.DraftAcceptance = fromReplies.Or(share(g.accepted.V, g.drafted.V)).Or(share(g.acceptance.mean(), 1))

@@ -161,3 +161,13 @@ func partShare(samples []*sample, of func(*sample) (part, whole count)) (_ Figur
 func completionOf(s *sample) float64 { return float64(s.completion) }
 
 func promptOf(s *sample) float64 { return float64(s.prompt) }
+
+func decodeSpeedOf(s *sample) float64 { return float64(s.decodeTokS) }
+
+func clientName(s *sample) name { return s.client }
+
+func servedName(s *sample) name { return s.served }
+
+func completionSum(samples []*sample) record.Opt[int64] {
+	return sum(samples, func(s *sample) count { return s.completion })
+}

@@ -29,7 +29,7 @@ func (d *dataset) totals() Totals {
 	t := Totals{
 		Requests:         int64(len(all)),
 		PromptTokens:     sum(all, func(s *sample) count { return s.prompt }),
-		CompletionTokens: sum(all, func(s *sample) count { return s.completion }),
+		CompletionTokens: completionSum(all),
 		ReasoningTokens:  sum(all, func(s *sample) count { return s.reasoning }),
 		EstimatedShare:   tokenShare(all, estimatedTotal),
 		ClientLeft:       countIf(all, having(clientLeft)),

@@ -76,7 +76,7 @@ func (d *dataset) utilization() []Utilization {
 		}
 		// Requests whose tokens are all unknown are not an idle machine.
 		generations := where(m.samples, func(s *sample) bool { return !s.is(isEmbedding|failed) || s.completion.known() })
-		if sum(generations, func(s *sample) count { return s.completion }).Known && seconds > 0 {
+		if completionSum(generations).Known && seconds > 0 {
 			u.EffectiveTokS = figure(u.tokens / seconds)
 			if covered && uncovered <= maxUncovered*u.tokens {
 				u.Real = share(u.real, 1)
@@ -113,7 +113,7 @@ func (d *dataset) addDetail(u *Utilization) {
 func (d *dataset) modelUses(m *machine) []ModelUse {
 	uses := []ModelUse{}
 	generated := where(m.samples, func(s *sample) bool { return s.completion > 0 })
-	for model, samples := range groupBy(generated, func(s *sample) name { return s.served }) {
+	for model, samples := range groupBy(generated, servedName) {
 		uses = append(uses, ModelUse{Model: d.models.text(model), samples: samples, tokens: tokensIn(samples, m.observed)})
 	}
 	for _, c := range slices.Backward(d.facts.Calibrations) {

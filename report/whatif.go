@@ -37,7 +37,7 @@ func (d *dataset) whatIfs(uses []Utilization) []WhatIf {
 				continue
 			}
 			work := where(use.samples, func(s *sample) bool { return s.is(isSelected) && succeeded(s) && s.end > s.start })
-			for client, samples := range groupBy(work, func(s *sample) name { return s.client }) {
+			for client, samples := range groupBy(work, clientName) {
 				if len(samples) > 1 {
 					w := forecast(use.Calibration, samples)
 					w.Upstream, w.Client, w.Model = u.Upstream, d.clients.text(client), use.Model

@@ -59,6 +59,7 @@ func run(rounds int, each time.Duration, streams int, soak time.Duration) (err e
 		{"CPU per chunk at a 10 ms pace, 64 streams, µs", func(c *contender) (float64, error) { return c.cpuPerChunk(each) }},
 		{"Added median latency, one client, µs", func(c *contender) (float64, error) { return l.addedLatency(c, each) }},
 		{fmt.Sprintf("Memory per open stream, %d open, KB", streams), func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) }},
+		{"Requests a second, 32 clients", func(c *contender) (float64, error) { return c.rate(each) }},
 	} {
 		row, err := l.compare(m, rounds)
 		if err != nil {
@@ -66,11 +67,6 @@ func run(rounds int, each time.Duration, streams int, soak time.Duration) (err e
 		}
 		out.AppendRow(row)
 	}
-	row, err := l.compare(measurement{"Requests a second, 32 clients", func(c *contender) (float64, error) { return c.rate(each) }}, rounds)
-	if err != nil {
-		return err
-	}
-	out.AppendRow(row)
 	fmt.Println(out.RenderMarkdown())
 	return l.reportLosses()
 }

@@ -59,7 +59,7 @@ func serveCommand() *cobra.Command {
 
 func (s *service) announce(w io.Writer) {
 	for _, r := range s.routes {
-		fmt.Fprintf(w, "Forwarding to %s://%s%s (upstream %q)\n", r.URL.Scheme, r.URL.Host, r.URL.Path, r.Name)
+		fmt.Fprintf(w, "Forwarding to %s (upstream %q)\n", r.Address(), r.Name)
 		server, usage := r.proxy.Describe()
 		fmt.Fprintf(w, "  Server: %s\n  Asking for usage: %s\n", unit.Plain(server), usage)
 		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.base)

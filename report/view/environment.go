@@ -32,7 +32,7 @@ func Environment(r *report.Report) Section {
 				part(record.TraitBatchLimit, "batch limit %s"), part(record.TraitSpeculative, "speculation %s"),
 				part(record.TraitTensorParallel, "tensor parallel %s"), part(record.TraitFingerprint, "fingerprint %s"))},
 		} {
-			f.Label = join(" ", f.Label, when(len(r.Utilization) > 1, "on "+e.Upstream))
+			f.Label += r.On(e.Upstream)
 			if f.Detail != "" && !slices.ContainsFunc(facts, func(o Fact) bool { return o.Label == f.Label && o.Detail == f.Detail }) {
 				facts = append(facts, f)
 			}
@@ -46,10 +46,10 @@ func Environment(r *report.Report) Section {
 		items = append(items, Item{Tag: unit.Time(c.At, r.Zone), Text: changeText(r, c)})
 	}
 	s.items(items)
-	s.text(when(len(r.Changes) > len(shown), (&Table{More: len(r.Changes) - len(shown)}).MoreText()))
+	s.text(moreText(len(r.Changes) - len(shown)))
 	return s
 }
 
 func changeText(r *report.Report, c report.Change) string {
-	return join(" ", string(c.Key), when(c.Model != "", "of "+c.Model), when(len(r.Utilization) > 1, "on "+c.Upstream), "changed from", c.From, "to", c.To)
+	return join(" ", string(c.Key)+when(c.Model != "", " of "+c.Model)+r.On(c.Upstream), "changed from", c.From, "to", c.To)
 }

@@ -31,7 +31,7 @@ func Findings(r *report.Report, presetID string) Section {
 	}
 	s.items(items)
 	s.text(when(len(items) == 0, "No findings."+when(r.Capped.Answers < 30, " Most take 30 answers to judge.")))
-	s.text((&Table{More: more}).MoreText())
+	s.text(moreText(more))
 	var ignored []string
 	for _, f := range r.Ignored {
 		if text := fmt.Sprintf("%s (%s)", f.Kind, f.Reason); about(f) && !slices.Contains(ignored, text) {

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"strings"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -38,7 +39,7 @@ func Empty(r *report.Report) Section {
 
 // OnUpstream tells upstreams apart where there are several.
 func OnUpstream(r *report.Report, u *report.Utilization) string {
-	return when(len(r.Utilization) > 1, "on "+u.Upstream)
+	return strings.TrimPrefix(r.On(u.Upstream), " ")
 }
 
 func realShare(share report.Figure, upperBound, estimated bool) string {
@@ -92,11 +93,13 @@ func interval(c *report.CutRate) string {
 	return when(c.Answers > 0, unit.Percent(c.RateLow)+"–"+unit.Percent(c.RateHigh))
 }
 
+// some words a count, unless it is 0.
+func some(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
+
 func causes(c *report.CutRate) string {
-	part := func(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
-	return join(", ", part(c.ByCause[record.ByRequestCap], "by max_tokens"), part(c.ByCause[record.ByContext], "by the context window"),
-		part(c.ByCause[record.ByServerLimit], "by a server limit"), part(c.ByCause[record.ByUnknown], "by an unknown limit"),
-		part(c.BeforeAnswer, "before any answer"))
+	return join(", ", some(c.ByCause[record.ByRequestCap], "by max_tokens"), some(c.ByCause[record.ByContext], "by the context window"),
+		some(c.ByCause[record.ByServerLimit], "by a server limit"), some(c.ByCause[record.ByUnknown], "by an unknown limit"),
+		some(c.BeforeAnswer, "before any answer"))
 }
 
 func cutDetail(c *report.CutRate) string {
@@ -148,12 +151,11 @@ func latency(r *report.Report) Fact {
 
 func traffic(r *report.Report) Fact {
 	t := &r.Totals
-	part := func(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
 	f := Fact{Label: "Requests", Value: unit.Count(t.Requests), Requests: filter(), Detail: join("; ",
 		join(", ", when(t.CompletionTokens.Known, unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens))+" tokens generated"),
 			when(t.PromptTokens.Known, unit.Tokens(t.PromptTokens)+" in prompts")),
-		join(", ", part(t.UpstreamErrors, "failed"), part(t.Rejected, "rejected"), part(t.ClientLeft, "abandoned"),
-			part(t.Shutdown, "cut by a shutdown"), part(t.LostRecords, "more not recorded")))}
+		join(", ", some(t.UpstreamErrors, "failed"), some(t.Rejected, "rejected"), some(t.ClientLeft, "abandoned"),
+			some(t.Shutdown, "cut by a shutdown"), some(t.LostRecords, "more not recorded")))}
 	if r.Previous != nil {
 		f.Before = unit.Count(r.Previous.Requests)
 	}

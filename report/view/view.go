@@ -182,8 +182,10 @@ func (t *Table) row(texts ...string) []Cell {
 }
 
 // MoreText says how many rows were left out.
-func (t *Table) MoreText() string {
-	return when(t.More > 0, "… and "+unit.Count(int64(t.More))+" more; --format json has them all.")
+func (t *Table) MoreText() string { return moreText(t.More) }
+
+func moreText(n int) string {
+	return when(n > 0, "… and "+unit.Count(int64(n))+" more; --format json has them all.")
 }
 
 func when(holds bool, text string) string {

@@ -42,9 +42,7 @@ func (r *Reply) summary() summary {
 		s.unmarked = s.unmarked || c.phase == unmarked && c.answer.visible && !c.calledTool
 		s.calledTool = s.calledTool || c.calledTool
 		s.first, s.firstAnswer = earlier(s.first, c.first), earlier(s.firstAnswer, c.firstAnswer)
-		if c.last.V >= s.last.V {
-			s.last = c.last.Or(s.last)
-		}
+		s.last = record.Max(s.last, c.last)
 	}
 	return s
 }
