@@ -36,18 +36,36 @@ func capped(samples []*sample) Capped {
 }
 
 func cutRate(samples []*sample) (CutRate, Figure) {
-	c := CutRate{
-		Answers: countIf(samples, having(finished)), Capped: countIf(samples, having(cut)),
-		BeforeAnswer: countIf(samples, func(s *sample) bool { return s.is(cut) && s.is(noAnswer) }),
-		ClientLeft:   countIf(samples, having(clientLeft)),
-		ByCause: map[record.Cause]int64{
-			record.ByRequestCap:  countIf(samples, having(byCap)),
-			record.ByContext:     countIf(samples, having(byContext)),
-			record.ByServerLimit: countIf(samples, having(byServer)),
-			record.ByUnknown:     countIf(samples, func(s *sample) bool { return s.is(cut) && !s.is(byCap|byContext|byServer) }),
-		},
+	c := CutRate{ByCause: map[record.Cause]int64{record.ByRequestCap: 0, record.ByContext: 0, record.ByServerLimit: 0, record.ByUnknown: 0}}
+	for _, s := range samples {
+		if s.is(finished) {
+			c.Answers++
+		}
+		if s.is(clientLeft) {
+			c.ClientLeft++
+		}
+		if s.is(cut) {
+			c.Capped++
+			c.ByCause[s.cause()]++
+		}
+		if s.is(cut) && s.is(noAnswer) {
+			c.BeforeAnswer++
+		}
 	}
 	low, high := wilson(c.Capped, c.Answers)
 	c.RateLow, c.RateHigh = share(low, 1), share(high, 1)
 	return c, share(c.Capped, c.Answers)
+}
+
+// cause is what cut s.
+func (s *sample) cause() record.Cause {
+	switch {
+	case s.is(byCap):
+		return record.ByRequestCap
+	case s.is(byContext):
+		return record.ByContext
+	case s.is(byServer):
+		return record.ByServerLimit
+	}
+	return record.ByUnknown
 }

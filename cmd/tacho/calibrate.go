@@ -131,12 +131,15 @@ func (c *calibration) run(ctx context.Context, yes bool) (*record.Calibration, e
 // adoptName files a server that is given only by its URL under the name that
 // `tacho serve` knows it by.
 func (c *calibration) adoptName(ctx context.Context) {
+	if c.target.Name != record.DefaultUpstream {
+		return
+	}
 	db, err := store.Open(ctx, string(c.cfg.DB))
 	if err != nil {
 		return // Create says what is wrong, if anything is
 	}
 	defer db.Close()
-	if facts, err := db.Facts(ctx, record.Span{}); err == nil && c.target.Name == record.DefaultUpstream {
+	if facts, err := db.Facts(ctx, record.Span{}); err == nil {
 		for _, t := range facts.Traits {
 			if t.Key == record.TraitAddress && t.Value == c.target.Address() {
 				c.target.Name = t.Upstream

@@ -123,9 +123,12 @@ func (w *Watcher) step() bool {
 		}
 		w.tracks[r.uuid].add(r, now, w.opts.Sample)
 	}
-	if len(gpus) > 0 && !maps.Equal(gpuTraits(gpus), w.traits) {
-		w.traits = gpuTraits(gpus)
-		w.opts.Traits(w.traits)
+	if len(gpus) == 0 {
+		return false
 	}
-	return len(gpus) > 0
+	if traits := gpuTraits(gpus); !maps.Equal(traits, w.traits) {
+		w.traits = traits
+		w.opts.Traits(traits)
+	}
+	return true
 }
