@@ -17,7 +17,8 @@ import (
 func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	folder := t.TempDir()
 	library, words := filepath.Join(folder, "libnvidia-ml.so.1"), filepath.Join(folder, "words")
-	if out, err := exec.Command("cc", "-shared", "-fPIC", "-o", library, "../../testdata/nvml/nvml.c").CombinedOutput(); err != nil {
+	// This file is built only with cgo, so cgo's compiler is there, whatever its name.
+	if out, err := exec.Command("sh", "-c", `$(go env CC) -shared -fPIC -o "$0" ../../testdata/nvml/nvml.c`, library).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Setenv("FAKE_NVML", words)
