@@ -25,7 +25,9 @@ func ollama(t testing.TB) string {
 
 func ollamaCommand(t testing.TB, base, home string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program(t, "ollama"), args...)
-	cmd.Env = append(os.Environ(), "OLLAMA_HOST="+base, "OLLAMA_NO_CLOUD=1", "HOME="+home)
+	// Ollama 0.24 can lose a slot for good when a client leaves a stream, so it gets
+	// more slots than any test has clients that leave.
+	cmd.Env = append(os.Environ(), "OLLAMA_HOST="+base, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=8", "HOME="+home)
 	return cmd
 }
 
