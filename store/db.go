@@ -27,50 +27,6 @@ type DB struct {
 	scratch string // a folder to remove on Close
 }
 
-// Open opens an existing database for reading. It never creates or changes one.
-func Open(ctx context.Context, path string) (*DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no database at %s; name one with --db, or start `tacho serve` to create it", path)
-	}
-	db := connect(path, url.Values{"mode": {"ro"}, "_pragma": {"busy_timeout(5000)"}})
-	version, err := db.version(ctx)
-	if err == nil && version == len(migrations()) {
-		return db, nil
-	}
-	defer db.Close()
-	if err != nil {
-		return nil, err
-	}
-	return db.migratedCopy(ctx)
-}
-
-// migratedCopy lets a reader see an older format without changing the file.
-func (db *DB) migratedCopy(ctx context.Context) (_ *DB, err error) {
-	scratch, err := os.MkdirTemp("", "tacho")
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, os.RemoveAll(scratch))
-		}
-	}()
-	path := filepath.Join(scratch, "copy.db")
-	if err := db.Backup(ctx, path); err != nil {
-		return nil, err
-	}
-	copied, err := Create(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	copied.path, copied.scratch = db.path, scratch
-	return copied, nil
-}
-
 // Create opens a database for writing, and creates or migrates it as needed.
 func Create(ctx context.Context, path string) (*DB, error) {
 	return create(ctx, path, 30*time.Second, newKey())
@@ -161,23 +117,6 @@ func (db *DB) Path() string { return db.path }
 
 // Close closes the database.
 func (db *DB) Close() error { return errors.Join(db.sql.Close(), os.RemoveAll(db.scratch)) }
-
-// Backup writes a consistent copy to a new file, while others go on writing.
-func (db *DB) Backup(ctx context.Context, to string) error {
-	if err := createPrivate(to); errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists and was left as it is; choose a new name", to)
-	} else if err != nil {
-		return err
-	}
-	to, err := filepath.Abs(to)
-	if err == nil {
-		_, err = db.sql.ExecContext(ctx, "VACUUM INTO ?", to)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("copying to %s: %w", to, err), os.Remove(to))
-	}
-	return nil
-}
 
 // update runs change in a write transaction.
 func (db *DB) update(ctx context.Context, change func(*sql.Tx) error) error {
