@@ -17,7 +17,6 @@ import (
 	"tacho/cmd/internal/config"
 	"tacho/proxy"
 	"tacho/proxy/calibrate"
-	"tacho/proxy/hardware"
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/report/view"
@@ -105,7 +104,7 @@ func (c *calibration) run(ctx context.Context, yes bool) (*record.Calibration, e
 	u, opts := &c.target, c.opts
 	// Without the settings that serve runs with, nothing must be unset.
 	c.traits = slices.DeleteFunc(settledTraits(u), func(t record.Trait) bool { return t.Value == "" })
-	gpus := gpuWatch(c.cfg, u, hardware.NVML(), rootCAs)
+	gpus := gpuWatch(c.cfg, u, localGPUs(), rootCAs)
 	opts.Name, opts.Upstream, opts.Key, opts.Runtime, opts.Transport = u.Name, u.URL.URL, u.Key, record.Runtime(u.Runtime), proxy.NewTransport(rootCAs)
 	opts.Power = func() func() record.Opt[float64] {
 		return powerMeter(gpus, func(t record.Traits) { c.traits = append(c.traits, t.List(time.Now(), u.Name, "", record.Probed)...) })

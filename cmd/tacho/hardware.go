@@ -11,6 +11,9 @@ import (
 	"tacho/store/record"
 )
 
+// localGPUs reads the GPUs of this machine.
+func localGPUs() hardware.Source { return hardware.NVML() }
+
 // gpuWatch returns how to watch u's GPUs, without callbacks. Its Source is nil
 // if it is not known where they are.
 func gpuWatch(cfg *config.Config, u *config.Upstream, local hardware.Source, rootCAs *x509.CertPool) hardware.WatchOptions {

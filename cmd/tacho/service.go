@@ -74,7 +74,7 @@ func startService(cfg *config.Config, spans *telemetry.Spans, log *slog.Logger) 
 	s.sink.metrics = s.newMetrics()
 	bodies := proxy.NewBodyLimits(int64(cfg.MaxBody), int64(cfg.MaxBuffered))
 	var starting sync.WaitGroup
-	driver := hardware.NVML()
+	driver := localGPUs()
 	for _, r := range s.routes {
 		r.gpus = s.watchGPUs(r, driver)
 		starting.Go(func() { s.startProxy(r, bodies) })
