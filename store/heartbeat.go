@@ -20,6 +20,7 @@ const (
 type heartbeat struct {
 	runs      []run // not yet written in full; the last is going on
 	lastWrite time.Time
+	ended     bool
 }
 
 type run struct {
@@ -29,6 +30,9 @@ type run struct {
 
 // tick notes that the writer is running, and reports whether a write is due.
 func (h *heartbeat) tick(now time.Time) (due bool) {
+	if h.ended {
+		return len(h.runs) > 0
+	}
 	now = now.Round(0) // steps show only on the wall clock
 	if n := len(h.runs); n > 0 && !now.Before(h.runs[n-1].To) && now.Sub(h.runs[n-1].To) <= maxTickGap {
 		h.runs[n-1].To = now
@@ -36,6 +40,12 @@ func (h *heartbeat) tick(now time.Time) (due bool) {
 	}
 	h.runs = append(h.runs, run{rand.Text(), record.Span{From: now, To: now}})
 	return true
+}
+
+// end makes the tick at the given time the last.
+func (h *heartbeat) end(at time.Time) {
+	h.tick(at)
+	h.ended = true
 }
 
 func (h *heartbeat) write(ctx context.Context, tx *sql.Tx, upstreams []string) error {
@@ -51,6 +61,10 @@ func (h *heartbeat) write(ctx context.Context, tx *sql.Tx, upstreams []string) e
 
 // written is called once write's transaction has committed.
 func (h *heartbeat) written() {
+	if h.ended {
+		h.runs = nil
+		return
+	}
 	h.runs = h.runs[len(h.runs)-1:]
 	// Its start is stored now, and writing it again would undo a pruning.
 	h.lastWrite, h.runs[0].From = h.runs[0].To, h.runs[0].To

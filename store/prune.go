@@ -37,9 +37,13 @@ func (db *DB) prune(ctx context.Context, before time.Time) (more bool, err error
 	return more, err
 }
 
+func (w *Writer) pruneDue() bool {
+	return w.opts.Retention > 0 && !w.heartbeat.ended && !time.Now().Before(w.nextPrune)
+}
+
 // prune runs after a good write, if it is due.
 func (w *Writer) prune(ctx context.Context) error {
-	if w.opts.Retention == 0 || time.Now().Before(w.nextPrune) {
+	if !w.pruneDue() {
 		return nil
 	}
 	// A clock that is stepped years ahead must not delete everything.

@@ -52,6 +52,8 @@ type Writer struct {
 	readings int // likewise
 	lost     int64
 	fault    error
+	// retiredAt is when Retire was first called, or zero.
+	retiredAt time.Time
 
 	// The rest belongs to the goroutine that runs loop.
 	db                 *DB
@@ -95,6 +97,17 @@ func (w *Writer) Other(upstream string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.queue.count(upstream, time.Now()).Other++
+}
+
+// Retire tells the writer that a successor now serves and writes to the same
+// file. From now on it records no uptime and prunes nothing, but it still stores
+// records until it is closed.
+func (w *Writer) Retire() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.retiredAt.IsZero() {
+		w.retiredAt = time.Now()
+	}
 }
 
 // Health is the state of a [Writer].
@@ -151,10 +164,14 @@ func (w *Writer) flush(force bool) bool {
 	w.mu.Lock()
 	w.backlog.take(&w.queue)
 	wasFaulty := w.fault != nil
+	now := time.Now()
+	retiredAt := w.retiredAt
 	w.mu.Unlock()
 
-	due := w.heartbeat.tick(time.Now())
-	due = due || w.opts.Retention > 0 && time.Now().After(w.nextPrune)
+	if !retiredAt.IsZero() {
+		w.heartbeat.end(retiredAt)
+	}
+	due := w.heartbeat.tick(now) || w.pruneDue()
 	if !force && !due && !wasFaulty && w.backlog.empty() {
 		return true
 	}
