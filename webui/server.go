@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -67,26 +68,45 @@ type Server struct {
 	opts      Options
 	app       *fiber.App
 	ln        net.Listener
+	conns     *connections
+	draining  atomic.Bool
 	templates *template.Template
 	reports   *reports
 	// listing admits one search of the requests at a time, and exporting one export.
 	listing, exporting *semaphore.Weighted
 	ctx                context.Context
 	cancel             context.CancelFunc
-	done               chan struct{}
+	// done is closed when no more connections are accepted.
+	done chan struct{}
 }
 
-// Start serves on ln until Stop is called.
+// Start serves on ln until Drain or Stop is called.
 func Start(ln net.Listener, opts Options) *Server {
+	ln = retryingListener{Listener: ln, log: opts.Log}
 	if opts.TLS != nil {
 		ln = tls.NewListener(ln, opts.TLS)
 	}
-	s := &Server{opts: opts, ln: ln, done: make(chan struct{}), reports: newReports(&opts),
-		listing: semaphore.NewWeighted(1), exporting: semaphore.NewWeighted(1),
-		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html"))}
+	s := &Server{
+		opts:      opts,
+		ln:        ln,
+		conns:     newConnections(),
+		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
+		reports:   newReports(&opts),
+		listing:   semaphore.NewWeighted(1),
+		exporting: semaphore.NewWeighted(1),
+		done:      make(chan struct{}),
+	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.app = fiber.New(fiber.Config{DisableStartupMessage: true, Immutable: true, GETOnly: true, ErrorHandler: s.fail,
-		ReadTimeout: time.Minute, WriteTimeout: 10 * time.Minute, ReadBufferSize: 32 << 10})
+	s.app = fiber.New(fiber.Config{
+		DisableStartupMessage: true,
+		Immutable:             true,
+		GETOnly:               true,
+		ErrorHandler:          s.fail,
+		ReadTimeout:           time.Minute,
+		WriteTimeout:          10 * time.Minute,
+		ReadBufferSize:        32 << 10,
+	})
+	s.app.Server().ConnState = s.conns.track
 	s.route()
 	go func() {
 		defer close(s.done)
@@ -98,7 +118,7 @@ func Start(ln net.Listener, opts Options) *Server {
 }
 
 func (s *Server) route() {
-	s.app.Use(recover.New(), s.guard)
+	s.app.Use(s.closeWhenDraining, recover.New(), s.guard)
 	s.app.Get("/healthz", s.healthz)
 	s.app.Use(s.authorise)
 
@@ -122,11 +142,28 @@ func (s *Server) route() {
 	s.app.Get("/api/requests", s.visit(s.apiRequests))
 }
 
-// Stop closes the listener.
+// Drain makes way for another process that shares the listening socket. It stops
+// accepting, lets pages and downloads finish, and asks clients to connect anew. It
+// returns when all connections have ended, or ctx has. Call Stop after it.
+func (s *Server) Drain(ctx context.Context) {
+	s.draining.Store(true)
+	s.stopAccepting()
+	select {
+	case <-s.conns.drain():
+	case <-ctx.Done():
+	}
+}
+
+// Stop closes the listener and, within a second, every connection.
 func (s *Server) Stop() {
 	s.cancel()
-	// Their errors are that a page was still loading, or that ln is closed already.
+	s.stopAccepting()
+	// Its errors are that a page is still loading, and that the listener is closed.
 	_ = s.app.ShutdownWithTimeout(time.Second)
-	_ = s.ln.Close()
+	s.conns.closeAll()
+}
+
+func (s *Server) stopAccepting() {
+	_ = s.ln.Close() // it may be closed already
 	<-s.done
 }
