@@ -1,12 +1,10 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -20,77 +18,16 @@ const (
 	lingerFor = 2 * time.Second
 )
 
-type copyBuffer [8 << 10]byte
-
-// A listener wraps each accepted connection in a clientConn.
-type listener struct {
-	net.Listener
-	tls      *tls.Config
-	timeout  time.Duration
-	problems *problemLog
-	buffers  sync.Pool
-
-	mu     sync.Mutex
-	open   map[*clientConn]net.Conn // to the socket under any TLS
-	closed bool
-	served sync.WaitGroup
-}
-
-func newListener(ln net.Listener, config *tls.Config, timeout time.Duration, problems *problemLog) *listener {
-	return &listener{Listener: ln, tls: config, timeout: timeout, problems: problems, open: map[*clientConn]net.Conn{},
-		buffers: sync.Pool{New: func() any { return new(copyBuffer) }}}
-}
-
-// Accept waits out errors such as running out of descriptors, on which fasthttp
-// would stop serving for good.
-func (l *listener) Accept() (net.Conn, error) {
-	for {
-		socket, err := l.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return nil, io.EOF // fasthttp's sign of a clean stop
-		} else if err == nil {
-			return l.track(quiet(socket))
-		}
-		l.problems.warn("cannot accept connections for now; if descriptors ran out, raise the limit (ulimit -n)", err.Error())
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-func (l *listener) track(socket net.Conn) (net.Conn, error) {
-	c := &clientConn{Conn: socket, listener: l}
-	// The watch must sit above TLS to see a close_notify.
-	if l.tls != nil {
-		c.Conn = tls.Server(socket, l.tls)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		_ = socket.Close()
-		return nil, io.EOF
-	}
-	l.open[c] = socket
-	l.served.Add(1)
-	return c, nil
-}
-
-// closeAll breaks every connection and waits until its handler has let go.
-func (l *listener) closeAll() {
-	_ = l.Close() // it may be closed already
-	l.mu.Lock()
-	l.closed = true
-	for _, socket := range l.open {
-		_ = socket.Close()
-	}
-	l.mu.Unlock()
-	l.served.Wait()
-}
-
 // A clientConn can tell when its client hangs up, which fasthttp never checks
 // while a handler runs. Peeking at the socket is not enough: it misses a close
 // that follows pipelined bytes.
 type clientConn struct {
 	net.Conn
+	socket   net.Conn // under any TLS
 	listener *listener
+	// turns counts the starts and ends of requests, so it is even while none is under way.
+	turns    atomic.Uint64
+	closed   atomic.Bool
 	pushback []byte // read while watching, and owed to the next Read
 	// linger is set when a request's body was left unread. Closing at once would
 	// reset the connection and destroy the reply that says why.
@@ -152,18 +89,17 @@ func (c *clientConn) deadline() time.Time {
 	return time.Now().Add(c.listener.timeout)
 }
 
-// Close is called by fasthttp when it is done with the connection, and at
-// shutdown also from another goroutine while the connection is idle.
+// interruptRead makes reads fail until the deadline is set again.
+func (c *clientConn) interruptRead() {
+	_ = c.SetReadDeadline(time.Unix(1, 0)) // on a closed connection they fail anyway
+}
+
+// Close is called by fasthttp when it is done with the connection.
 func (c *clientConn) Close() error {
-	l := c.listener
-	l.mu.Lock()
-	_, first := l.open[c]
-	delete(l.open, c)
-	l.mu.Unlock()
-	if !first {
+	if c.closed.Swap(true) {
 		return nil
 	}
-	defer l.served.Done()
+	defer c.listener.forget(c)
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Load() {
 		_ = half.CloseWrite()
 		_ = c.SetReadDeadline(time.Now().Add(lingerFor))
@@ -194,8 +130,7 @@ func (c *clientConn) watch(hungUp func()) (stop func()) {
 	})
 	return func() {
 		if !timer.Stop() {
-			// These fail only on a closed connection, whose read has ended anyway.
-			_ = c.SetReadDeadline(time.Unix(1, 0))
+			c.interruptRead()
 			<-done
 			_ = c.SetReadDeadline(time.Time{})
 		}

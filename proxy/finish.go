@@ -63,7 +63,10 @@ func (f *finisher) finish(m *meter) {
 		ctx, cancel := context.WithTimeout(context.Background(), finishWithin)
 		defer cancel()
 		if ask {
-			f.p.prober.Await(ctx)
+			// A prober that has stopped would use up the tokenizer's time.
+			asking, stopAsking := context.WithTimeout(f.p.probing, finishWithin)
+			f.p.prober.Await(asking)
+			stopAsking()
 		}
 		var known measure.Known
 		if f.tokenizing.Acquire(ctx, 1) == nil {

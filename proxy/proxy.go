@@ -90,6 +90,9 @@ type Proxy struct {
 	prober   *probe.Prober
 	finisher *finisher
 	problems *problemLog
+	// probing ends with stopProbing, after which only the server's tokenizer is asked.
+	probing     context.Context
+	stopProbing func()
 	// agent is the User-Agent of its probes, and looped when one last came back.
 	agent  string
 	looped atomic.Pointer[time.Time]
@@ -118,6 +121,12 @@ func New(ln net.Listener, opts Options) *Proxy {
 		Name: opts.Name, Runtime: opts.Runtime, InFlight: p.flight.uses, Sink: opts.Sink, Log: p.problems.log,
 		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: opts.Transport, UserAgent: p.agent},
 	}, firstProbe)
+	probing, endProbing := context.WithCancel(context.Background())
+	p.probing = probing
+	p.stopProbing = sync.OnceFunc(func() {
+		endProbing()
+		p.prober.Stop()
+	})
 	p.app = fiber.New(fiber.Config{
 		DisableStartupMessage:        true,
 		DisableDefaultContentType:    true,
@@ -135,7 +144,8 @@ func New(ln net.Listener, opts Options) *Proxy {
 		return nil
 	})
 	server := p.app.Server()
-	server.CloseOnShutdown, server.HeaderReceived = true, opts.Bodies.screen
+	server.HeaderReceived = opts.Bodies.screen
+	server.ConnState = noteState
 	route := server.Handler
 	server.Handler = func(c *fasthttp.RequestCtx) {
 		// Fiber answers 400 to methods it has not heard of.
@@ -143,6 +153,9 @@ func New(ln net.Listener, opts Options) *Proxy {
 			route(c)
 		} else {
 			p.forward(c)
+		}
+		if p.listener.stopping.Load() {
+			c.SetConnectionClose()
 		}
 	}
 	return p
@@ -186,23 +199,8 @@ func (p *Proxy) Describe() (server, usage string) {
 	return server, fmt.Sprintf("%s (ask_usage = %q)", usage, ask)
 }
 
-// Serve accepts clients until Shutdown is called.
+// Serve accepts clients until Drain or Shutdown is called.
 func (p *Proxy) Serve() error { return p.app.Listener(p.listener) }
-
-// Shutdown stops accepting, lets requests finish until ctx ends, then breaks off
-// the rest. When it returns, the sink has every record.
-func (p *Proxy) Shutdown(ctx context.Context) {
-	p.once.Do(func() {
-		// Its error is that streams outlived ctx, or that Serve had not begun.
-		_ = p.app.ShutdownWithContext(ctx)
-		p.cancel(errShutdown)
-		p.listener.closeAll()
-		p.finisher.close()
-		p.prober.Stop()
-		p.upstream.sweep(0)
-		p.opts.Transport.CloseIdleConnections()
-	})
-}
 
 // The reasons for which tacho cancels a request to the upstream.
 var (
