@@ -10,8 +10,6 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/tiktoken-go/tokenizer"
-
 	"tacho/store/record"
 )
 
@@ -51,13 +49,55 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// With -v this prints the table in docs/servers.md. The aim is 10%. A larger
-// bound marks a known miss, and keeps it from growing.
-func TestEstimateAgainstRealTokenizers(t *testing.T) {
+// A tokenizedReply is one of the texts, as a real tokenizer splits it.
+type tokenizedReply struct {
+	name            string
+	thought, answer []string
+}
+
+// tokenizedReplies has each text once for each encoding. testdata/texts/README.md says how they were split.
+func tokenizedReplies(t *testing.T) (replies []tokenizedReply) {
+	t.Helper()
 	var texts []struct{ Name, Thought, Answer string }
 	if err := json.Unmarshal(must(os.ReadFile("../../../testdata/texts/thoughts.json")), &texts); err != nil {
 		t.Fatal(err)
 	}
+	var lengths map[string]map[string]struct{ Thought, Answer []int }
+	if err := json.Unmarshal(must(os.ReadFile("../../../testdata/texts/tokens.json")), &lengths); err != nil {
+		t.Fatal(err)
+	}
+	for _, encoding := range []string{"o200k_base", "cl100k_base"} {
+		for _, text := range texts {
+			replies = append(replies, tokenizedReply{
+				name:    text.Name + ", " + encoding,
+				thought: splitTokens(t, text.Thought, lengths[encoding][text.Name].Thought),
+				answer:  splitTokens(t, text.Answer, lengths[encoding][text.Name].Answer),
+			})
+		}
+	}
+	return replies
+}
+
+func splitTokens(t *testing.T, text string, lengths []int) (tokens []string) {
+	t.Helper()
+	total := 0
+	for _, length := range lengths {
+		total += length
+	}
+	if total != len(text) {
+		t.Fatalf("tokens.json has %d of the %d bytes of %.40q; see the README beside it", total, len(text), text)
+	}
+	for _, length := range lengths {
+		tokens = append(tokens, text[:length])
+		text = text[length:]
+	}
+	return tokens
+}
+
+// With -v this prints the table in docs/servers.md. The aim is 10%. A larger
+// bound marks a known miss, and keeps it from growing.
+func TestEstimateAgainstRealTokenizers(t *testing.T) {
+	replies := tokenizedReplies(t)
 	for _, c := range []struct {
 		name        string
 		perChunk    int
@@ -72,23 +112,23 @@ func TestEstimateAgainstRealTokenizers(t *testing.T) {
 	} {
 		var sum, worst float64
 		var where string
-		for _, encoding := range []tokenizer.Encoding{tokenizer.O200kBase, tokenizer.Cl100kBase} {
-			codec := must(tokenizer.Get(encoding))
-			for _, text := range texts {
-				_, thought, _ := codec.Encode(text.Thought)
-				_, answer, _ := codec.Encode(text.Answer)
-				truth, total := len(thought)+thoughtMarkup, 0
-				if c.reported {
-					total = truth + len(answer) + 1
-				}
-				miss := math.Abs(estimateOf(chunked(thought, c.perChunk), chunked(answer, c.perChunk), total)/float64(truth) - 1)
-				if sum += miss; miss > worst {
-					worst, where = miss, fmt.Sprint(text.Name, ", ", encoding)
-				}
+		for _, reply := range replies {
+			truth := len(reply.thought) + thoughtMarkup
+			total := 0
+			if c.reported {
+				total = truth + len(reply.answer) + 1
+			}
+			estimate := estimateOf(chunked(reply.thought, c.perChunk), chunked(reply.answer, c.perChunk), total)
+			miss := math.Abs(estimate/float64(truth) - 1)
+			sum += miss
+			if miss > worst {
+				worst = miss
+				where = reply.name
 			}
 		}
-		mean := sum / float64(2*len(texts))
-		if t.Logf("%s: mean %.1f%%, worst %.1f%% (%s)", c.name, 100*mean, 100*worst, where); mean > c.mean || worst > c.worst {
+		mean := sum / float64(len(replies))
+		t.Logf("%s: mean %.1f%%, worst %.1f%% (%s)", c.name, 100*mean, 100*worst, where)
+		if mean > c.mean || worst > c.worst {
 			t.Errorf("%s: over %v and %v", c.name, c.mean, c.worst)
 		}
 	}
