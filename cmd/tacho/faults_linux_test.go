@@ -151,7 +151,7 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 }
 
 func TestLargeBodiesUnderAMemoryCap(t *testing.T) {
-	u := newUser(t)
+	u := newPlainUser(t)
 	u.env = append(u.env, "TACHO_MAX_BODY=110MB", "TACHO_MAX_BUFFERED=220MB")
 	s := u.serve(host(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)

@@ -26,21 +26,6 @@ import (
 
 // These tests use the built binary, as a user does.
 
-var binary string
-
-func TestMain(m *testing.M) {
-	folder := must(os.MkdirTemp("", "tacho-test"))
-	// Some tests run it as another user.
-	os.Chmod(folder, 0o755)
-	binary = filepath.Join(folder, "tacho")
-	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		panic(string(out))
-	}
-	status := m.Run()
-	os.RemoveAll(folder)
-	os.Exit(status)
-}
-
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -77,12 +62,26 @@ func missing(t testing.TB, what string) {
 
 // A user is a folder in which tacho is run.
 type user struct {
-	t   testing.TB
-	dir string
-	env []string
+	t      testing.TB
+	binary string
+	dir    string
+	env    []string
 }
 
-func newUser(t testing.TB) *user { return &user{t: t, dir: t.TempDir(), env: []string{"TZ=UTC"}} }
+// newUser's tacho has the race detector if the tests have it, except in a benchmark.
+func newUser(t testing.TB) *user {
+	t.Helper()
+	if _, benchmark := t.(*testing.B); benchmark {
+		return newPlainUser(t)
+	}
+	return &user{t: t, binary: binary, dir: t.TempDir(), env: []string{"TZ=UTC", watchRaces(t)}}
+}
+
+// newPlainUser's tacho never has the race detector, which multiplies its memory and time.
+func newPlainUser(t testing.TB) *user {
+	t.Helper()
+	return &user{t: t, binary: plainBinary(t), dir: t.TempDir(), env: []string{"TZ=UTC"}}
+}
 
 func (u *user) path(name string) string { return filepath.Join(u.dir, name) }
 
@@ -93,7 +92,7 @@ func (u *user) write(name, content string) {
 }
 
 func (u *user) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...)
+	cmd := exec.Command(u.binary, args...)
 	cmd.Dir, cmd.Env = u.dir, u.env
 	return cmd
 }
@@ -213,8 +212,10 @@ func start(t testing.TB, cmd *exec.Cmd) *process {
 	}
 	go func() { cmd.Wait(); close(p.exited) }()
 	t.Cleanup(func() {
-		if p.stop(); t.Failed() {
-			out := p.output()
+		p.stop()
+		out := p.output()
+		checkOutputForRaces(t, out)
+		if t.Failed() {
 			t.Logf("%s said:\n%s", filepath.Base(cmd.Path), out[max(0, len(out)-3000):])
 		}
 	})
