@@ -9,14 +9,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
@@ -38,16 +36,14 @@ func create(ctx context.Context, path string, patience time.Duration, hashKey []
 	if err != nil {
 		return nil, err
 	}
-	// SQLite would make the file readable by all, and its WAL likewise. An
-	// existing file is not opened here: closing it would drop SQLite's locks.
-	if err := createPrivate(path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("cannot create the database: %w; check that its folder exists and is writable, or choose another with --db", err)
+	if err := prepareFile(path); err != nil {
+		return nil, err
 	}
 	version, err := inspect(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	db := connect(path, url.Values{"_txlock": {"immediate"}, "_pragma": {
+	db := connect(path, url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", patience.Milliseconds()),
 		// With WAL, NORMAL survives a killed process; only a power cut can lose
 		// the last commits, and it cannot corrupt the file.
@@ -129,42 +125,4 @@ func (db *DB) update(ctx context.Context, change func(*sql.Tx) error) error {
 		return db.explain(err)
 	}
 	return db.explain(tx.Commit())
-}
-
-// code is err's primary SQLite result code, or 0.
-func code(err error) int {
-	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		return e.Code() & 0xff
-	}
-	return 0
-}
-
-// explain adds the file and the next step to an error from SQLite.
-func (db *DB) explain(err error) error {
-	var advice string
-	switch code(err) {
-	case 0:
-		return err
-	case sqlite3.SQLITE_NOTADB:
-		return db.foreign()
-	case sqlite3.SQLITE_CORRUPT:
-		return db.damaged()
-	case sqlite3.SQLITE_BUSY:
-		advice = "another program holds its write lock"
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		advice = "check the disk and its free space"
-	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
-		advice = "check that it is a file, and that this user may write to it and to its folder"
-	default:
-		return fmt.Errorf("database %s: %w", db.path, err)
-	}
-	return fmt.Errorf("database %s: %w; %s", db.path, err, advice)
-}
-
-func (db *DB) foreign() error {
-	return fmt.Errorf("%s is not a tacho database and was left untouched; move it, or choose another file with --db", db.path)
-}
-
-func (db *DB) damaged() error {
-	return fmt.Errorf("%s is corrupt and was left untouched; move it away and restore a backup, or try `sqlite3 FILE .recover`", db.path)
 }

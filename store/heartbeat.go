@@ -48,31 +48,26 @@ func (h *heartbeat) end(at time.Time) {
 	h.ended = true
 }
 
-func (h *heartbeat) write(ctx context.Context, tx *sql.Tx, upstreams []string) error {
+// moveTo hands b the time that has passed since the last call.
+func (h *heartbeat) moveTo(b *batch, upstreams []string) {
 	for _, run := range h.runs {
 		for _, upstream := range upstreams {
-			if err := extendUptime(ctx, tx, upstream, run); err != nil {
-				return err
-			}
+			b.addUptime(uptimeKey{upstream: upstream, run: run.id}, run.Span)
 		}
 	}
-	return nil
-}
-
-// written is called once write's transaction has committed.
-func (h *heartbeat) written() {
-	if h.ended {
+	if h.ended || len(h.runs) == 0 {
 		h.runs = nil
 		return
 	}
 	h.runs = h.runs[len(h.runs)-1:]
-	// Its start is stored now, and writing it again would undo a pruning.
-	h.lastWrite, h.runs[0].From = h.runs[0].To, h.runs[0].To
+	h.lastWrite = h.runs[0].To
+	// Writing its start again would undo a pruning.
+	h.runs[0].From = h.runs[0].To
 }
 
 func extendUptime(ctx context.Context, tx *sql.Tx, upstream string, r run) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO uptime VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
-		SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`,
+	_, err := tx.ExecContext(ctx, `INSERT INTO uptime (upstream, run, from_at, to_at) VALUES (?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`,
 		upstream, r.id, r.From.UnixMicro(), r.To.UnixMicro())
 	return err
 }

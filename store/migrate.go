@@ -37,16 +37,27 @@ func (db *DB) version(ctx context.Context) (int, error) {
 	var id, version, objects int
 	err := db.sql.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_application_id, pragma_user_version`).Scan(&id, &version, &objects)
-	switch known := len(migrations()); {
+	switch {
 	case err != nil:
 		return 0, db.explain(err)
 	case id != applicationID && (id != 0 || version != 0 || objects != 0), version < 0:
 		return 0, db.foreign()
-	case version > known:
-		return 0, fmt.Errorf("%s was written by a newer tacho (format %d; this one knows up to %d) and was left untouched; upgrade tacho",
-			db.path, version, known)
+	case version > len(migrations()):
+		return 0, db.newer(version)
 	}
 	return version, nil
+}
+
+// checkFormat fails if a newer tacho has migrated the file since it was opened.
+func (db *DB) checkFormat(ctx context.Context, tx *sql.Tx) error {
+	var version int
+	if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	if version > len(migrations()) {
+		return db.newer(version)
+	}
+	return nil
 }
 
 // migrate applies the steps that the file lacks, all or none.
@@ -61,7 +72,8 @@ func (db *DB) migrate(ctx context.Context, steps []string, hashKey []byte) error
 				return fmt.Errorf("migrating to format %d: %w", version+i+1, err)
 			}
 		}
-		if _, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO meta VALUES ('hash_key', ?)", hashKey); err != nil {
+		const addKey = "INSERT OR IGNORE INTO meta (key, value) VALUES ('hash_key', ?)"
+		if _, err := tx.ExecContext(ctx, addKey, hashKey); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))

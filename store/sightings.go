@@ -35,7 +35,8 @@ func (s sightings) write(ctx context.Context, tx *sql.Tx) error {
 	if len(s) == 0 {
 		return nil
 	}
-	stmt, err := tx.PrepareContext(ctx, `INSERT INTO sightings VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
+	stmt, err := tx.PrepareContext(ctx, `INSERT INTO sightings (key, first_at, last_at) VALUES (?1, ?2, ?3)
+		ON CONFLICT DO UPDATE
 		SET first_at = min(first_at, ?2), last_at = max(last_at, ?3) WHERE ?2 < first_at OR ?3 > last_at + 3600e6`)
 	if err != nil {
 		return err

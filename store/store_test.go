@@ -300,7 +300,7 @@ func TestWithRetentionTheFileLevelsOff(t *testing.T) {
 			}
 			return nil
 		})
-		for must(db.prune(t.Context(), at.Add(-time.Hour))) {
+		for must(db.prune(t.Context(), at.Add(-time.Hour), record.Span{})) {
 			t.Log("another batch")
 		}
 		pages = append(pages, 0)
@@ -317,9 +317,16 @@ func TestPrunedTimeStaysUnobservedWhileARunGoesOn(t *testing.T) {
 	var beat heartbeat
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	for i := range 4 {
-		must(db.prune(t.Context(), start.Add(time.Duration(i-1)*heartbeatEvery)))
+		must(db.prune(t.Context(), start.Add(time.Duration(i-1)*heartbeatEvery), record.Span{}))
 		beat.tick(start.Add(time.Duration(i) * heartbeatEvery))
-		must(new(batch).write(t.Context(), db, &beat, []string{"default"}))
+		var b batch
+		beat.moveTo(&b, []string{"default"})
+		if err := db.update(t.Context(), func(tx *sql.Tx) error {
+			_, err := b.write(t.Context(), db, tx)
+			return err
+		}); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if uptime := must(db.Facts(t.Context(), record.AllTime())).Uptime; len(uptime) != 1 || uptime[0].Duration() != heartbeatEvery {
 		t.Errorf("%+v", uptime)

@@ -1,10 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,11 @@ const (
 
 	flushEvery = 200 * time.Millisecond
 	retryEvery = time.Second
-	// closePatience is how long Close waits for a blocked disk.
+	// openPatience is how long NewWriter waits for a database that exists, and
+	// createPatience how much longer for a new one, which callers expect to find.
+	openPatience   = 500 * time.Millisecond
+	createPatience = 3 * time.Second
+	// closePatience is how long Close waits for a lock or a migration.
 	closePatience = 5 * time.Second
 	// maxBatch keeps the write lock short for other processes.
 	maxBatch = 2000
@@ -30,48 +35,101 @@ type WriterOptions struct {
 	Path string
 	// Upstreams are those whose uptime the writer's heartbeats record.
 	Upstreams []string
-	Queue     int
+	// Queue is how many requests may wait for the disk. Zero means [DefaultQueue].
+	Queue int
 	// Retention is how long requests and samples are kept. Zero means forever.
 	Retention time.Duration
-	Log       *slog.Logger
+	// Log is told of faults and losses. Nil means [slog.Default].
+	Log *slog.Logger
 }
 
 // A Writer stores records in the background. Its methods never wait for the
 // disk. While the database cannot be written it keeps trying, and queues; what
-// does not fit is counted as lost.
+// does not fit is counted as lost. What is still queued at Close is kept in a file,
+// from which another Writer of that database stores it.
 type Writer struct {
-	opts   WriterOptions
-	hasher atomic.Pointer[hasher]
-	wake   chan struct{}
-	stop   chan struct{}
-	done   chan struct{}
+	opts WriterOptions
+	keys *keyring
+	// creating is set if there was no database at the start.
+	creating atomic.Bool
+	wake     chan struct{}
+	stop     chan struct{}
+	done     chan struct{}
+	close    func() error
 
-	mu       sync.Mutex
-	queue    batch
-	waiting  int // requests in queue and backlog
-	readings int // likewise
-	lost     int64
-	fault    error
+	mu           sync.Mutex
+	queue        batch
+	waiting      int // requests in queue and backlog
+	readings     int // likewise
+	lost         int64
+	lostReadings int64
+	fault        error
 	// retiredAt is when Retire was first called, or zero.
 	retiredAt time.Time
 
 	// The rest belongs to the goroutine that runs loop.
-	db                 *DB
-	file               os.FileInfo
-	backlog            batch
-	heartbeat          heartbeat
+	file *liveFile // nil while none is open
+	// vacating are files that were moved away, and still lack some of their WAL.
+	vacating  []*liveFile
+	backlog   batch
+	heartbeat heartbeat
+	shelf     shelf
+	clock     *retentionClock // nil until it is read from the file
+	clockRead time.Time
+	nextPrune time.Time
+	nextScan  time.Time
+
+	loggedFault        string
 	loggedLost         int64
-	started, nextPrune time.Time
+	loggedLostReadings int64
+	loggedHeld         bool
 }
 
-// NewWriter starts a writer. It does not fail: see [Writer.Health].
+// NewWriter starts a writer. It does not fail, and waits only briefly for the
+// database to open: see [Writer.Health].
 func NewWriter(opts WriterOptions) *Writer {
-	w := &Writer{opts: opts, started: time.Now(), wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{})}
-	// Until a database opens, hashes use a key that a new database then adopts.
-	w.hasher.Store(newHasher(newKey()))
-	w.flush(true)
-	go w.loop()
+	if opts.Queue <= 0 {
+		opts.Queue = DefaultQueue
+	}
+	opts.Retention = max(opts.Retention, 0)
+	opts.Log = cmp.Or(opts.Log, slog.Default())
+	if path, err := filepath.Abs(opts.Path); err == nil {
+		opts.Path = path
+	}
+	w := &Writer{
+		opts:  opts,
+		keys:  newKeyring(),
+		wake:  make(chan struct{}, 1),
+		stop:  make(chan struct{}),
+		done:  make(chan struct{}),
+		fault: fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
+		shelf: newShelf(opts.Path),
+	}
+	opening, stopOpening := context.WithCancel(context.Background())
+	w.close = sync.OnceValue(func() error {
+		defer stopOpening()
+		giveUp := time.AfterFunc(closePatience, stopOpening)
+		defer giveUp.Stop()
+		close(w.stop)
+		<-w.done
+		return w.finish(opening)
+	})
+
+	tried := make(chan struct{})
+	go w.loop(opening, tried)
+	if !closedWithin(tried, openPatience) && w.creating.Load() {
+		closedWithin(tried, createPatience)
+	}
 	return w
+}
+
+func closedWithin(c <-chan struct{}, patience time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(patience):
+		return false
+	}
 }
 
 // Request queues r, which the caller must not change afterwards.
@@ -80,11 +138,12 @@ func (w *Writer) Request(r *record.Request) {
 	defer w.mu.Unlock()
 	if w.waiting >= w.opts.Queue {
 		w.lost++
-		w.queue.count(r.Upstream, time.Now()).Lost++
+		w.queue.counters.lose(r.Upstream, time.Now())
 		return
 	}
 	w.waiting++
-	if w.queue.requests = append(w.queue.requests, r); len(w.queue.requests) == min(maxBatch, w.opts.Queue/2) {
+	w.queue.requests = append(w.queue.requests, r)
+	if len(w.queue.requests) == min(maxBatch, w.opts.Queue/2) {
 		select {
 		case w.wake <- struct{}{}:
 		default:
@@ -96,7 +155,7 @@ func (w *Writer) Request(r *record.Request) {
 func (w *Writer) Other(upstream string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.queue.count(upstream, time.Now()).Other++
+	w.queue.counters.add(time.Now(), record.Counters{Upstream: upstream, Other: 1})
 }
 
 // Retire tells the writer that a successor now serves and writes to the same
@@ -115,127 +174,19 @@ type Health struct {
 	// Fault is why nothing can be written now, or nil.
 	Fault  error
 	Queued int
-	// Lost counts since the writer started.
+	// Lost counts requests since the writer started.
 	Lost int64
+	// LostReadings counts everything else, such as samples and probes' results.
+	LostReadings int64
 }
 
 // Health returns the writer's state.
 func (w *Writer) Health() Health {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return Health{w.fault, w.waiting, w.lost}
+	return Health{Fault: w.fault, Queued: w.waiting, Lost: w.lost, LostReadings: w.lostReadings}
 }
 
-// Close writes everything that is queued. Its error says what was lost.
-func (w *Writer) Close() error {
-	close(w.stop)
-	<-w.done
-	// Waiting is no use if the database never opened.
-	for deadline := time.Now().Add(closePatience); !w.flush(true) && w.db != nil && time.Now().Before(deadline); {
-		time.Sleep(flushEvery)
-	}
-	var err error
-	if w.db != nil {
-		err = w.db.Close()
-	}
-	if h := w.Health(); h.Fault != nil && h.Queued > 0 {
-		return fmt.Errorf("%d records were lost: %w", int64(h.Queued)+h.Lost, h.Fault)
-	}
-	return err
-}
-
-func (w *Writer) loop() {
-	defer close(w.done)
-	for wait, wake := flushEvery, w.wake; ; {
-		select {
-		case <-w.stop:
-			return
-		case <-wake:
-		case <-time.After(wait):
-		}
-		if wait, wake = flushEvery, w.wake; !w.flush(false) {
-			wait, wake = retryEvery, nil
-		}
-	}
-}
-
-// flush writes what is queued, and reports whether all is well.
-func (w *Writer) flush(force bool) bool {
-	w.mu.Lock()
-	w.backlog.take(&w.queue)
-	wasFaulty := w.fault != nil
-	now := time.Now()
-	retiredAt := w.retiredAt
-	w.mu.Unlock()
-
-	if !retiredAt.IsZero() {
-		w.heartbeat.end(retiredAt)
-	}
-	due := w.heartbeat.tick(now) || w.pruneDue()
-	if !force && !due && !wasFaulty && w.backlog.empty() {
-		return true
-	}
-	err := w.write(context.Background())
-
-	w.mu.Lock()
-	previous, lost := w.fault, w.lost
-	w.fault = err
-	w.mu.Unlock()
-	switch {
-	case err != nil && (previous == nil || previous.Error() != err.Error()):
-		w.opts.Log.Error("not recording; traffic is still forwarded, and tacho keeps trying", "cause", err)
-	case err == nil && previous != nil:
-		w.opts.Log.Info("recording again")
-	}
-	// Say so when losses start, then ever more rarely, and give the sum at the end.
-	if lost > w.loggedLost && (err == nil || lost >= 2*w.loggedLost) {
-		w.opts.Log.Warn("records were lost because the queue was full", "lost", lost)
-		w.loggedLost = lost
-	}
-	return err == nil
-}
-
-func (w *Writer) write(ctx context.Context) error {
-	if err := w.connect(ctx); err != nil {
-		return err
-	}
-	for {
-		n, err := w.backlog.write(ctx, w.db, &w.heartbeat, w.opts.Upstreams)
-		if err != nil {
-			return err
-		}
-		w.mu.Lock()
-		w.waiting, w.readings = w.waiting-n, len(w.queue.readings)
-		w.mu.Unlock()
-		if err := w.prune(ctx); err != nil || w.backlog.empty() {
-			return err
-		}
-	}
-}
-
-// connect opens the database, again if its file was deleted or replaced: SQLite
-// would go on writing to one that nobody can read.
-func (w *Writer) connect(ctx context.Context) error {
-	if w.db != nil {
-		if now, err := os.Stat(w.db.path); err == nil && os.SameFile(now, w.file) {
-			return nil
-		}
-		_ = w.db.Close() // the file is gone
-		w.db = nil
-	}
-	db, err := create(ctx, w.opts.Path, retryEvery, w.hasher.Load().key)
-	if err != nil {
-		return err
-	}
-	key, err := db.hashKey(ctx)
-	if err == nil {
-		w.file, err = os.Stat(db.path)
-	}
-	if err != nil {
-		_ = db.Close() // err says more
-		return err
-	}
-	w.db = db
-	w.hasher.Store(newHasher(key))
-	return nil
-}
+// Close writes everything that is queued, or else keeps it for the next writer. Its
+// error says what was lost, or what waits for a database that needs a person's help.
+func (w *Writer) Close() error { return w.close() }

@@ -10,6 +10,8 @@ type health struct {
 	Error     string `json:"error,omitempty"`
 	Queued    int    `json:"queued_records"`
 	Lost      int64  `json:"lost_records"`
+	// LostReadings are samples and probes' results.
+	LostReadings int64 `json:"lost_readings"`
 }
 
 func (s *Server) health() health {
@@ -17,7 +19,13 @@ func (s *Server) health() health {
 		return health{Status: "ok"}
 	}
 	state := s.opts.Health()
-	h := health{Status: "ok", Recording: state.Fault == nil, Queued: state.Queued, Lost: state.Lost}
+	h := health{
+		Status:       "ok",
+		Recording:    state.Fault == nil,
+		Queued:       state.Queued,
+		Lost:         state.Lost,
+		LostReadings: state.LostReadings,
+	}
 	if state.Fault != nil {
 		h.Status, h.Error = "degraded", state.Fault.Error()
 	}

@@ -15,6 +15,7 @@ import (
 type gauges struct {
 	inFlight, capability, lost, queued, recording           *prometheus.Desc
 	util, power, powerLimit, memory, temperature, throttled *prometheus.Desc
+	lostReadings                                            *prometheus.Desc
 }
 
 func newGauges() gauges {
@@ -23,17 +24,18 @@ func newGauges() gauges {
 	}
 	gpu := func(name, help string) *prometheus.Desc { return desc("gpu_"+name, help, "upstream", "gpu") }
 	return gauges{
-		inFlight:    desc("requests_in_flight", "Requests that an upstream is working on.", "upstream"),
-		capability:  desc("capability_tokens_per_second", "Peak total throughput, configured or calibrated.", "upstream", "model"),
-		lost:        desc("lost_records_total", "Requests that were served but could not be stored."),
-		queued:      desc("queued_records", "Records that wait to be written."),
-		recording:   desc("recording", "1 if the database can be written."),
-		util:        gpu("utilization_ratio", "The driver's figure: the share of time in which any kernel ran."),
-		power:       gpu("power_watts", "Mean board power."),
-		powerLimit:  gpu("power_limit_watts", "The board's power limit."),
-		memory:      gpu("memory_used_bytes", "Memory in use."),
-		temperature: gpu("temperature_celsius", "Temperature."),
-		throttled:   gpu("throttled", "1 if power or heat held the clocks down."),
+		inFlight:     desc("requests_in_flight", "Requests that an upstream is working on.", "upstream"),
+		capability:   desc("capability_tokens_per_second", "Peak total throughput, configured or calibrated.", "upstream", "model"),
+		lost:         desc("lost_records_total", "Requests that were served but could not be stored."),
+		lostReadings: desc("lost_readings_total", "Samples and probes' results that could not be stored."),
+		queued:       desc("queued_records", "Records that wait to be written."),
+		recording:    desc("recording", "1 if the database can be written."),
+		util:         gpu("utilization_ratio", "The driver's figure: the share of time in which any kernel ran."),
+		power:        gpu("power_watts", "Mean board power."),
+		powerLimit:   gpu("power_limit_watts", "The board's power limit."),
+		memory:       gpu("memory_used_bytes", "Memory in use."),
+		temperature:  gpu("temperature_celsius", "Temperature."),
+		throttled:    gpu("throttled", "1 if power or heat held the clocks down."),
 	}
 }
 
@@ -52,6 +54,7 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	bit := map[bool]float64{true: 1}
 	g, health := &s.gauges, s.opts.Health()
 	out <- prometheus.MustNewConstMetric(g.lost, prometheus.CounterValue, float64(health.Lost))
+	out <- prometheus.MustNewConstMetric(g.lostReadings, prometheus.CounterValue, float64(health.LostReadings))
 	set(g.queued, true, float64(health.Queued))
 	set(g.recording, true, bit[health.Fault == nil])
 	for upstream, n := range s.opts.InFlight() {

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// holdSnapshot begins a read, which keeps later commits in the WAL until it ends.
+func holdSnapshot(t *testing.T, path string) (release func()) {
+	db := raw(t, path)
+	tx := must(db.Begin())
+	var rows int
+	succeed(t, tx.QueryRow(countRequests).Scan(&rows))
+	release = func() {
+		tx.Rollback()
+		db.Close()
+	}
+	t.Cleanup(release)
+	return release
+}
+
+// expectEachOnce checks that the files are sound, and hold n requests between them.
+func expectEachOnce(t *testing.T, n int, paths ...string) {
+	t.Helper()
+	ids := map[string]bool{}
+	for _, path := range paths {
+		expectQuery(t, path, "PRAGMA integrity_check", "ok")
+		expectQuery(t, path, countLost, 0)
+		for _, r := range requests(t, open(t, path)) {
+			if ids[r.ID] {
+				t.Errorf("%s is there twice", r.ID)
+			}
+			ids[r.ID] = true
+		}
+	}
+	if len(ids) != n {
+		t.Errorf("%d of %d requests are stored", len(ids), n)
+	}
+}
+
+func TestEachRowOfAMovedDatabaseIsInOneFile(t *testing.T) {
+	// Each case moves path to old. Rows 0 to 99 are then in its WAL alone.
+	for name, move := range map[string]func(t *testing.T, w *loggedWriter, path, old string, endRead func()){
+		"just before the exit": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+			succeed(t, os.Rename(path, old))
+			endRead()
+		},
+		"with its sidecars": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+			for _, suffix := range []string{"", walSuffix, shmSuffix} {
+				os.Rename(path+suffix, old+suffix) // the writer may be quicker
+			}
+			endRead()
+		},
+		"with the next file's sidecars": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+			succeed(t, os.Rename(path, old))
+			endRead()
+			w.awaitLog(t, "was moved")
+			w.send(100, 150)
+			w.drain(t)
+			succeed(t, os.Rename(path+walSuffix, old+walSuffix))
+			os.Rename(path+shmSuffix, old+shmSuffix)
+		},
+		"twice": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+			succeed(t, os.Rename(path, old+".first"))
+			w.awaitLog(t, "was moved")
+			succeed(t, os.Rename(old+".first", old))
+			endRead()
+		},
+		"under a reader that outlasts the writer": func(t *testing.T, w *loggedWriter, path, old string, end func()) {
+			succeed(t, os.Rename(path, old))
+			w.awaitLog(t, "was moved")
+			w.send(100, 150)
+			w.drain(t)
+		},
+		"and made anew by another": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+			succeed(t, os.Rename(path, old))
+			changeDatabase(t, path, "SELECT 1")
+			endRead()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			path := tempPath(t)
+			old := filepath.Join(t.TempDir(), "old.db")
+			w := healthyWriter(t, path)
+			endRead := holdSnapshot(t, path)
+			w.send(0, 100)
+			w.drain(t)
+			move(t, w, path, old, endRead)
+			w.send(100, 200) // a repeated id is stored once
+			w.mustClose(t)
+			endRead()
+			expectEachOnce(t, 200, old, path)
+		})
+	}
+}
+
+func TestAMovedFolderLosesNothing(t *testing.T) {
+	path, _ := absentFolder(t)
+	folder := filepath.Dir(path)
+	succeed(t, os.Mkdir(folder, 0o700))
+	w := healthyWriter(t, path)
+	w.send(0, 100)
+	w.drain(t)
+	succeed(t, os.Rename(folder, folder+".old"))
+	w.awaitLog(t, "not recording")
+	w.send(100, 200)
+	w.mustClose(t)
+	succeed(t, os.Mkdir(folder, 0o700))
+	healthyWriter(t, path).mustClose(t)
+	expectEachOnce(t, 200, filepath.Join(folder+".old", "tacho.db"), path)
+}
+
+func TestAReplacementGetsNoOldWALAndNoOldHash(t *testing.T) {
+	t.Parallel()
+	path, other := tempPath(t), tempPath(t)
+	first := healthyWriter(t, other)
+	first.send(1000, 1500)
+	first.mustClose(t)
+
+	w := healthyWriter(t, path)
+	endRead := holdSnapshot(t, path)
+	w.send(0, 100)
+	w.drain(t)
+	inFlight := withSecrets(w, 100, "key")
+	succeed(t, os.Rename(other, path))
+	w.awaitLog(t, "left without")
+	endRead()
+	w.Request(inFlight)
+	w.mustClose(t)
+	expectQuery(t, path, "PRAGMA integrity_check", "ok")
+	expectQuery(t, path, countRequests, 501)
+	expectQuery(t, path, countLost, 100)
+	expectQuery(t, path, "SELECT key_hash FROM requests WHERE id = '100'", releasedHash(t, path, "key"))
+}
+
+// To another file system, mv copies and then deletes.
+func TestRowsThatACopyLeavesBehindAreCounted(t *testing.T) {
+	t.Parallel()
+	path, copied := tempPath(t), tempPath(t)
+	w := healthyWriter(t, path)
+	w.send(0, 70)
+	w.drain(t)
+	eventually(t, "a pause puts them in the file", func() bool {
+		succeed(t, os.WriteFile(copied, must(os.ReadFile(path)), 0o600))
+		db := connect(copied, map[string][]string{"immutable": {"1"}})
+		defer db.Close()
+		var rows int
+		db.sql.QueryRow(countRequests).Scan(&rows)
+		return rows == 70
+	})
+	holdSnapshot(t, path)
+	w.send(70, 100)
+	w.drain(t)
+	succeed(t, os.Remove(path))
+	w.mustClose(t)
+	expectQuery(t, path, countLost, 30)
+	if lost := w.Health().Lost; lost != 30 {
+		t.Errorf("health says %d lost", lost)
+	}
+}
