@@ -1,3 +1,5 @@
+//go:build release
+
 package main
 
 import (
@@ -11,6 +13,7 @@ import (
 	"tacho/proxy/proxytest"
 )
 
+// .ci/release runs this, and any other test whose name begins with TestTheDeb.
 func TestTheDebProxiesAndReports(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("releases are made on amd64")

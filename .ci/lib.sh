@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. Each installer does its work once, and puts the result on PATH.
+# They need Debian, Go, a C compiler and micromamba.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tacho-tools
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# install_conda NAME PACKAGE... installs from conda-forge into a prefix of its own, and again when the list changes.
+install_conda() {
+  local prefix=$tools/$1
+  shift
+  if [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "micromamba is missing: https://mamba.readthedocs.io" >&2
+      exit 1
+    fi
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$prefix/.packages"
+  fi
+  export PATH=$prefix/bin:$PATH
+}
+
+# install_debian PROGRAM PACKAGE installs a package on the system, unless its program is there.
+install_debian() {
+  if ! command -v "$1" >/dev/null; then
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$2"
+  fi
+}
+
+# unpack_debian PROGRAM PACKAGE takes a program from a package that would start a server if it were installed.
+unpack_debian() {
+  local prefix=$tools/$1
+  if [ ! -x "$prefix/usr/bin/$1" ]; then
+    rm -rf "$prefix"
+    mkdir -p "$prefix"
+    as_root apt-get update -qq
+    (cd "$prefix" && apt-get download -qq "$2" && dpkg-deb --extract "$2"_*.deb .)
+  fi
+  # Last, so that the package's other programs hide none.
+  export PATH=$PATH:$prefix/usr/bin
+}
+
+# install_go PACKAGE VERSION builds a command, outside go.mod so that it adds nothing to tacho's requirements.
+install_go() {
+  local name=${1##*/}
+  local prefix=$tools/$name-$2
+  if [ ! -x "$prefix/$name" ]; then
+    GOBIN=$prefix go install "$1@$2"
+  fi
+  export PATH=$prefix:$PATH
+}
+
+install_linter() {
+  install_conda lint 'golangci-lint=2.12'
+}
+
+# with_race COMMAND... gives -race to the go commands that a tool runs, so that it shares the tests' compile.
+with_race() {
+  GOFLAGS="$(go env GOFLAGS) -race" "$@"
+}
