@@ -197,13 +197,14 @@ func (w *Writer) commit(ctx context.Context, b *batch, first func(*sql.Tx) error
 		return err
 	}
 	w.file.committed(b, left)
-	if left.cause != nil {
+	if left.cause != nil && left.cause.Error() != w.loggedRefusal {
 		w.opts.Log.Warn("the database refused some rows for good, and stored the others", "cause", left.cause)
-		w.mu.Lock()
-		w.lost += left.requests.lost()
-		w.lostReadings += left.readings
-		w.mu.Unlock()
+		w.loggedRefusal = left.cause.Error()
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lost += left.requests.lost()
+	w.lostReadings += left.readings
 	return nil
 }
 
@@ -278,34 +279,4 @@ func (w *Writer) closeVacated(f *liveFile) {
 		w.countLost(f.walRequests, f.walOnly)
 	}
 	_ = f.close() // what that could lose is counted
-}
-
-// finish is the last flush. It keeps what cannot be written.
-func (w *Writer) finish(opening context.Context) error {
-	ctx := context.WithoutCancel(opening)
-	var fault error
-	for {
-		fault = w.flush(opening, true)
-		if w.file != nil {
-			// SQLite's own last checkpoint passes over a file that has just been moved.
-			w.file.checkpoint(ctx, copyWAL)
-		}
-		w.vacate(ctx)
-		unfinished := errors.Is(fault, ErrLocked) || fault == nil && (!w.backlog.empty() || len(w.vacating) > 0)
-		if !unfinished || closedWithin(opening.Done(), flushEvery) {
-			break
-		}
-	}
-	for _, f := range w.vacating {
-		w.closeVacated(f)
-	}
-	var closing error
-	if w.file != nil {
-		closing = w.file.close()
-	}
-	w.collect(false)
-	if w.backlog.empty() {
-		return closing
-	}
-	return w.keepAtExit(fault)
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"tacho/store/record"
@@ -30,28 +28,6 @@ func (w *Writer) keepBacklog() (path string, err error) {
 		w.dropHead()
 	}
 	return path, nil
-}
-
-// keepAtExit returns Close's error. fault is why the backlog was not written, if known.
-func (w *Writer) keepAtExit(fault error) error {
-	records := len(w.backlog.requests)
-	path, err := w.keepBacklog()
-	if err != nil {
-		lost := int64(len(w.backlog.requests)) + w.backlog.counters.lost()
-		if lost == 0 && len(w.backlog.readings) == 0 {
-			w.opts.Log.Warn("the last uptime and counts could be neither stored nor kept", "cause", err)
-			return nil
-		}
-		return fmt.Errorf("%d records were lost, and %d readings: %w", lost, len(w.backlog.readings),
-			errors.Join(fault, fmt.Errorf("nor could they be kept for the next start: %w", err)))
-	}
-	folder := filepath.Dir(path)
-	needsHelp := errors.Is(fault, ErrCorrupt) || errors.Is(fault, ErrForeign) || errors.Is(fault, ErrNewerFormat)
-	if needsHelp && records > 0 && !w.heartbeat.ended {
-		return fmt.Errorf("%d records are kept in %s until the database can be written: %w", records, folder, fault)
-	}
-	w.opts.Log.Warn("what could not be written is kept for the next start", "records", records, "folder", folder)
-	return nil
 }
 
 // storeKept stores the files that other writers have kept, if a look is due.

@@ -120,7 +120,10 @@ func (f *liveFile) vacate(ctx context.Context) (done bool) {
 	_, _ = f.sql.ExecContext(ctx, "PRAGMA busy_timeout = 50")
 	switch {
 	case f.checkpoint(ctx, emptyWAL):
-		f.moveSidecars("")
+		// Sidecars that have followed the file stay, as others may be using them there.
+		if isAt(f.main, f.path) || !isAt(f.main, f.base) {
+			f.moveSidecars("")
+		}
 		return true
 	case !isAt(f.main, f.path):
 		f.moveSidecars(f.tracker.path())

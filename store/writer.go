@@ -26,6 +26,9 @@ const (
 	createPatience = 3 * time.Second
 	// closePatience is how long Close waits for a lock or a migration.
 	closePatience = 5 * time.Second
+	// retiredPatience is how long a retired writer's Close waits for any disk to take
+	// its records. Its successor serves meanwhile.
+	retiredPatience = 30 * time.Second
 	// maxBatch keeps the write lock short for other processes.
 	maxBatch = 2000
 )
@@ -80,6 +83,7 @@ type Writer struct {
 	nextScan  time.Time
 
 	loggedFault        string
+	loggedRefusal      string
 	loggedLost         int64
 	loggedLostReadings int64
 	loggedHeld         bool
@@ -106,14 +110,7 @@ func NewWriter(opts WriterOptions) *Writer {
 		shelf: newShelf(opts.Path),
 	}
 	opening, stopOpening := context.WithCancel(context.Background())
-	w.close = sync.OnceValue(func() error {
-		defer stopOpening()
-		giveUp := time.AfterFunc(closePatience, stopOpening)
-		defer giveUp.Stop()
-		close(w.stop)
-		<-w.done
-		return w.finish(opening)
-	})
+	w.close = sync.OnceValue(func() error { return w.shutDown(stopOpening) })
 
 	tried := make(chan struct{})
 	go w.loop(opening, tried)

@@ -298,6 +298,18 @@ func TestALossAtExitIsCounted(t *testing.T) {
 	}
 }
 
+func TestARetiredWriterWaitsRatherThanLoseRecords(t *testing.T) {
+	path, _ := absentFolder(t)
+	w := startWriter(t, WriterOptions{Path: path})
+	w.send(0, 5)
+	w.shelf.places = w.shelf.places[:1]
+	w.Retire()
+	time.AfterFunc(retryEvery/2, func() { os.Mkdir(filepath.Dir(path), 0o700) })
+	w.mustClose(t)
+	healthyWriter(t, path).mustClose(t)
+	expectQuery(t, path, countRequests, 5)
+}
+
 func gzipped(text string) []byte {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
