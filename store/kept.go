@@ -106,7 +106,8 @@ func (w *Writer) setAside(path string, cause error) {
 		return
 	}
 	records := keptRecords(path)
-	w.opts.Log.Error("kept records cannot be read, and count as lost", "records", records, "file", aside, "cause", cause)
+	w.opts.Log.Error("kept records cannot be read, and count as lost",
+		"records", records, "file", aside, "cause", cause)
 	// Whose they were is no longer known.
 	upstream := cmp.Or(cmp.Or(w.opts.Upstreams...), record.DefaultUpstream)
 	var lost counters

@@ -42,11 +42,11 @@ func expectEachOnce(t *testing.T, n int, paths ...string) {
 func TestEachRowOfAMovedDatabaseIsInOneFile(t *testing.T) {
 	// Each case moves path to old. Rows 0 to 99 are then in its WAL alone.
 	for name, move := range map[string]func(t *testing.T, w *loggedWriter, path, old string, endRead func()){
-		"just before the exit": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+		"just before the exit": func(t *testing.T, _ *loggedWriter, path, old string, endRead func()) {
 			succeed(t, os.Rename(path, old))
 			endRead()
 		},
-		"with its sidecars": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+		"with its sidecars": func(_ *testing.T, _ *loggedWriter, path, old string, endRead func()) {
 			for _, suffix := range []string{"", walSuffix, shmSuffix} {
 				os.Rename(path+suffix, old+suffix) // the writer may be quicker
 			}
@@ -67,13 +67,13 @@ func TestEachRowOfAMovedDatabaseIsInOneFile(t *testing.T) {
 			succeed(t, os.Rename(old+".first", old))
 			endRead()
 		},
-		"under a reader that outlasts the writer": func(t *testing.T, w *loggedWriter, path, old string, end func()) {
+		"under a reader that outlasts the writer": func(t *testing.T, w *loggedWriter, path, old string, _ func()) {
 			succeed(t, os.Rename(path, old))
 			w.awaitLog(t, "was moved")
 			w.send(100, 150)
 			w.drain(t)
 		},
-		"and made anew by another": func(t *testing.T, w *loggedWriter, path, old string, endRead func()) {
+		"and made anew by another": func(t *testing.T, _ *loggedWriter, path, old string, endRead func()) {
 			succeed(t, os.Rename(path, old))
 			changeDatabase(t, path, "SELECT 1")
 			endRead()

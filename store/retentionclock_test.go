@@ -16,7 +16,8 @@ const (
 
 // addHourly stores a request for each of the hours before end.
 func addHourly(t *testing.T, path string, end time.Time, hours int) {
-	changeDatabase(t, path, fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %d)
+	changeDatabase(t, path, fmt.Sprintf(`
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %d)
 		INSERT INTO requests (id, started_at, latency_ms) SELECT hex(randomblob(9)), %d - i * 3600000000, 1 FROM n`,
 		hours, end.UnixMicro()))
 }
