@@ -1,6 +1,7 @@
 package webui
 
 import (
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"maps"
@@ -118,8 +119,21 @@ func (cs *connections) closeAll() {
 	open := slices.Collect(maps.Keys(cs.open))
 	cs.mu.Unlock()
 	for _, conn := range open {
-		_ = conn.Close() // it may have ended meanwhile
+		reset(conn)
 	}
+}
+
+// reset ends a connection in a way that no client takes for the end of a reply. One
+// that speaks HTTP/1.0, as nginx does by default, has no other sign. Errors mean that
+// the connection has ended already.
+func reset(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
 }
 
 // closeWhenDraining sends a client that keeps its connection on to the successor.

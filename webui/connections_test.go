@@ -101,8 +101,8 @@ func TestDrainAndStopComeInAnyOrder(t *testing.T) {
 	s.Drain(ended)
 	go s.Stop()
 	s.Drain(t.Context())
-	if _, err := conn.Read(make([]byte, 1)); err != io.EOF {
-		t.Errorf("the connection ended with %v", err)
+	if _, err := conn.Read(make([]byte, 1)); err == nil {
+		t.Error("the connection is still in use")
 	}
 }
 

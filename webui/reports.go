@@ -48,7 +48,7 @@ func (rs *reports) of(v *visit) (*report.Report, error) {
 	if r := rs.fresh(key); r != nil {
 		return r, nil
 	}
-	if err := rs.building.Acquire(v.ctx, 1); err != nil {
+	if err := awaitTurn(v.ctx, rs.building); err != nil {
 		return nil, err
 	}
 	defer rs.building.Release(1)
@@ -77,5 +77,5 @@ func (rs *reports) build(ctx context.Context, opts report.Options) (*report.Repo
 		return nil, err
 	}
 	defer done()
-	return report.Build(ctx, source, opts)
+	return report.Build(ctx, containedSource{source: source, log: rs.opts.Log}, opts)
 }

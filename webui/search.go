@@ -114,7 +114,7 @@ var errEnough = errors.New("the page is full")
 // find returns the page's requests, and whether there are more. In order of time
 // it reads only as far as the page reaches; otherwise it reads the period.
 func (s *Server) find(v *visit, q *search) (found []*record.Request, more bool, err error) {
-	if err := s.listing.Acquire(v.ctx, 1); err != nil {
+	if err := awaitTurn(v.ctx, s.listing); err != nil {
 		return nil, false, err
 	}
 	defer s.listing.Release(1)

@@ -19,7 +19,6 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/adaptor"
 	"github.com/gofiber/fiber/v2/middleware/etag"
 	"github.com/gofiber/fiber/v2/middleware/filesystem"
-	"github.com/gofiber/fiber/v2/middleware/recover"
 	"golang.org/x/sync/semaphore"
 
 	"tacho/report"
@@ -72,10 +71,12 @@ type Server struct {
 	draining  atomic.Bool
 	templates *template.Template
 	reports   *reports
-	// listing admits one search of the requests at a time, and exporting one export.
+	// listing admits one search of the requests at a time, and exporting the work of one export.
 	listing, exporting *semaphore.Weighted
-	ctx                context.Context
-	cancel             context.CancelFunc
+	// These count the exports in progress, at work or not.
+	downloads, parquetDownloads *semaphore.Weighted
+	ctx                         context.Context
+	cancel                      context.CancelFunc
 	// done is closed when no more connections are accepted.
 	done chan struct{}
 }
@@ -87,23 +88,25 @@ func Start(ln net.Listener, opts Options) *Server {
 		ln = tls.NewListener(ln, opts.TLS)
 	}
 	s := &Server{
-		opts:      opts,
-		ln:        ln,
-		conns:     newConnections(),
-		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
-		reports:   newReports(&opts),
-		listing:   semaphore.NewWeighted(1),
-		exporting: semaphore.NewWeighted(1),
-		done:      make(chan struct{}),
+		opts:             opts,
+		ln:               ln,
+		conns:            newConnections(),
+		templates:        template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
+		reports:          newReports(&opts),
+		listing:          semaphore.NewWeighted(1),
+		exporting:        semaphore.NewWeighted(1),
+		downloads:        semaphore.NewWeighted(maxDownloads),
+		parquetDownloads: semaphore.NewWeighted(maxParquetDownloads),
+		done:             make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.app = fiber.New(fiber.Config{
 		DisableStartupMessage: true,
 		Immutable:             true,
 		GETOnly:               true,
-		ErrorHandler:          s.fail,
+		ErrorHandler:          s.failSafely,
 		ReadTimeout:           time.Minute,
-		WriteTimeout:          10 * time.Minute,
+		WriteTimeout:          maxPause,
 		ReadBufferSize:        32 << 10,
 	})
 	s.app.Server().ConnState = s.conns.track
@@ -118,12 +121,12 @@ func Start(ln net.Listener, opts Options) *Server {
 }
 
 func (s *Server) route() {
-	s.app.Use(s.closeWhenDraining, recover.New(), s.guard)
+	s.app.Use(s.closeWhenDraining, s.containPanics, s.guard)
 	s.app.Get("/healthz", s.healthz)
 	s.app.Use(s.authorise)
 
 	if s.opts.Metrics != nil {
-		s.app.Get("/metrics", adaptor.HTTPHandler(s.opts.Metrics))
+		s.app.Get("/metrics", adaptor.HTTPHandler(s.containHandler(s.opts.Metrics)))
 	}
 	s.app.Use("/static", etag.New())
 	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })

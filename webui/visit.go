@@ -161,6 +161,9 @@ func (s *Server) fail(c *fiber.Ctx, err error) error {
 		status = known.Code
 	}
 	c.Status(status)
+	if status == http.StatusServiceUnavailable {
+		c.Set(fiber.HeaderRetryAfter, "10")
+	}
 	switch path := c.Path(); {
 	case c.GetRespHeader(fiber.HeaderContentSecurityPolicy) == "":
 		// It never got past the guard, and so is owed no details.
