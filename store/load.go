@@ -78,7 +78,8 @@ func (l *Loader) Calibration(c *record.Calibration) {
 	l.do(func() error {
 		result, err := json.Marshal(c)
 		if err == nil {
-			_, err = l.tx.ExecContext(l.ctx, "INSERT OR REPLACE INTO calibrations VALUES (?, ?, ?)", c.ID, c.Span.From.UnixMicro(), string(result))
+			_, err = l.tx.ExecContext(l.ctx, "INSERT OR REPLACE INTO calibrations (id, at, result) VALUES (?, ?, ?)",
+				c.ID, c.Span.From.UnixMicro(), string(result))
 		}
 		return err
 	})

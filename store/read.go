@@ -11,17 +11,18 @@ import (
 )
 
 // Requests calls visit with each request that started in span, oldest first.
-// It reuses one record, so visit must copy what it keeps. If fields are named,
-// only those are read.
+// It reuses records, so visit must copy what it keeps. If fields are named, only
+// those and started_at are read.
+//
+// No transaction is open while visit runs, so it may be slow. Requests that are
+// stored meanwhile are left out, as may be those that are pruned.
 func (db *DB) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at",
-		span.From.UnixMicro(), span.To.UnixMicro())
+	return db.pageRequests(ctx, oldestFirst(), span, visit, fields)
 }
 
 // Latest is like Requests, newest first.
 func (db *DB) Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return scanOnly(ctx, db, fields, visit, "requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at DESC",
-		span.From.UnixMicro(), span.To.UnixMicro())
+	return db.pageRequests(ctx, newestFirst(), span, visit, fields)
 }
 
 // Request returns nil if there is none with that id.

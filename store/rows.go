@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,17 +25,15 @@ func columns(fields []record.Field) string {
 }
 
 // scan calls visit with each row of "SELECT <columns> FROM <from>". It reuses
-// one record, so visit must copy what it keeps.
+// one record, so visit must copy what it keeps. It holds a read transaction
+// throughout, so visit must not wait; see pager.
 func scan[T any, P row[T]](ctx context.Context, db *DB, visit func(*T) error, from string, args ...any) error {
-	return scanOnly[T, P](ctx, db, nil, visit, from, args...)
+	var current T
+	return scanFields(ctx, db, P(&current).Fields(), func() error { return visit(&current) }, from, args...)
 }
 
-// scanOnly is scan for the named fields, or all if there are none.
-func scanOnly[T any, P row[T]](ctx context.Context, db *DB, only []string, visit func(*T) error, from string, args ...any) error {
-	var current T
-	fields := slices.DeleteFunc(P(&current).Fields(), func(f record.Field) bool {
-		return len(only) > 0 && !slices.Contains(only, f.Name)
-	})
+// scanFields reads each row into fields, and then calls visit.
+func scanFields(ctx context.Context, db *DB, fields []record.Field, visit func() error, from string, args ...any) error {
 	cells := make([]any, len(fields))
 	for i := range fields {
 		cells[i] = (*cell)(&fields[i])
@@ -50,7 +47,7 @@ func scanOnly[T any, P row[T]](ctx context.Context, db *DB, only []string, visit
 		if err := rows.Scan(cells...); err != nil {
 			return fmt.Errorf("database %s: %w", db.path, err)
 		}
-		if err := visit(&current); err != nil {
+		if err := visit(); err != nil {
 			return err
 		}
 	}

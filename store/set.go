@@ -27,7 +27,7 @@ type member struct {
 	renamed map[string]string
 }
 
-// OpenSet opens existing databases for reading.
+// OpenSet opens existing databases for reading, each as [OpenAlone] does.
 func OpenSet(ctx context.Context, paths ...string) (*Set, error) {
 	s := &Set{}
 	for _, path := range paths {
@@ -51,7 +51,7 @@ func (s *Set) add(ctx context.Context, path string) error {
 	if slices.ContainsFunc(s.members, func(m *member) bool { other, _ := os.Stat(m.path); return os.SameFile(file, other) }) {
 		return nil
 	}
-	db, err := Open(ctx, path)
+	db, err := OpenAlone(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -59,6 +59,10 @@ func (s *Set) add(ctx context.Context, path string) error {
 	s.members = append(s.members, m)
 	key, err := db.hashKey(ctx)
 	m.key = string(key)
+	if errors.Is(err, sql.ErrNoRows) {
+		// An empty file has no key yet, and is a copy of no other.
+		m.key, err = db.path, nil
+	}
 	return errors.Join(err, db.query(ctx, func(rows *sql.Rows) error {
 		m.upstreams = append(m.upstreams, "")
 		return rows.Scan(&m.upstreams[len(m.upstreams)-1])

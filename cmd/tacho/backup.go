@@ -16,7 +16,7 @@ func backupCommand() *cobra.Command {
 		Example: "  tacho backup tacho-$(date +%F).db",
 		Args:    cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
-			db, err := store.Open(cmd.Context(), string(cfg.DB))
+			db, err := store.OpenAlone(cmd.Context(), string(cfg.DB))
 			if err != nil {
 				return err
 			}

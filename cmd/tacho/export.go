@@ -51,7 +51,11 @@ func exportCommand() *cobra.Command {
 				r.Client = rules.Name(r)
 				return format.Write(r)
 			})
-			return cmp.Or(err, format.Close())
+			if err != nil {
+				// Closing the format would make a part look like the whole.
+				return err
+			}
+			return format.Close()
 		})
 	})
 	return cmd

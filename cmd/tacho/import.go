@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -25,57 +26,55 @@ func importCommand() *cobra.Command {
 		Long:    "Reads what `tacho export` writes; - is standard input. A line needs only id, started_at and latency_ms.\nRequests whose id is already there are skipped.",
 		Example: "  tacho import requests.jsonl\n  ssh gpu1 tacho export | tacho import -",
 		Args:    cobra.ExactArgs(1),
-		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) (err error) {
-			file := io.ReadCloser(os.Stdin)
-			if args[0] != "-" {
-				if file, err = os.Open(args[0]); err != nil {
-					return fmt.Errorf("%w; name a file that `tacho export` wrote", err)
-				}
-			}
-			defer file.Close()
-			db, err := store.Create(cmd.Context(), string(cfg.DB))
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			reader := exchange.Reader{ParseTime: period.ParseTime}
-			var read, added int64
-			if err := db.Load(cmd.Context(), func(l *store.Loader) (err error) {
-				if read, added, err = importRequests(l, &reader, file); err != nil {
-					return fmt.Errorf("%s, %w. Nothing was imported", args[0], err)
-				}
-				return nil
-			}); err != nil {
-				return err
-			}
-			if len(reader.Unknown) > 0 {
-				fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", slices.Sorted(maps.Keys(reader.Unknown)))
-			}
-			fmt.Printf("Imported %s into %s; %s had an id that was already there.\n", unit.Of(added, "request"), db.Path(), unit.Count(read-added))
-			return nil
+		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			return importFile(cmd.Context(), args[0], string(cfg.DB))
 		}),
 	}
 	dbFlag(cmd)
 	return cmd
 }
 
-// importRequests takes each upstream to have been watched from its first imported
-// start to its last end.
-func importRequests(l *store.Loader, reader *exchange.Reader, from io.Reader) (read, added int64, err error) {
-	watched := map[string]record.Span{}
-	err = reader.Read(from, func(r *record.Request) {
-		if read++; !l.Request(r) {
-			return
-		}
-		added++
-		upstream, span := cmp.Or(r.Upstream, record.DefaultUpstream), r.Span()
-		if was, ok := watched[upstream]; ok {
-			span = span.Cover(was)
-		}
-		watched[upstream] = span
-	})
-	for upstream, span := range watched {
-		l.Uptime("import", record.Uptime{Upstream: upstream, Span: span})
+func importFile(ctx context.Context, name, database string) error {
+	if _, err := os.Stat(name); err != nil && name != "-" {
+		return fmt.Errorf("%w; name a file that `tacho export` wrote", err)
 	}
-	return read, added, err
+	reader := exchange.Reader{ParseTime: period.ParseTime}
+	imported, err := store.Import(ctx, database, func(ctx context.Context, add func(*record.Request)) error {
+		input := openInput(ctx, name)
+		defer input.Close()
+		if err := reader.Read(input, add); err != nil {
+			return fmt.Errorf("%s, %w", name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%w. Nothing was imported", cmp.Or(context.Cause(ctx), err))
+	}
+	if len(reader.Unknown) > 0 {
+		fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", slices.Sorted(maps.Keys(reader.Unknown)))
+	}
+	fmt.Printf("Imported %s into %s; %s had an id that was already there.\n",
+		unit.Of(imported.Added, "request"), imported.Path, unit.Count(imported.Skipped))
+	return nil
+}
+
+// openInput returns a reader of the file, or of standard input for "-", that fails
+// when ctx ends. Opening or reading a pipe cannot itself be interrupted.
+func openInput(ctx context.Context, name string) io.ReadCloser {
+	from, to := io.Pipe()
+	context.AfterFunc(ctx, func() { to.CloseWithError(context.Cause(ctx)) })
+	go func() { to.CloseWithError(copyInput(to, name)) }()
+	return from
+}
+
+func copyInput(to io.Writer, name string) (err error) {
+	file := io.ReadCloser(os.Stdin)
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,17 +13,20 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"tacho/internal/atomicfile"
 )
 
 // An output is the --format and --out flags.
 type output struct {
+	cmd          *cobra.Command
 	formats      []string
 	format, path string
 }
 
 // addOutputFlags makes the first of formats the default.
 func addOutputFlags(cmd *cobra.Command, formats ...string) *output {
-	o := &output{formats: formats}
+	o := &output{cmd: cmd, formats: formats}
 	cmd.Flags().StringVar(&o.format, "format", "", fmt.Sprintf("`FORMAT`: %s (default %s, or by the ending of --out)", strings.Join(formats, ", "), formats[0]))
 	cmd.Flags().StringVar(&o.path, "out", "", "write to this `FILE` instead of standard output")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -47,8 +51,10 @@ func (o *output) check(databases ...string) error {
 	}
 	out, _ := os.Stat(o.path) // nil if it is new
 	for _, path := range databases {
-		if db, err := os.Stat(path); err == nil && os.SameFile(db, out) {
-			return usagef("--out names the database itself; choose another file")
+		for _, part := range []string{path, path + "-wal", path + "-shm"} {
+			if db, err := os.Stat(part); err == nil && os.SameFile(db, out) {
+				return usagef("--out names the database itself; choose another file")
+			}
 		}
 	}
 	return nil
@@ -58,11 +64,40 @@ func (o *output) toStdout() bool { return o.path == "" || o.path == "-" }
 
 func (o *output) colour() bool { return o.toStdout() && wantsColour(os.Stdout) }
 
+// write gives up at a signal, unless that came before: an interrupted calibration
+// still has results to show.
 func (o *output) write(produce func(io.Writer) error) error {
-	if o.toStdout() {
-		return buffered(os.Stdout, produce)
+	ctx := o.cmd.Context()
+	if ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx)
 	}
-	return writeFile(o.path, produce)
+	if o.toStdout() {
+		return abandonAtEnd(ctx, func() error { return buffered(os.Stdout, produce) })
+	}
+	if isStream(o.path) {
+		// Opening a FIFO waits too.
+		return abandonAtEnd(ctx, func() error { return writeStream(o.path, produce) })
+	}
+	return writeFile(o.path, func(w io.Writer) error {
+		err := produce(w)
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w; %s was not written", context.Cause(ctx), o.path)
+		}
+		return err
+	})
+}
+
+// abandonAtEnd leaves write behind when ctx ends, as a write to a pipe that nobody
+// reads cannot be interrupted. The process is about to exit.
+func abandonAtEnd(ctx context.Context, write func() error) error {
+	result := make(chan error, 1)
+	go func() { result <- write() }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("%w; the output is incomplete", context.Cause(ctx))
+	}
 }
 
 func buffered(w io.Writer, produce func(io.Writer) error) error {
@@ -73,26 +108,52 @@ func buffered(w io.Writer, produce func(io.Writer) error) error {
 	return b.Flush()
 }
 
-// writeFile replaces path only once produce has succeeded, so that a failure
-// does not cost last week's file.
-func writeFile(path string, produce func(io.Writer) error) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		// A pipe, a device or a link must be written to, not replaced.
-		f, err := os.Create(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(buffered(f, produce), f.Close())
+// isStream reports whether path must be written to, not replaced: a pipe, a device,
+// or a link to an open descriptor or to nothing.
+func isStream(path string) bool {
+	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() {
+		return false
 	}
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	f, err := os.Create(partial)
+	target, err := os.Stat(path)
+	return err != nil || !target.Mode().IsRegular() || strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/")
+}
+
+func writeStream(path string, produce func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	err = buffered(f, produce)
+	return errors.Join(err, f.Close())
+}
+
+// writeFile replaces path only once produce has succeeded, so that a failure
+// does not cost last week's file. A link stays, and its target is replaced.
+func writeFile(path string, produce func(io.Writer) error) error {
+	if isStream(path) {
+		return writeStream(path, produce)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	perm := os.FileMode(0o666)
+	if old, err := os.Stat(path); err == nil {
+		// A file that was made private stays so.
+		perm = old.Mode().Perm()
+	}
+	f, err := atomicfile.Begin(path, perm)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w; check that its folder exists and is writable", path, errors.Unwrap(err))
 	}
-	if err = errors.Join(buffered(f, produce), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(partial))
+	defer f.Discard()
+	err = buffered(f, produce)
+	if err == nil {
+		err = f.Replace()
 	}
-	return os.Rename(partial, path)
+	if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Path == f.Name() {
+		return fmt.Errorf("cannot write %s: %w; check the disk and its free space", path, failure.Err)
+	}
+	return err
 }
 
 func writeJSON[T any](w io.Writer, value *T) error {

@@ -42,7 +42,8 @@ func (in *Reader) Read(from io.Reader, visit func(*record.Request)) error {
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
 	number := 1
-	for ; lines.Scan(); number++ {
+	// After a failed read, the scanner still yields the part of a line that it has.
+	for ; lines.Scan() && lines.Err() == nil; number++ {
 		// Joining files leaves their byte order marks in the middle.
 		if line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))); len(line) > 0 {
 			r = record.Request{}

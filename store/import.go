@@ -1,0 +1,156 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"net/url"
+	"time"
+
+	"tacho/store/record"
+)
+
+// Imported says what [Import] did.
+type Imported struct {
+	// Path is the database's absolute path.
+	Path string
+	// Added counts the new requests, and Skipped those whose id was taken.
+	Added, Skipped int64
+}
+
+// A RequestSource calls add with each request. It must return soon after ctx ends.
+type RequestSource func(ctx context.Context, add func(*record.Request)) error
+
+// Import adds all of the source's requests to the database at path, or none. It takes
+// each upstream to have been watched from its first new start to its last end.
+//
+// The source may take as long as it likes. Its requests are gathered in a temporary
+// file, and the database is locked only while they are copied from there.
+func Import(ctx context.Context, path string, source RequestSource) (Imported, error) {
+	// A database that cannot be used is better known before the input is spent.
+	path, err := ensureCurrent(ctx, path)
+	if err != nil {
+		return Imported{}, err
+	}
+	// SQLite unlinks a nameless database's file at once, so even a kill leaves nothing.
+	stage, err := scratchDB(ctx, "", migrations())
+	if err != nil {
+		return Imported{}, err
+	}
+	defer stage.Close()
+	read, err := stage.gather(ctx, source)
+	if err != nil {
+		return Imported{}, err
+	}
+	// It may have been moved or migrated meanwhile.
+	if _, err := ensureCurrent(ctx, path); err != nil {
+		return Imported{}, err
+	}
+	// From here on, errors are most likely the target's, and should name it.
+	stage.path = path
+	added, err := stage.copyNewTo(ctx, path)
+	if err != nil {
+		return Imported{}, err
+	}
+	return Imported{Path: path, Added: added, Skipped: read - added}, nil
+}
+
+func ensureCurrent(ctx context.Context, path string) (absolute string, _ error) {
+	db, err := Create(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	return db.Path(), db.Close()
+}
+
+func (db *DB) gather(ctx context.Context, source RequestSource) (read int64, err error) {
+	err = db.update(ctx, func(tx *sql.Tx) error {
+		requests, err := newInserter[record.Request](ctx, tx, "requests")
+		if err != nil {
+			return err
+		}
+		reading, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		err = source(reading, func(r *record.Request) {
+			read++
+			if _, err := requests.add(reading, r); err != nil {
+				stop(err)
+			}
+		})
+		return cmp.Or(context.Cause(reading), err)
+	})
+	if code(err) != 0 {
+		return 0, fmt.Errorf("%w, or name another folder in TMPDIR", err)
+	}
+	return read, err
+}
+
+// copyNewTo does all that it can before it takes the target's write lock.
+func (db *DB) copyNewTo(ctx context.Context, path string) (added int64, err error) {
+	_, err = db.sql.ExecContext(ctx, `PRAGMA busy_timeout = 30000;
+		ATTACH ? AS target;
+		PRAGMA target.cache_size = -32768; -- KiB; ids come in no order, and touch all of their index
+		DELETE FROM main.requests
+		WHERE EXISTS (SELECT 1 FROM target.requests AS known WHERE known.id = main.requests.id)`,
+		sqliteURI(path, url.Values{"mode": {"rw"}}))
+	if err != nil {
+		return 0, db.explain(err)
+	}
+	if err := db.deriveHistory(ctx); err != nil {
+		return 0, err
+	}
+	err = db.update(ctx, func(tx *sql.Tx) error {
+		names := columns(new(record.Request).Fields())
+		result, err := tx.ExecContext(ctx, "INSERT INTO target.requests ("+names+") SELECT "+names+
+			" FROM main.requests ORDER BY rowid ON CONFLICT DO NOTHING")
+		if err != nil {
+			return err
+		}
+		if added, err = result.RowsAffected(); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `
+			INSERT INTO target.sightings (key, first_at, last_at)
+			SELECT key, first_at, last_at FROM main.sightings WHERE true ON CONFLICT DO UPDATE
+			SET first_at = min(first_at, excluded.first_at), last_at = max(last_at, excluded.last_at);
+			INSERT INTO target.uptime (upstream, run, from_at, to_at)
+			SELECT upstream, run, from_at, to_at FROM main.uptime WHERE true ON CONFLICT DO UPDATE
+			SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`)
+		return err
+	})
+	return added, err
+}
+
+// deriveHistory stores the sightings and the uptime that the requests imply.
+func (db *DB) deriveHistory(ctx context.Context) error {
+	seen := sightings{}
+	watched := map[string]record.Span{}
+	flush := func(tx *sql.Tx) error {
+		for upstream, span := range watched {
+			if err := extendUptime(ctx, tx, upstream, run{id: "import", Span: span}); err != nil {
+				return err
+			}
+		}
+		clear(watched)
+		return seen.write(ctx, tx)
+	}
+	everything := record.Span{From: time.UnixMicro(-1 << 62), To: time.UnixMicro(1 << 62)}
+	err := db.Requests(ctx, everything, func(r *record.Request) error {
+		seen.add(r)
+		upstream := cmp.Or(r.Upstream, record.DefaultUpstream)
+		span := r.Span()
+		if earlier, ok := watched[upstream]; ok {
+			span = span.Cover(earlier)
+		}
+		watched[upstream] = span
+		if len(seen)+len(watched) < maxBatch {
+			return nil
+		}
+		return db.update(ctx, flush)
+	})
+	if err != nil {
+		return err
+	}
+	return db.update(ctx, flush)
+}
