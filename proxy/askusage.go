@@ -3,6 +3,7 @@ package proxy
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"tacho/proxy/internal/measure"
@@ -29,10 +30,19 @@ func (a AskUsage) appliesTo(runtime record.Runtime) bool {
 
 // A usageStripper is a reply's body without what asking for usage added.
 type usageStripper struct {
-	from    io.Reader
-	filter  measure.UsageFilter
+	from     io.ReadCloser
+	problems *problemLog
+	filter   measure.UsageFilter
+	// failed is set once the filter has panicked. The rest then passes as it is.
+	failed  bool
 	pending []byte
 	err     error
+}
+
+func newUsageStripper(from io.ReadCloser, budget measure.Budget, problems *problemLog) *usageStripper {
+	s := &usageStripper{from: from, problems: problems}
+	s.filter.Limit(budget)
+	return s
 }
 
 // strippable reports whether resp is a stream that can be filtered.
@@ -49,11 +59,30 @@ func (s *usageStripper) Read(p []byte) (int, error) {
 		}
 		var n int
 		n, s.err = s.from.Read(p)
-		if s.pending = s.filter.Filter(p[:n]); s.err != nil {
-			s.pending = append(s.pending, s.filter.Rest()...)
-		}
+		s.pending = s.strip(p[:n], s.err != nil)
 	}
 	n := copy(p, s.pending)
 	s.pending = s.pending[n:]
 	return n, nil
 }
+
+func (s *usageStripper) strip(piece []byte, last bool) (kept []byte) {
+	if s.failed {
+		return piece
+	}
+	held := s.filter.Rest()
+	defer func() {
+		if v := recover(); v != nil {
+			s.problems.panicked(measuringFailed, v)
+			s.failed = true
+			kept = slices.Concat(held, piece)
+		}
+	}()
+	kept = s.filter.Filter(piece)
+	if last {
+		kept = append(kept, s.filter.Rest()...)
+	}
+	return kept
+}
+
+func (s *usageStripper) Close() error { return s.from.Close() }

@@ -7,10 +7,10 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/valyala/fasthttp"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -18,116 +18,203 @@ const (
 	// smallBody is the size up to which bodies are free of the shared budget, so
 	// that large uploads cannot starve ordinary requests.
 	smallBody = 64 << 10
+	// maxSpare is the largest body that is kept in case its connection proves to have
+	// been closed. That shows within a round trip, so spareFor is ample.
+	maxSpare = 1 << 20
+	spareFor = 500 * time.Millisecond
 )
 
-// BodyLimits bound the memory that request bodies take.
+// BodyLimits bound the memory that measuring requests and their replies takes.
 //
-// A body is read whole before it is forwarded. Streaming it through breaks
-// replies from a server that answers early (golang/go#40747), and the cap and
-// the model can come last in it.
+// The body of a measured request is read whole before it is forwarded, as the cap
+// and the model can come last in it. Other bodies are streamed, and have no limit.
 type BodyLimits struct {
-	each, total int64
-	budget      *semaphore.Weighted
+	each   int64
+	budget *budget
 }
 
 // NewBodyLimits allows bodies of up to each bytes, and total bytes at once.
 func NewBodyLimits(each, total int64) *BodyLimits {
-	return &BodyLimits{each, total, semaphore.NewWeighted(total)}
+	return &BodyLimits{each: each, budget: &budget{total: total}}
 }
 
-// A requestBody holds its share of the budget until it is closed, which
-// happens once it is sent.
-type requestBody struct {
-	limits *BodyLimits
-
-	mu    sync.Mutex
-	bytes []byte
-	paid  int64
-}
-
-// read returns the body, or a *refusal.
-func (l *BodyLimits) read(c *fasthttp.RequestCtx, conn *clientConn) (_ *requestBody, refused *refusal) {
-	b := &requestBody{limits: l}
-	defer func() {
-		if refused != nil {
-			b.release()
-		}
-	}()
-	stream, claimed := c.RequestBodyStream(), int64(c.Request.Header.ContentLength())
-	if len(c.Request.Header.Peek(oversized)) > 0 {
-		return nil, l.tooLarge()
-	}
-	for stream != nil && int64(len(b.bytes)) != claimed {
-		if len(b.bytes) == cap(b.bytes) && !b.grow(claimed) {
-			return nil, &refusal{http.StatusServiceUnavailable, "tacho_busy", fmt.Sprintf(
-				"tacho is holding %s of request bodies, its limit; retry, or raise max_buffered", humanize.IBytes(uint64(l.total)))}
-		}
-		_ = conn.SetReadDeadline(conn.deadline()) // on a closed connection the read fails too
-		n, err := stream.Read(b.bytes[len(b.bytes):cap(b.bytes)])
-		b.bytes = b.bytes[:len(b.bytes)+n]
-		switch whole := claimed < 0 || int64(len(b.bytes)) == claimed; {
-		case int64(len(b.bytes)) > l.each:
-			return nil, l.tooLarge()
-		case errors.Is(err, io.EOF) && whole:
-			return b, nil
-		case err != nil:
-			return nil, &refusal{http.StatusBadRequest, "incomplete_body", "the request's body broke off or stalled, so it was not forwarded"}
-		}
-	}
-	return b, nil
-}
+func (l *BodyLimits) forReplies() replyBudget { return replyBudget{budget: l.budget} }
 
 // oversized marks a request that claims more than the limit.
 const oversized = "X-Tacho-Oversized"
 
-// screen sees a request's header first. fasthttp would invite an oversized body,
-// and wait for the start of one whose length it knows, before it could be refused.
-func (l *BodyLimits) screen(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
-	if int64(h.ContentLength()) > l.each {
+// screen sees a request's header before fasthttp turns to its body.
+func (p *Proxy) screen(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	defer p.problems.contain(forwardingFailed)
+	config := fasthttp.RequestConfig{ReadTimeout: whileMoving}
+	claimed := int64(h.ContentLength())
+	if claimed > smallBody {
+		// This refuses nothing. It keeps fasthttp from waiting for the first 8 KB.
+		config.MaxRequestBodySize = 1
+	}
+	if claimed <= p.opts.Bodies.each {
+		return config
+	}
+	if _, path := target(p.opts.Upstream, string(h.RequestURI())); p.recognise(h.IsPost(), path) != nil {
+		// fasthttp would invite the body, and wait for its start, before it could be refused.
 		h.Set(oversized, "true")
 		h.Del(fasthttp.HeaderExpect)
 		h.SetContentLength(-1)
 	}
-	return fasthttp.RequestConfig{}
+	return config
 }
 
-func (l *BodyLimits) tooLarge() *refusal {
-	return &refusal{http.StatusRequestEntityTooLarge, "body_too_large", fmt.Sprintf(
-		"the request's body is over tacho's limit of %s; raise max_body", humanize.IBytes(uint64(l.each)))}
+// A requestBody was read whole. It holds its share of the budget until it is
+// closed, which happens once it is sent.
+type requestBody struct {
+	budget *budget
+
+	mu    sync.Mutex
+	bytes []byte
+	paid  int64
+	// spare is the body again, for a second attempt to send it.
+	spare      []byte
+	spareTimer *time.Timer
 }
 
-// grow makes room in step with what has come, as Content-Length is only a claim.
-func (b *requestBody) grow(claimed int64) bool {
-	have := int64(len(b.bytes))
-	size := min(max(16*have, smallBody), claimed)
-	if claimed < 0 {
-		size = min(max(2*have, 4096), b.limits.each+1)
+// read returns a body of up to limit bytes, or why it cannot be forwarded.
+func (l *BodyLimits) read(req *fasthttp.Request, limit int64) (*requestBody, *refusal) {
+	if len(req.Header.Peek(oversized)) > 0 {
+		return nil, l.tooLarge()
 	}
-	if size > smallBody {
-		// The byte that only detects an oversized body is free.
-		cost := min(size, b.limits.each)
-		if !b.limits.budget.TryAcquire(cost - b.paid) {
-			return false
+	b := &requestBody{budget: l.budget}
+	stream, claimed := req.BodyStream(), int64(req.Header.ContentLength())
+	if stream == nil || claimed == 0 {
+		return b, nil
+	}
+	if refused := l.fill(b, stream, claimed, limit); refused != nil {
+		b.release()
+		return nil, refused
+	}
+	return b, nil
+}
+
+// fill collects the body in pieces, and pays for each as it arrives: a
+// Content-Length is only a claim. claimed is negative for a chunked body.
+func (l *BodyLimits) fill(b *requestBody, stream io.Reader, claimed, limit int64) *refusal {
+	var full [][]byte
+	var piece []byte
+	for arrived := int64(0); arrived != claimed; {
+		if len(piece) == cap(piece) {
+			if piece != nil {
+				full = append(full, piece)
+			}
+			piece = make([]byte, 0, pieceSize(arrived, claimed))
 		}
-		b.paid = cost
+		n, err := stream.Read(piece[len(piece):cap(piece)])
+		piece = piece[:len(piece)+n]
+		arrived += int64(n)
+		if arrived > limit {
+			return l.tooLarge()
+		}
+		if !b.payFor(arrived) {
+			return l.busy()
+		}
+		if errors.Is(err, io.EOF) && claimed < 0 {
+			break
+		}
+		if err != nil && arrived != claimed {
+			return incompleteBody()
+		}
 	}
-	b.bytes = append(make([]byte, 0, size), b.bytes...)
+	b.bytes = piece
+	if full != nil {
+		b.bytes = bytes.Join(append(full, piece), nil)
+	}
+	return nil
+}
+
+func pieceSize(arrived, claimed int64) int64 {
+	if claimed < 0 {
+		return min(max(arrived, 4096), smallBody)
+	}
+	return min(claimed-arrived, smallBody)
+}
+
+func (b *requestBody) payFor(size int64) bool {
+	if size <= smallBody {
+		return true
+	}
+	if !b.budget.takeForRequest(size - b.paid) {
+		return false
+	}
+	b.paid = size
 	return true
 }
 
-// attach makes b the body of req.
-func (b *requestBody) attach(req *http.Request) {
-	data := b.bytes
-	req.ContentLength = int64(len(data))
-	switch {
-	case len(data) == 0:
-	case len(data) > 8<<10 || b.paid > 0:
-		// This lets go of the bytes once they are sent, not when the stream ends.
-		req.Body = b
-	default:
-		// net/http knows this type, and sends it with the headers in one write.
-		req.Body = io.NopCloser(bytes.NewReader(data))
+func (l *BodyLimits) tooLarge() *refusal {
+	limit := humanize.IBytes(uint64(l.each))
+	return &refusal{
+		status:  http.StatusRequestEntityTooLarge,
+		code:    "body_too_large",
+		message: fmt.Sprintf("the request's body is over tacho's limit of %s; raise max_body", limit),
 	}
+}
+
+func (l *BodyLimits) busy() *refusal {
+	limit := humanize.IBytes(uint64(l.budget.total))
+	return &refusal{
+		status:  http.StatusServiceUnavailable,
+		code:    "tacho_busy",
+		message: fmt.Sprintf("tacho is holding %s of request bodies, its limit; retry, or raise max_buffered", limit),
+	}
+}
+
+func incompleteBody() *refusal {
+	return &refusal{
+		status:  http.StatusBadRequest,
+		code:    "incomplete_body",
+		message: "the request's body broke off or stalled before its end",
+	}
+}
+
+// attach makes b the body of req. Call dropSpare once it has been answered.
+func (b *requestBody) attach(req *http.Request) {
+	size := len(b.bytes)
+	req.ContentLength = int64(size)
+	if size == 0 {
+		return
+	}
+	if size <= maxSpare {
+		b.spare = b.bytes
+		req.GetBody = b.again
+	}
+	if b.paid == 0 {
+		// net/http knows this type, and sends it with the headers in one write.
+		req.Body = io.NopCloser(bytes.NewReader(b.bytes))
+		b.bytes = nil
+		return
+	}
+	// This lets go of the bytes once they are sent, not when the reply comes.
+	req.Body = b
+	b.spareTimer = time.AfterFunc(spareFor, b.forgetSpare)
+}
+
+func (b *requestBody) again() (io.ReadCloser, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.spare == nil {
+		return nil, errors.New("the body is no longer held")
+	}
+	return io.NopCloser(bytes.NewReader(b.spare)), nil
+}
+
+func (b *requestBody) dropSpare() {
+	if b.spareTimer != nil {
+		b.spareTimer.Stop()
+	}
+	b.forgetSpare()
+}
+
+func (b *requestBody) forgetSpare() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spare = nil
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
@@ -149,6 +236,9 @@ func (b *requestBody) Close() error {
 func (b *requestBody) release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.limits.budget.Release(b.paid)
-	b.bytes, b.paid = nil, 0
+	if b.paid > 0 {
+		b.budget.returnFromRequest(b.paid)
+	}
+	b.bytes = nil
+	b.paid = 0
 }

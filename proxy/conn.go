@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/valyala/fasthttp"
 )
 
 const (
@@ -14,7 +16,7 @@ const (
 	watchAfter = 25 * time.Millisecond
 	// maxPushback is how much of a pipelined request is held while watching.
 	maxPushback = 64 << 10
-	// lingerFor is how long a refused upload is read and dropped.
+	// lingerFor is how long the rest of a refused upload is waited for, between two bytes.
 	lingerFor = 2 * time.Second
 )
 
@@ -23,7 +25,7 @@ const (
 // that follows pipelined bytes.
 type clientConn struct {
 	net.Conn
-	socket   net.Conn // under any TLS
+	socket   net.Conn // under any TLS, and without a limit on stalls
 	listener *listener
 	// turns counts the starts and ends of requests, so it is even while none is under way.
 	turns    atomic.Uint64
@@ -34,9 +36,10 @@ type clientConn struct {
 	linger atomic.Bool
 	// corked makes the next write, a reply's header, wait in held for a body that is at hand.
 	// One write in place of two saves a tenth of a small request's cost.
-	corked  bool
-	held    []byte
-	renewed time.Time // when the write deadline was last moved
+	corked bool
+	held   []byte
+	// onClose, if set, is called when the connection is closed.
+	onClose func()
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
@@ -48,16 +51,10 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Write limits each write. fasthttp's WriteTimeout would cover a whole stream.
 func (c *clientConn) Write(p []byte) (int, error) {
 	if c.corked {
 		c.corked, c.held = false, append(make([]byte, 0, len(p)+1024), p...)
 		return len(p), nil
-	}
-	// Moving the deadline costs more than a token's write should.
-	if now := time.Now(); now.Sub(c.renewed) > c.listener.timeout/16 && c.listener.timeout > 0 {
-		c.renewed = now
-		_ = c.SetWriteDeadline(c.deadline()) // on a closed connection the write fails too
 	}
 	owed := len(c.held)
 	if owed > 0 {
@@ -82,11 +79,33 @@ func (c *clientConn) ReadFrom(r io.Reader) (int64, error) {
 	return io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:])
 }
 
-func (c *clientConn) deadline() time.Time {
-	if c.listener.timeout == 0 {
-		return time.Time{}
+// closeUnread makes this request the connection's last. What is left of its body
+// must never be read as a second request.
+func (c *clientConn) closeUnread(ctx *fasthttp.RequestCtx) {
+	ctx.SetConnectionClose()
+	c.linger.Store(true)
+}
+
+// takeOver has serve use the connection in place of fasthttp, and then closes it.
+// fromClient starts with what fasthttp had buffered. cleanUp may be nil. It is
+// called even if the connection fails before serve could start.
+func (c *clientConn) takeOver(ctx *fasthttp.RequestCtx, cleanUp func(), serve func(fromClient io.Reader)) {
+	c.onClose = cleanUp
+	ctx.HijackSetNoResponse(true)
+	ctx.Hijack(func(hijacked net.Conn) {
+		defer c.listener.problems.contain(forwardingFailed)
+		serve(hijacked)
+	})
+}
+
+// limitStalls makes reads fail once the client has been silent for its timeout,
+// even a read that is already waiting.
+func (c *clientConn) limitStalls() {
+	// These fail only on a closed connection, whose reads fail too.
+	if timeout := c.listener.timeout; timeout > 0 {
+		_ = c.SetReadDeadline(time.Now().Add(timeout))
 	}
-	return time.Now().Add(c.listener.timeout)
+	_ = c.SetReadDeadline(time.Now().Add(whileMoving))
 }
 
 // interruptRead makes reads fail until the deadline is set again.
@@ -100,12 +119,25 @@ func (c *clientConn) Close() error {
 		return nil
 	}
 	defer c.listener.forget(c)
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.linger.Load() {
-		_ = half.CloseWrite()
-		_ = c.SetReadDeadline(time.Now().Add(lingerFor))
-		_, _ = io.Copy(io.Discard, c.Conn)
+	if c.onClose != nil {
+		c.onClose()
+	}
+	if c.linger.Load() && closeWrite(c.Conn) == nil {
+		c.discardRest()
 	}
 	return c.Conn.Close()
+}
+
+// discardRest reads for as long as the client sends. Many look for a reply only
+// once they have sent everything.
+func (c *clientConn) discardRest() {
+	buf := c.listener.buffers.Get().(*copyBuffer) //nolint:forcetypeassert // it holds no other kind
+	defer c.listener.buffers.Put(buf)
+	for c.socket.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
+		if _, err := c.socket.Read(buf[:]); err != nil {
+			return
+		}
+	}
 }
 
 // watch calls hungUp if the client closes its side before stop is called. In

@@ -79,7 +79,7 @@ func TestAnUpstreamThatAnswersBeforeItHasRead(t *testing.T) {
 	if status, reply := r.post(chatPath, strings.Repeat("x", 30<<20)); status != http.StatusRequestEntityTooLarge || reply != "no" {
 		t.Error(status, reply)
 	}
-	eventually(t, "the body's memory is free", func() bool { return r.opts.Bodies.budget.TryAcquire(40 << 20) })
+	eventually(t, "the body's memory is free", func() bool { return r.held() == 0 })
 	receive(t, held).Close()
 }
 
@@ -199,6 +199,8 @@ func TestABodyNeverBecomesASecondRequest(t *testing.T) {
 		"GET / HTTP/1.1\r\nHost: t\r\n" + length(len(hidden)) + "\r\n" + hidden,
 		"HEAD / HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks,
 		rawPost("/", strings.Repeat(hidden, 9)),
+		rawPost("/", strings.Repeat(hidden, 90_000)),
+		rawPost(chatPath, strings.Repeat(hidden, 9)),
 	} {
 		conn := r.dial(request + "GET / HTTP/1.1\r\nHost: t\r\nConnection: close\r\n\r\n")
 		if io.Copy(io.Discard, conn); smuggled.Swap(0) > 0 {
@@ -224,10 +226,10 @@ func TestNoRequestReachesAnotherHost(t *testing.T) {
 func TestPastAForwardingLimitTheRefusalIsQuickAndClear(t *testing.T) {
 	r := newRig(t, simulated(), func(o *Options) { o.Bodies = NewBodyLimits(1<<20, 1<<20) })
 	for sent, word := range map[string]string{
-		"POST / HTTP/1.1\r\nHost: t\r\nContent-Length: 999999999\r\n\r\n":                                         "max_body",
-		"POST / HTTP/1.1\r\nHost: t\r\nExpect: 100-continue\r\nContent-Length: 999999999\r\n\r\n":                 "max_body",
-		"POST / HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n200000\r\n" + strings.Repeat("x", 2<<20): "max_body",
-		"GET / HTTP/1.1\r\nHost: t\r\nX: " + strings.Repeat("x", 40<<10) + "\r\n\r\n":                             "32 KiB",
+		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nContent-Length: 999999999\r\n\r\n":                                         "max_body",
+		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nExpect: 100-continue\r\nContent-Length: 999999999\r\n\r\n":                 "max_body",
+		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n200000\r\n" + strings.Repeat("x", 2<<20): "max_body",
+		"GET / HTTP/1.1\r\nHost: t\r\nX: " + strings.Repeat("x", 40<<10) + "\r\n\r\n":                                           "32 KiB",
 	} {
 		conn := r.dial(sent)
 		_, body := conn.reply()

@@ -22,8 +22,6 @@ const (
 	maxWaiting = 128
 	// maxTokenizing calls run at once, to keep tacho's load on the server slight.
 	maxTokenizing = 2
-	// maxKeptText is the memory for all text that waits to be counted.
-	maxKeptText = 64 << 20
 )
 
 // A finisher completes the records of ended requests, off the request path, and
@@ -32,7 +30,7 @@ type finisher struct {
 	p    *Proxy
 	open sync.WaitGroup // records begun and not yet handed over
 
-	waiting, tokenizing, text *semaphore.Weighted
+	waiting, tokenizing *semaphore.Weighted
 	// opensInPrompt holds the models seen to close thoughts they never opened.
 	opensInPrompt *lru.Cache[string, struct{}]
 	// asked holds when the server was last asked about a model it had not listed.
@@ -40,8 +38,7 @@ type finisher struct {
 }
 
 func newFinisher(p *Proxy) *finisher {
-	f := &finisher{p: p, waiting: semaphore.NewWeighted(maxWaiting), tokenizing: semaphore.NewWeighted(maxTokenizing),
-		text: semaphore.NewWeighted(maxKeptText)}
+	f := &finisher{p: p, waiting: semaphore.NewWeighted(maxWaiting), tokenizing: semaphore.NewWeighted(maxTokenizing)}
 	// These fail only for a size below 1.
 	f.opensInPrompt, _ = lru.New[string, struct{}](256)
 	f.asked, _ = lru.New[string, time.Time](256)
@@ -51,6 +48,8 @@ func newFinisher(p *Proxy) *finisher {
 // expect announces a later call of finish.
 func (f *finisher) expect() { f.open.Add(1) }
 
+// finish hands over the record, now or soon. A panic in one of its steps costs only
+// what that step would have added.
 func (f *finisher) finish(m *meter) {
 	thought, answer := m.texts()
 	ask := f.shouldAsk(m)
@@ -60,22 +59,29 @@ func (f *finisher) finish(m *meter) {
 	}
 	go func() {
 		defer f.waiting.Release(1)
-		ctx, cancel := context.WithTimeout(context.Background(), finishWithin)
-		defer cancel()
-		if ask {
-			// A prober that has stopped would use up the tokenizer's time.
-			asking, stopAsking := context.WithTimeout(f.p.probing, finishWithin)
-			f.p.prober.Await(asking)
-			stopAsking()
-		}
-		var known measure.Known
-		if f.tokenizing.Acquire(ctx, 1) == nil {
-			model := f.model(m)
-			known.Thought, known.Answer = f.p.prober.Tokenize(ctx, model, thought), f.p.prober.Tokenize(ctx, model, answer)
-			f.tokenizing.Release(1)
-		}
-		f.handOver(m, known)
+		f.handOver(m, f.askServer(m, ask, thought, answer))
 	}()
+}
+
+// askServer has the texts counted, after a new look at the server if identify is set.
+func (f *finisher) askServer(m *meter, identify bool, thought, answer []byte) (known measure.Known) {
+	defer f.p.problems.contain(recordingFailed)
+	ctx, cancel := context.WithTimeout(context.Background(), finishWithin)
+	defer cancel()
+	if identify {
+		// A prober that has stopped would use up the tokenizer's time.
+		asking, stopAsking := context.WithTimeout(f.p.probing, finishWithin)
+		defer stopAsking()
+		f.p.prober.Await(asking)
+	}
+	if f.tokenizing.Acquire(ctx, 1) != nil {
+		return known
+	}
+	defer f.tokenizing.Release(1)
+	model := f.model(m)
+	known.Thought = f.p.prober.Tokenize(ctx, model, thought)
+	known.Answer = f.p.prober.Tokenize(ctx, model, answer)
+	return known
 }
 
 func (f *finisher) model(m *meter) probe.Model {
@@ -86,6 +92,7 @@ func (f *finisher) model(m *meter) probe.Model {
 // shouldAsk reports whether the reply came from a model that the last probe did
 // not find, as when this request made Ollama load it.
 func (f *finisher) shouldAsk(m *meter) bool {
+	defer m.guard()
 	server := f.p.prober.Server()
 	if _, listed := server.Model(m.rec.Model); listed || m.reading == nil || server.Swap || server.Runtime == "" && server.Err == nil {
 		return false
@@ -100,22 +107,33 @@ func (f *finisher) shouldAsk(m *meter) bool {
 
 func (f *finisher) handOver(m *meter, known measure.Known) {
 	defer f.open.Done()
-	model, windows := f.model(m), f.p.opts.ContextLength
-	configured := cmp.Or(windows[record.ModelName(m.rec.Model)], windows[model.Name], windows[""])
-	m.rec.Runtime = model.Runtime
-	m.rec.ContextWindow = m.rec.ContextWindow.Or(model.Window()).Or(record.Opt[int64]{V: configured, Known: configured > 0})
-	if m.reading != nil {
-		f.fill(m, known)
-		f.p.prober.Used(m.rec.Model, m.rec.Fingerprint)
-	}
+	defer f.p.problems.contain(recordingFailed)
+	f.fill(m, known)
+	f.trace(m)
+	f.p.opts.Sink.Request(m.rec)
+}
+
+func (f *finisher) trace(m *meter) {
+	defer f.p.problems.contain(recordingFailed)
 	if trace := f.p.opts.Trace; trace != nil {
 		trace(m.rec, m.trace[0], m.trace[1])
 	}
-	f.p.opts.Sink.Request(m.rec)
 }
 
 func (f *finisher) fill(m *meter, known measure.Known) {
 	defer m.guard()
+	model, windows := f.model(m), f.p.opts.ContextLength
+	configured := cmp.Or(windows[record.ModelName(m.rec.Model)], windows[model.Name], windows[""])
+	window := model.Window().Or(record.Opt[int64]{V: configured, Known: configured > 0})
+	m.rec.Runtime = model.Runtime
+	m.rec.ContextWindow = m.rec.ContextWindow.Or(window)
+	if m.reading != nil {
+		f.fillFromReply(m, known)
+		f.p.prober.Used(m.rec.Model, m.rec.Fingerprint)
+	}
+}
+
+func (f *finisher) fillFromReply(m *meter, known measure.Known) {
 	model := cmp.Or(m.reading.Model(), m.rec.Model)
 	if m.reading.ClosedUnopened() {
 		f.opensInPrompt.Add(model, struct{}{})

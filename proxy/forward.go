@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
-	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -14,185 +12,138 @@ import (
 )
 
 // forward handles one request. A reply's body is copied after it returns, when
-// fasthttp reads the relay; nothing but the reply's trailers may touch c then.
+// the relay is read; nothing but the trailers may touch c then.
 func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	conn := c.Conn().(*clientConn) //nolint:forcetypeassert // the listener makes no other kind
+	r := &relay{p: p, conn: conn}
+	r.ctx, r.cancel = context.WithCancelCause(p.ctx)
+	defer func() {
+		if v := recover(); v != nil {
+			r.fault(v)
+			c.Response.Reset()
+			r.reject(c, faultRefusal())
+		}
+	}()
+
+	// Once an upload runs, the request's header is its own.
+	http11 := c.Request.Header.IsHTTP11()
+	req, refused := r.prepare(c)
+	if refused != nil {
+		r.reject(c, refused)
+		return
+	}
+	if err := r.send(req); err != nil {
+		r.fail(c, err)
+		return
+	}
+	stripUsage := r.meter.askedForUsage() && strippable(r.from)
+	r.meter.reply(r.from)
+	p.hintAtOrigins(req, r.from)
+	p.noteServer(r.from)
+	if r.from.StatusCode == http.StatusSwitchingProtocols {
+		r.body.detach()
+		r.release()
+		r.meter.end(record.OK)
+		p.tunnel(c, conn, r.from, r.body)
+		return
+	}
+	r.answer(c, req.Method, http11, stripUsage)
+}
+
+// prepare returns the request for the upstream, or why there is none.
+func (r *relay) prepare(c *fasthttp.RequestCtx) (*http.Request, *refusal) {
+	p := r.p
 	u, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
 	header := clientHeader(c)
 	if p.caughtLoop(header) {
-		p.reject(c, conn, nil, loopRefusal())
-		return
+		return nil, loopRefusal()
 	}
-	m := p.newMeter(c.IsPost(), path, header, conn.RemoteAddr())
-
-	body, refused := p.admit(c, conn)
-	if refused != nil {
-		p.reject(c, conn, m, refused)
-		return
-	}
-	makeOutbound(header)
-	m.begin(header, body)
-
-	r := p.newRelay(conn, m)
-	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
-	req.Close = p.spoilsConnection(m)
-	body.attach(req)
-	copyTrailers(req, &c.Request.Header)
-	resp, reply, err := p.upstream.roundTrip(req)
-	if err != nil {
-		if r.ctx.Err() == nil {
-			p.prober.Failed()
-		}
-		p.refuse(c, m, p.unanswered(r.ctx, err), r.broken())
-		r.release()
-		return
-	}
-	stripUsage := m.askedForUsage() && strippable(resp)
-	m.reply(resp)
-	p.hintAtOrigins(req, resp)
-	p.noteServer(resp)
-	if r.from, r.body = resp, reply; resp.StatusCode == http.StatusSwitchingProtocols {
-		reply.detach()
-		r.release()
-		m.end(record.OK)
-		p.tunnel(c, conn, resp, reply)
-		return
-	}
-	r.start(&c.Response, stripUsage)
-}
-
-// admit returns the request's body, or why it cannot be forwarded.
-func (p *Proxy) admit(c *fasthttp.RequestCtx, conn *clientConn) (*requestBody, *refusal) {
+	r.meter = p.newMeter(p.recognise(c.IsPost(), path), header, r.conn.RemoteAddr())
 	if c.IsConnect() {
-		return nil, &refusal{http.StatusMethodNotAllowed, "not_a_forward_proxy", "tacho is a reverse proxy; use its address as the client's base URL"}
+		return nil, connectRefusal()
 	}
 	if refused := p.guardHost(string(c.Request.Header.Host())); refused != nil {
 		return nil, refused
 	}
-	return p.opts.Bodies.read(c, conn)
-}
-
-// reject refuses a request that was not read whole. What is left of its body must
-// never be read as a second request.
-func (p *Proxy) reject(c *fasthttp.RequestCtx, conn *clientConn, m *meter, r *refusal) {
-	c.SetConnectionClose()
-	conn.linger.Store(true)
-	p.refuse(c, m, r, record.Rejected)
-}
-
-func (p *Proxy) refuse(c *fasthttp.RequestCtx, m *meter, r *refusal, outcome record.Outcome) {
-	if outcome == record.ClientLeft {
-		// A client that only closed its sending side could still read a status,
-		// and none would be true.
-		c.HijackSetNoResponse(true)
-		c.Hijack(func(net.Conn) {})
-	} else {
-		p.problems.warn("answered a request with an error: "+r.code, r.message)
-		m.refused(r.status)
-		r.write(c)
+	makeOutbound(header)
+	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
+	if r.meter == nil && isUpload(&c.Request) {
+		r.upload = newUpload(r, req, &c.Request)
+	} else if refused := r.readBody(req, &c.Request); refused != nil {
+		return nil, refused
 	}
-	m.end(outcome)
+	req.Close = p.spoilsConnection(r.meter)
+	return req, nil
 }
 
-// A relay is the upstream's side of one request, and then the body that the
-// client is sent.
-type relay struct {
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	stopWatch func()
-	timeout   time.Duration
-	silence   *time.Timer // nil without a timeout
-	meter     *meter
-	conn      *clientConn
-
-	from     *http.Response
-	body     *upstreamBody
-	trailers *fasthttp.ResponseHeader
-}
-
-func (p *Proxy) newRelay(conn *clientConn, m *meter) *relay {
-	r := &relay{meter: m, conn: conn, timeout: p.opts.UpstreamTimeout}
-	r.ctx, r.cancel = context.WithCancelCause(p.ctx)
-	r.stopWatch = conn.watch(func() { r.cancel(errClientLeft) })
-	if r.timeout > 0 {
-		r.silence = time.AfterFunc(r.timeout, func() {
-			p.problems.warn("broke off a request", errSilent.Error())
-			r.cancel(errSilent)
-		})
+// readBody reads from's body whole, and makes it the body of to.
+func (r *relay) readBody(to *http.Request, from *fasthttp.Request) (refused *refusal) {
+	limit := int64(smallBody)
+	if r.meter != nil {
+		limit = r.p.opts.Bodies.each
 	}
-	return r
-}
-
-// start makes the relay the body of the client's reply. SetBodyStreamWriter
-// would end the client's transfer cleanly when the upstream dies.
-func (r *relay) start(to *fasthttp.Response, stripUsage bool) {
-	from := r.from
-	r.trailers = &to.Header
-	copyReplyHeader(&to.Header, from)
-	to.ImmediateHeaderFlush = true
-	if from.Body == http.NoBody {
-		r.meter.end(record.OK)
+	r.request, refused = r.p.opts.Bodies.read(from, limit)
+	if refused != nil {
+		return refused
 	}
-	if stripUsage {
-		to.SetBodyStream(struct {
-			io.Reader
-			io.Closer
-		}{&usageStripper{from: r}, r}, -1)
-		return
-	}
-	r.conn.corked = from.Body != http.NoBody && from.ContentLength > 0 && r.body.arrived()
-	to.SetBodyStream(r, int(from.ContentLength))
-}
-
-// Read hands on one piece, which fasthttp sends at once.
-func (r *relay) Read(p []byte) (int, error) {
-	if r.silence != nil {
-		// Time spent waiting for a slow client is not the upstream's silence.
-		r.silence.Reset(r.timeout)
-		defer r.silence.Stop()
-	}
-	n, err := r.body.Read(p)
-	r.meter.write(p[:n])
-	if errors.Is(err, io.EOF) {
-		r.meter.end(record.OK)
-		for name, values := range r.from.Trailer {
-			_ = r.trailers.AddTrailer(name) // it may not have been announced
-			for _, value := range values {
-				r.trailers.Add(name, value)
-			}
-		}
-	} else if err != nil {
-		r.meter.end(r.broken())
-	}
-	return n, err
-}
-
-// broken says whose doing it was that the exchange broke off.
-func (r *relay) broken() record.Outcome {
-	switch cause := context.Cause(r.ctx); {
-	case errors.Is(cause, errClientLeft):
-		return record.ClientLeft
-	case errors.Is(cause, errShutdown):
-		return record.Shutdown
-	}
-	return record.UpstreamError
-}
-
-// Close is called by fasthttp in every case. If the reply has not ended by
-// then, a write to the client failed.
-func (r *relay) Close() error {
-	r.conn.uncork()
-	r.body.Close()
-	r.cancel(errClientLeft)
-	r.meter.end(r.broken())
-	r.release()
+	r.meter.begin(to.Header, r.request)
+	r.request.attach(to)
+	copyTrailers(to, &from.Header)
+	r.watchClient()
 	return nil
 }
 
-func (r *relay) release() {
-	r.stopWatch()
-	r.cancel(nil)
-	if r.silence != nil {
-		r.silence.Stop()
+// send returns once the upstream's header has come.
+func (r *relay) send(req *http.Request) (err error) {
+	if limit := r.p.opts.UpstreamTimeout; limit > 0 {
+		r.silence = newSilenceTimer(limit, func() {
+			r.p.problems.warn("broke off a request", errSilent.Error())
+			r.cancel(errSilent)
+		})
+		r.silence.follow(req)
 	}
+	r.from, r.body, err = r.p.upstream.roundTrip(req)
+	r.silence.pause()
+	if r.request != nil {
+		r.request.dropSpare()
+	}
+	return err
+}
+
+// fail answers a request that the upstream did not.
+func (r *relay) fail(c *fasthttp.RequestCtx, err error) {
+	if r.ctx.Err() == nil {
+		r.p.prober.Failed()
+	}
+	if r.upload.unfinished() {
+		r.conn.closeUnread(c)
+	}
+	r.refuse(c, r.p.unanswered(r.ctx, err), r.broken())
+}
+
+// reject refuses a request that may not have been read whole.
+func (r *relay) reject(c *fasthttp.RequestCtx, refused *refusal) {
+	r.conn.closeUnread(c)
+	switch {
+	case errors.Is(context.Cause(r.ctx), errFault):
+		r.refuse(c, refused, record.UpstreamError)
+	case r.p.ctx.Err() != nil:
+		r.refuse(c, stoppingRefusal(), record.Shutdown)
+	default:
+		r.refuse(c, refused, record.Rejected)
+	}
+}
+
+func (r *relay) refuse(c *fasthttp.RequestCtx, refused *refusal, outcome record.Outcome) {
+	defer r.Close()
+	if outcome == record.ClientLeft {
+		// A client that only closed its sending side could still read a status,
+		// and none would be true.
+		r.conn.takeOver(c, nil, func(io.Reader) {})
+	} else {
+		r.p.problems.warn("answered a request with an error: "+refused.code, refused.message)
+		r.meter.refused(refused.status)
+		refused.write(c)
+	}
+	r.meter.end(outcome)
 }

@@ -143,6 +143,9 @@ func rigBefore(t testing.TB, upstream string, configure ...func(*Options)) *rig 
 	t.Cleanup(func() {
 		r.client.CloseIdleConnections()
 		r.stopNow()
+		if held := r.held(); held != 0 {
+			t.Errorf("%d bytes of the budget were never returned", held)
+		}
 		if err := receive(t, served); err != nil {
 			t.Error(err)
 		}
@@ -154,6 +157,14 @@ func (r *rig) stopNow() {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	r.Shutdown(ctx)
+}
+
+// held is how much of the budget is in use.
+func (r *rig) held() int64 {
+	b := r.opts.Bodies.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.requests + b.replies
 }
 
 const chatPath = "/v1/chat/completions"

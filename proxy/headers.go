@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"iter"
 	"net"
 	"net/http"
 	"net/netip"
@@ -71,15 +72,40 @@ func makeOutbound(h http.Header) {
 	}
 }
 
-// copyTrailers passes on the fields that followed a request's body.
-func copyTrailers(to *http.Request, from *fasthttp.RequestHeader) {
-	for name := range from.Trailers() {
-		if value := from.PeekBytes(name); to.Body != nil && len(value) > 0 && !bytes.HasPrefix(name, []byte("X-Tacho-")) {
-			if to.Trailer == nil {
-				to.Trailer, to.ContentLength = http.Header{}, -1
+// forwardedTrailers are the names of the fields that follow a request's body: those
+// announced, and once it has been read also the rest.
+func forwardedTrailers(from *fasthttp.RequestHeader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name := range from.Trailers() {
+			if !bytes.HasPrefix(name, []byte("X-Tacho-")) && !yield(string(name)) {
+				return
 			}
-			to.Trailer.Add(string(name), string(value))
 		}
+	}
+}
+
+func addTrailers(to http.Header, from *fasthttp.RequestHeader) {
+	for name := range forwardedTrailers(from) {
+		var values []string
+		for _, value := range from.PeekAllTrailer(name) {
+			values = append(values, string(value))
+		}
+		if values != nil {
+			to[name] = values
+		}
+	}
+}
+
+// copyTrailers passes on the fields that followed a body that was read whole.
+func copyTrailers(to *http.Request, from *fasthttp.RequestHeader) {
+	if to.Body == nil || len(from.PeekTrailerKeys()) == 0 {
+		return
+	}
+	trailers := http.Header{}
+	addTrailers(trailers, from)
+	if len(trailers) > 0 {
+		to.Trailer = trailers
+		to.ContentLength = -1
 	}
 }
 

@@ -70,10 +70,10 @@ func (l *listener) setAccepting(accepting bool) {
 }
 
 func (l *listener) track(socket net.Conn) (net.Conn, error) {
-	c := &clientConn{Conn: socket, socket: socket, listener: l}
+	c := &clientConn{Conn: guardStalls(socket, l.timeout), socket: socket, listener: l}
 	// The watch must sit above TLS to see a close_notify.
 	if l.tls != nil {
-		c.Conn = tls.Server(socket, l.tls)
+		c.Conn = tls.Server(c.Conn, l.tls)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

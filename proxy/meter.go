@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"fmt"
 	"math"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -36,33 +34,61 @@ type meter struct {
 	ended    bool
 }
 
-// newMeter returns nil for a request that neither generates nor embeds.
-func (p *Proxy) newMeter(post bool, path string, h http.Header, peer net.Addr) *meter {
-	api := measure.Recognise(path, p.prober.Server().Runtime)
-	if !post || api == nil {
+// recognise returns nil for a request that neither generates nor embeds.
+func (p *Proxy) recognise(post bool, path string) measure.API {
+	if !post {
+		return nil
+	}
+	return measure.Recognise(path, p.prober.Server().Runtime)
+}
+
+// newMeter only counts a request without an API, and returns nil for it.
+func (p *Proxy) newMeter(api measure.API, h http.Header, peer net.Addr) *meter {
+	defer p.problems.contain(recordingFailed)
+	if api == nil {
 		p.opts.Sink.Other(p.opts.Name)
 		return nil
 	}
-	// Version 7 sorts by time, so the index on ids only grows at its end.
-	rec := &record.Request{ID: uuid.Must(uuid.NewV7()).String(), StartedAt: time.Now(), Upstream: p.opts.Name,
-		UsageInjected: record.Some(false)}
-	p.identify(rec, h, peer)
+	rec := &record.Request{
+		// Version 7 sorts by time, so the index on ids only grows at its end.
+		ID:            uuid.Must(uuid.NewV7()).String(),
+		StartedAt:     time.Now(),
+		Upstream:      p.opts.Name,
+		UsageInjected: record.Some(false),
+	}
+	m := &meter{p: p, api: api, rec: rec, trace: [2]string{h.Get("Traceparent"), h.Get("Tracestate")}}
+	m.identify(h, peer)
 	p.finisher.expect()
-	return &meter{p: p, api: api, rec: rec, trace: [2]string{h.Get("Traceparent"), h.Get("Tracestate")}}
+	return m
+}
+
+func (m *meter) identify(h http.Header, peer net.Addr) {
+	defer m.guard()
+	m.p.identify(m.rec, h, peer)
 }
 
 // guard, when deferred, turns a reader's panic into a gap in the record.
 func (m *meter) guard() {
 	if v := recover(); v != nil {
-		// The value itself could quote a prompt.
-		m.p.problems.warn("a reader failed; the request was forwarded but not measured. Please report this",
-			fmt.Sprintf("%T\n%s", v, debug.Stack()))
-		m.rec.Unmeasured = measure.Fault
-		if m.reading != nil {
-			m.reading.Release()
-		}
-		m.request, m.reading = nil, nil
+		m.p.problems.panicked(measuringFailed, v)
+		m.giveUp()
 	}
+}
+
+// fault notes that forwarding itself has failed.
+func (m *meter) fault() {
+	if m != nil && !m.ended {
+		m.giveUp()
+	}
+}
+
+func (m *meter) giveUp() {
+	m.rec.Unmeasured = measure.Fault
+	if m.reading != nil {
+		m.reading.Release()
+	}
+	m.request = nil
+	m.reading = nil
 }
 
 // begin reads the request, which is about to be forwarded, and asks for usage
@@ -74,6 +100,7 @@ func (m *meter) begin(h http.Header, body *requestBody) {
 	m.read(h, body)
 	m.ticket, m.inFlight = m.p.flight.enter(m), true
 	m.rec.Concurrency = record.Some(m.ticket.concurrency)
+	defer m.guard()
 	m.p.prober.Used(m.rec.Model, "")
 }
 
@@ -104,9 +131,10 @@ func (m *meter) texts() (thought, answer []byte) {
 
 // refused notes an answer of tacho's own.
 func (m *meter) refused(status int) {
-	if m == nil {
+	if m == nil || m.ended {
 		return
 	}
+	defer m.guard()
 	m.land()
 	m.rec.Status, m.rec.Stream = record.Some(int64(status)), record.Some(false)
 	if m.rec.CapState == "" {
@@ -129,9 +157,11 @@ func (m *meter) reply(resp *http.Response) {
 		m.rec.Stream = record.Some(false)
 		m.end(record.Rejected)
 	case m.request != nil:
+		budget := m.p.opts.Bodies.forReplies()
 		m.reading = measure.NewReply(m.request, resp.Header)
+		m.reading.Limit(budget)
 		if m.p.prober.CanTokenize(m.p.finisher.model(m)) {
-			m.reading.KeepText(m.p.finisher.text)
+			m.reading.KeepText(budget)
 		}
 	}
 }

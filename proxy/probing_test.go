@@ -230,7 +230,7 @@ func TestAHungTokenizerDelaysNoRequestAndLosesNoRecord(t *testing.T) {
 		for range maxWaiting + 20 {
 			check(t, r.record(), `{"reasoning_source":"estimated","reasoning_tokens":30}`)
 		}
-		if time.Since(start) > finishWithin || !r.finisher.text.TryAcquire(maxKeptText) {
+		if time.Since(start) > finishWithin || r.held() != 0 {
 			t.Errorf("the records took %v, or text is still held", time.Since(start))
 		}
 	})

@@ -71,7 +71,7 @@ type Options struct {
 	// ClientTimeout is the longest a client may take over its headers, or stall
 	// while it sends a body or reads a reply. Zero means no limit.
 	ClientTimeout time.Duration
-	// Bodies limits request bodies. Proxies may share one.
+	// Bodies limits what is held of requests and replies. Proxies may share one.
 	Bodies *BodyLimits
 
 	Sink Sink
@@ -113,7 +113,9 @@ const firstProbe = 500 * time.Millisecond
 
 // New returns a proxy that will accept from ln. Call Serve, then Shutdown.
 func New(ln net.Listener, opts Options) *Proxy {
-	p := &Proxy{opts: opts, agent: "tacho (probe " + rand.Text()[:8] + ")", upstream: newPool(opts.Upstream, opts.Transport), problems: newProblemLog(opts.Log.With("upstream", opts.Name))}
+	p := &Proxy{opts: opts, agent: "tacho (probe " + rand.Text()[:8] + ")"}
+	p.problems = newProblemLog(opts.Log.With("upstream", opts.Name))
+	p.upstream = newPool(opts.Upstream, opts.Transport, p.problems)
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
 	p.finisher = newFinisher(p)
@@ -124,6 +126,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 	probing, endProbing := context.WithCancel(context.Background())
 	p.probing = probing
 	p.stopProbing = sync.OnceFunc(func() {
+		defer p.problems.contain(recordingFailed)
 		endProbing()
 		p.prober.Stop()
 	})
@@ -131,20 +134,20 @@ func New(ln net.Listener, opts Options) *Proxy {
 		DisableStartupMessage:        true,
 		DisableDefaultContentType:    true,
 		DisablePreParseMultipartForm: true, // it would reorder the parts
-		StreamRequestBody:            true, // BodyLimits reads it instead
+		StreamRequestBody:            true, // a relay reads it instead
 		ReadBufferSize:               maxHeaderBytes,
 		ReadTimeout:                  opts.ClientTimeout,
 		// Longer than clients keep idle connections, so that they hang up first
 		// and never write a request into one that is closing.
 		IdleTimeout:  15 * time.Minute,
-		ErrorHandler: refuseMalformed,
+		ErrorHandler: p.refuseMalformed,
 	})
 	p.app.Use(func(c *fiber.Ctx) error {
 		p.forward(c.Context())
 		return nil
 	})
 	server := p.app.Server()
-	server.HeaderReceived = opts.Bodies.screen
+	server.HeaderReceived = p.screen
 	server.ConnState = noteState
 	route := server.Handler
 	server.Handler = func(c *fasthttp.RequestCtx) {
@@ -204,7 +207,9 @@ func (p *Proxy) Serve() error { return p.app.Listener(p.listener) }
 
 // The reasons for which tacho cancels a request to the upstream.
 var (
-	errShutdown   = errors.New("tacho is shutting down")
-	errClientLeft = errors.New("the client left")
-	errSilent     = errors.New("the upstream was silent for longer than --upstream-timeout")
+	errShutdown    = errors.New("tacho is shutting down")
+	errClientLeft  = errors.New("the client left")
+	errUploadBroke = errors.New("the request's body broke off")
+	errFault       = errors.New("tacho failed")
+	errSilent      = errors.New("the upstream was silent for longer than --upstream-timeout")
 )

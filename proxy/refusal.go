@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
-	"sync"
-	"time"
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
@@ -42,13 +39,35 @@ func (r *refusal) write(c *fasthttp.RequestCtx) {
 	c.SetBody(body)
 }
 
+func stoppingRefusal() *refusal {
+	return &refusal{status: http.StatusServiceUnavailable, code: "tacho_stopping", message: errShutdown.Error()}
+}
+
+func faultRefusal() *refusal {
+	return &refusal{
+		status:  http.StatusInternalServerError,
+		code:    "tacho_fault",
+		message: "a fault in tacho broke off this request; its log has the details",
+	}
+}
+
+func connectRefusal() *refusal {
+	return &refusal{
+		status:  http.StatusMethodNotAllowed,
+		code:    "not_a_forward_proxy",
+		message: "tacho is a reverse proxy; use its address as the client's base URL",
+	}
+}
+
 // unanswered explains why the upstream gave no reply.
 func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errSilent):
 		return &refusal{http.StatusGatewayTimeout, "upstream_timeout", fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)}
+	case errors.Is(cause, errUploadBroke):
+		return incompleteBody()
 	case cause != nil:
-		return &refusal{http.StatusServiceUnavailable, "tacho_stopping", cause.Error()}
+		return stoppingRefusal()
 	}
 	// Other errors quote what the upstream sent, or the request.
 	why := "it closed the connection or did not speak HTTP"
@@ -63,38 +82,19 @@ func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 
 // refuseMalformed answers what fasthttp could not parse. Its own messages quote
 // the request.
-func refuseMalformed(c *fiber.Ctx, err error) error {
+func (p *Proxy) refuseMalformed(c *fiber.Ctx, err error) error {
 	r := &refusal{http.StatusBadRequest, "malformed_request", "the request is not valid HTTP, or broke off"}
 	if e, ok := errors.AsType[*fiber.Error](err); ok && e.Code == http.StatusRequestHeaderFieldsTooLarge {
 		r = &refusal{e.Code, "headers_too_large", fmt.Sprintf("the request's headers are over tacho's limit of %d KiB", maxHeaderBytes>>10)}
 	} else if ok && e.Code == http.StatusRequestTimeout {
 		r = &refusal{e.Code, "client_timeout", "the request did not arrive within client_timeout"}
 	}
+	if p.ctx.Err() != nil {
+		r = stoppingRefusal()
+	}
 	r.write(c.Context())
 	if conn, ok := c.Context().Conn().(*clientConn); ok {
 		conn.linger.Store(r.status != http.StatusRequestTimeout)
 	}
 	return nil
-}
-
-// A problemLog says each kind of problem at most once a minute, off the request
-// path: a full pipe behind the log must not stop traffic.
-type problemLog struct {
-	log  *slog.Logger
-	mu   sync.Mutex
-	said map[string]time.Time
-}
-
-func newProblemLog(log *slog.Logger) *problemLog {
-	return &problemLog{log: log, said: map[string]time.Time{}}
-}
-
-// warn logs a problem. kind must be one of a fixed few texts.
-func (l *problemLog) warn(kind, cause string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if last, ok := l.said[kind]; !ok || time.Since(last) > time.Minute {
-		l.said[kind] = time.Now()
-		go l.log.Warn(kind, "cause", cause)
-	}
 }

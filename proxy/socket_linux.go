@@ -31,6 +31,10 @@ type call struct {
 	done  int
 	errno syscall.Errno
 	try   func(fd uintptr) bool
+	// moved counts the bytes since the socket was last found silent.
+	moved int
+	// reset is set once the peer has aborted the connection, rather than closed it.
+	reset bool
 }
 
 func quiet(conn net.Conn) net.Conn {
@@ -75,7 +79,10 @@ func (c *call) run(op string, p []byte, wait func(func(uintptr) bool) error) (in
 	defer c.mu.Unlock()
 	c.buf, c.done, c.errno = p, 0, 0
 	err := wait(c.try)
-	if c.buf = nil; c.errno != 0 {
+	c.buf = nil
+	c.moved += c.done
+	if c.errno != 0 {
+		c.reset = c.reset || c.errno != syscall.EPIPE // which Linux gives if a close came first
 		err = &net.OpError{Op: op, Net: "tcp", Err: os.NewSyscallError(op, c.errno)}
 	} else if err == nil && c.done == 0 {
 		err = io.EOF
@@ -96,5 +103,25 @@ func (s *quietSocket) silent() (silent bool) {
 		_, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&one[0])), 1, syscall.MSG_PEEK, 0, 0)
 		silent = errno == syscall.EAGAIN
 	})
+	s.write.moved = 0
 	return silent && err == nil
+}
+
+// undelivered reports whether the peer provably closed before any of what was written
+// since the call of silent reached it. A close acknowledges all that had arrived. A
+// reset does not, so it proves nothing. No read or write may be under way.
+func (s *quietSocket) undelivered() bool {
+	if s.write.moved == 0 {
+		return true
+	}
+	return !s.read.reset && !s.write.reset && unacknowledged(s) >= s.write.moved
+}
+
+// unacknowledged is how many written bytes the peer has yet to confirm, or 0 if that is unknown.
+func unacknowledged(conn net.Conn) (bytes int) {
+	if s, ok := conn.(*quietSocket); ok {
+		// Both fail only on a closed socket.
+		_ = s.raw.Control(func(fd uintptr) { bytes, _ = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ) })
+	}
+	return bytes
 }

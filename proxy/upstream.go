@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -21,7 +22,15 @@ const (
 	// inlineBody is the largest body that is sent before the reply is read. It
 	// fits the socket's buffer, so sending it never waits for the server.
 	inlineBody = 16 << 10
+	// restAfterStream is how long a connection is left alone after a stream. uvicorn
+	// closes it, unannounced, if the code that follows the last chunk fails.
+	restAfterStream = 500 * time.Millisecond
+	// maxResting keeps a flood of short streams from opening connections without end.
+	maxResting = 256
 )
+
+// errUndelivered is for a request that provably never reached the server.
+var errUndelivered = errors.New("the upstream had closed the connection")
 
 // A pool sends requests to the upstream, each on the goroutine that serves it.
 //
@@ -33,6 +42,7 @@ type pool struct {
 	addr     string
 	tls      *tls.Config // nil for http
 	writers  sync.Pool
+	problems *problemLog
 
 	mu      sync.Mutex
 	idle    []*upstreamConn // the last used last
@@ -44,11 +54,13 @@ type upstreamConn struct {
 	socket  net.Conn // under any TLS
 	limit   io.LimitedReader
 	replies *bufio.Reader
-	since   time.Time // when it became idle
+	since   time.Time     // when it became idle; zero while it is new
+	rest    time.Duration // how long after that it may be used
 }
 
-func newPool(upstream *url.URL, settings *http.Transport) *pool {
-	p := &pool{settings: settings, writers: sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 8<<10) }}}
+func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) *pool {
+	p := &pool{settings: settings, problems: problems}
+	p.writers.New = func() any { return bufio.NewWriterSize(nil, 8<<10) }
 	port := "80"
 	if upstream.Scheme == "https" {
 		p.tls, port = settings.TLSClientConfig.Clone(), "443"
@@ -58,13 +70,17 @@ func newPool(upstream *url.URL, settings *http.Transport) *pool {
 	return p
 }
 
-// roundTrip never sends a request twice, unless it has no effect. The body that it
-// returns must be closed; it ends when the request's context does.
+// roundTrip never lets the server see a request twice, unless it has no effect. The
+// body that it returns must be closed; it ends when the request's context does.
 func (p *pool) roundTrip(req *http.Request) (*http.Response, *upstreamBody, error) {
-	if conn := p.takeIdle(); conn != nil {
-		resp, body, err := p.exchange(conn, req)
-		if harmless := req.Body == nil && (req.Method == http.MethodGet || req.Method == http.MethodHead); err == nil || !harmless {
-			return resp, body, err
+	// The server may be closing an idle connection just now, so only a request that
+	// could be sent again may take one.
+	if req.Body == nil || req.GetBody != nil {
+		if conn := p.takeIdle(); conn != nil {
+			resp, body, err := p.exchange(conn, req)
+			if err == nil || !rewind(req, err) {
+				return resp, body, err
+			}
 		}
 	}
 	conn, err := p.dial(req.Context())
@@ -75,6 +91,18 @@ func (p *pool) roundTrip(req *http.Request) (*http.Response, *upstreamBody, erro
 		return nil, nil, err
 	}
 	return p.exchange(conn, req)
+}
+
+// rewind readies req to be sent again after err, if that is safe.
+func rewind(req *http.Request, err error) bool {
+	if req.Body == nil {
+		return errors.Is(err, errUndelivered) || req.Method == http.MethodGet || req.Method == http.MethodHead
+	}
+	if !errors.Is(err, errUndelivered) {
+		return false
+	}
+	req.Body, err = req.GetBody()
+	return err == nil
 }
 
 func (p *pool) dial(ctx context.Context) (*upstreamConn, error) {
@@ -101,39 +129,91 @@ func (p *pool) dial(ctx context.Context) (*upstreamConn, error) {
 // drop closes the socket at once, without the TLS farewell that could block.
 func (c *upstreamConn) drop() { _ = c.socket.Close() }
 
+// ReadFrom makes a bufio.Writer pass on the pieces of a body as they come.
+func (c *upstreamConn) ReadFrom(r io.Reader) (int64, error) {
+	return io.Copy(struct{ io.Writer }{c.Conn}, r)
+}
+
+func sentInline(req *http.Request) bool {
+	return req.ContentLength >= 0 && req.ContentLength <= inlineBody
+}
+
 func (p *pool) exchange(conn *upstreamConn, req *http.Request) (*http.Response, *upstreamBody, error) {
-	b := &upstreamBody{pool: p, conn: conn, sent: make(chan error, 1), detach: context.AfterFunc(req.Context(), conn.drop)}
+	b := &upstreamBody{pool: p, conn: conn, sent: make(chan error, 1)}
+	b.detach = context.AfterFunc(req.Context(), conn.drop)
 	// A server may refuse a large body before it has read it. So that is sent from
 	// aside, and a failed send still leads to reading the reply.
-	if req.ContentLength >= 0 && req.ContentLength <= inlineBody {
+	if sentInline(req) {
 		b.sent <- p.send(conn, req)
 	} else {
 		go func() { b.sent <- p.send(conn, req) }()
 	}
-	for conn.limit.N = maxReplyHeader; ; {
-		resp, err := http.ReadResponse(conn.replies, req)
-		switch {
-		case err != nil || resp.StatusCode < http.StatusContinue || resp.StatusCode == http.StatusSwitchingProtocols && req.Header["Upgrade"] == nil:
-			b.Close()
-			return nil, nil, cmp.Or(err, errors.New("an impossible status"))
-		case resp.StatusCode == http.StatusSwitchingProtocols:
-			b.Reader = conn.replies
-		case resp.StatusCode < http.StatusOK:
-			continue
-		default:
-			b.Reader, b.keep, b.ended = resp.Body, !resp.Close && !req.Close, resp.Body == http.NoBody
+	resp, err := conn.readHeader(req)
+	if err != nil {
+		if b.undelivered() {
+			err = errUndelivered
 		}
-		conn.limit.N = math.MaxInt64
+		b.Close()
+		return nil, nil, err
+	}
+	resp.Request = nil // or its body is held for as long as the reply runs
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		b.Reader = conn.replies
 		return resp, b, nil
+	}
+	b.Reader = resp.Body
+	b.keep = staysOpen(req, resp)
+	b.ended = resp.Body == http.NoBody
+	conn.rest = 0
+	if resp.ContentLength < 0 && !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
+		conn.rest = restAfterStream
+	}
+	return resp, b, nil
+}
+
+// readHeader returns the reply that follows any interim ones.
+func (c *upstreamConn) readHeader(req *http.Request) (*http.Response, error) {
+	c.limit.N = maxReplyHeader
+	for {
+		resp, err := http.ReadResponse(c.replies, req)
+		if err != nil {
+			return nil, err
+		}
+		switching := resp.StatusCode == http.StatusSwitchingProtocols
+		if resp.StatusCode < http.StatusContinue || switching && req.Header["Upgrade"] == nil {
+			return nil, errors.New("an impossible status")
+		}
+		if switching || resp.StatusCode >= http.StatusOK {
+			c.limit.N = math.MaxInt64
+			return resp, nil
+		}
 	}
 }
 
-func (p *pool) send(conn *upstreamConn, req *http.Request) error {
+// staysOpen reports whether the server can be trusted to keep the connection. Some
+// close it without a word after an error of their own, as uvicorn does, or after
+// turning a request away with its body unread.
+func staysOpen(req *http.Request, resp *http.Response) bool {
+	turnedAway := resp.StatusCode >= http.StatusMultipleChoices && req.Body != nil
+	return !resp.Close && !req.Close && !turnedAway && resp.StatusCode < http.StatusInternalServerError
+}
+
+func (p *pool) send(conn *upstreamConn, req *http.Request) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			p.problems.panicked(forwardingFailed, v)
+			conn.drop()
+			err = errFault
+		}
+	}()
 	w := p.writers.Get().(*bufio.Writer) //nolint:forcetypeassert // it holds no other kind
 	defer p.writers.Put(w)
 	w.Reset(conn)
 	defer w.Reset(nil)
-	return cmp.Or(req.Write(w), w.Flush())
+	if err := req.Write(w); err != nil {
+		return err
+	}
+	return w.Flush()
 }
 
 // An upstreamBody is a reply's body, and the connection that it comes on.
@@ -156,6 +236,25 @@ func (b *upstreamBody) Read(p []byte) (int, error) {
 // arrived reports whether reading on will not wait.
 func (b *upstreamBody) arrived() bool { return b.conn.replies.Buffered() > 0 }
 
+// awaitSent returns once the request has been sent, or sending it has failed.
+func (b *upstreamBody) awaitSent() error {
+	err := <-b.sent
+	b.sent <- err
+	return err
+}
+
+// undelivered reports whether a request that got no reply was sent on an idle
+// connection that the server had already closed.
+func (b *upstreamBody) undelivered() bool {
+	socket, ok := b.conn.socket.(interface{ undelivered() bool })
+	if !ok || b.conn.since.IsZero() {
+		return false
+	}
+	// This fails only on a closed socket, whose send has ended anyway.
+	_ = b.conn.socket.SetWriteDeadline(time.Unix(1, 0))
+	return !errors.Is(b.awaitSent(), errFault) && socket.undelivered()
+}
+
 // Close keeps the connection only if the exchange ended cleanly on both sides.
 func (b *upstreamBody) Close() {
 	if b.detach() && b.keep && b.ended && !b.arrived() && len(b.sent) == 1 && <-b.sent == nil {
@@ -167,20 +266,30 @@ func (b *upstreamBody) Close() {
 
 // takeIdle returns nil unless it has a connection that is known to be open.
 func (p *pool) takeIdle() *upstreamConn {
+	now := time.Now()
 	for {
-		p.mu.Lock()
-		if len(p.idle) == 0 {
-			p.mu.Unlock()
+		conn := p.takeRested(now)
+		if conn == nil {
 			return nil
 		}
-		conn := p.idle[len(p.idle)-1]
-		p.idle = slices.Delete(p.idle, len(p.idle)-1, len(p.idle))
-		p.mu.Unlock()
-		if socket, ok := conn.socket.(interface{ silent() bool }); ok && time.Since(conn.since) < p.settings.IdleConnTimeout && socket.silent() {
+		socket, ok := conn.socket.(interface{ silent() bool })
+		if ok && now.Sub(conn.since) < p.settings.IdleConnTimeout && socket.silent() {
 			return conn
 		}
 		conn.drop()
 	}
+}
+
+func (p *pool) takeRested(now time.Time) *upstreamConn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, conn := range slices.Backward(p.idle) {
+		if conn.rest == 0 || now.Sub(conn.since) >= conn.rest || i == 0 && len(p.idle) >= maxResting {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return conn
+		}
+	}
+	return nil
 }
 
 func (p *pool) putIdle(conn *upstreamConn) {

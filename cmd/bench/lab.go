@@ -31,6 +31,7 @@ func play(role string, args []string) error {
 		// A server without a tokenizer, so that only the proxies' own work is measured.
 		mux.Handle("/", proxytest.New(proxytest.Options{}))
 		mux.Handle("/paced/", http.StripPrefix("/paced", proxytest.New(proxytest.Options{TokenTime: pace})))
+		mux.HandleFunc("/bulk/", serveBulk)
 		return http.ListenAndServe(args[0], mux)
 	}
 	bare := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: args[1]})
@@ -69,7 +70,8 @@ http {
   }
 }`
 
-func newLab() (*lab, error) {
+// newLab starts the upstream and tacho, and with peers also the other proxies.
+func newLab(withPeers bool) (*lab, error) {
 	folder, err := os.MkdirTemp("", "tacho-bench")
 	if err != nil {
 		return nil, err
@@ -88,7 +90,11 @@ func newLab() (*lab, error) {
 	if out, err := exec.Command("go", "build", "-o", binary, "tacho/cmd/tacho").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("building tacho: %w: %s", err, out), l.close())
 	}
-	for _, c := range []*contender{l.upstream, l.nginx, l.bare, l.tacho} {
+	started := []*contender{l.upstream, l.tacho}
+	if withPeers {
+		started = append(started, l.nginx, l.bare)
+	}
+	for _, c := range started {
 		if err := c.start(); err != nil {
 			return nil, errors.Join(err, l.close())
 		}

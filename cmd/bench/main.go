@@ -4,6 +4,7 @@
 //
 //	go run ./cmd/bench
 //	go run ./cmd/bench -soak 10m
+//	go run ./cmd/bench -bulk
 package main
 
 import (
@@ -22,13 +23,17 @@ func main() {
 	each := flag.Duration("each", 2*time.Second, "the length of one measurement")
 	streams := flag.Int("streams", 5000, "how many streams are held open to measure memory")
 	soak := flag.Duration("soak", 0, "instead, run mixed traffic with disconnects through tacho for this long")
+	bulk := flag.Bool("bulk", false, "instead, measure the peak memory under a huge upload and large replies")
 	role := flag.String("role", "", "internal: be the upstream, or the bare proxy")
 	flag.Parse()
 
 	var err error
-	if *role != "" {
+	switch {
+	case *role != "":
 		err = play(*role, flag.Args())
-	} else {
+	case *bulk:
+		err = runBulk()
+	default:
 		err = run(*rounds, *each, *streams, *soak)
 	}
 	if err != nil {
@@ -44,7 +49,7 @@ type measurement struct {
 }
 
 func run(rounds int, each time.Duration, streams int, soak time.Duration) (err error) {
-	l, err := newLab()
+	l, err := newLab(soak == 0)
 	if err != nil {
 		return err
 	}

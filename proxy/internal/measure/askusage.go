@@ -54,15 +54,23 @@ func (chat) takesStreamOptions() {}
 // cannot use it either.
 type UsageFilter struct {
 	sse
+	account account
 	held    []byte
 	passing bool // the current event is too large to hold
 	dropped bool // the last event was removed
 	out     []byte
 }
 
+// Limit makes the filter pass on, as they are, events that the budget has no room
+// for. Call it before Filter, and Release afterwards.
+func (f *UsageFilter) Limit(budget Budget) { f.account.budget = budget }
+
+// Release returns the filter's share of the budget.
+func (f *UsageFilter) Release() { f.account.close() }
+
 // Filter returns what the client should get now, valid until the next call.
 func (f *UsageFilter) Filter(p []byte) []byte {
-	f.out = f.out[:0]
+	f.out = reuse(f.out)
 	if f.afterCR && len(f.held) == 0 && !f.passing && bytes.HasPrefix(p, []byte{'\n'}) {
 		// This completes the CRLF that ended the last event, and shares its fate.
 		if p, f.afterCR = p[1:], false; !f.dropped {
@@ -70,20 +78,24 @@ func (f *UsageFilter) Filter(p []byte) []byte {
 		}
 	}
 	for len(p) > 0 {
-		rest, e, ended := f.next(p)
+		rest, e, ended := f.next(p, &f.account)
 		raw := p[:len(p)-len(rest)]
 		p = rest
-		if len(f.held) > 0 || !ended {
+		if !ended && !f.passing && len(f.held)+len(raw) <= maxEvent && f.account.take(len(raw)) {
 			f.held = append(f.held, raw...)
-			raw = f.held
+			break
 		}
-		switch {
-		case ended && !f.passing:
-			kept := withoutUsage(raw, e.data)
-			f.out, f.held, f.dropped = append(f.out, kept...), nil, kept == nil
-		case f.passing || len(raw) > maxEvent:
-			f.out, f.held, f.passing, f.dropped = append(f.out, raw...), nil, !ended, false
+		if len(f.held) > 0 {
+			f.account.give(len(f.held))
+			raw = append(f.held, raw...)
+			f.held = nil
 		}
+		if ended && !f.passing {
+			raw = withoutUsage(raw, e.data)
+		}
+		f.out = append(f.out, raw...)
+		f.dropped = raw == nil
+		f.passing = !ended
 	}
 	return f.out
 }

@@ -15,6 +15,9 @@ import (
 // maxDecoded is the most that a compressed reply is expanded to.
 const maxDecoded = 256 << 20
 
+// zstdWindow is the limit that RFC 9659 sets for HTTP.
+const zstdWindow = 8 << 20
+
 // A decoder expands a copy of a compressed reply as it arrives. Decompressors
 // pull their input, so it runs one as a coroutine: write returns once the piece
 // is used up, and timings stay as exact as for a plain reply.
@@ -61,8 +64,15 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 	}
 	defer plain.Close()
 	buf := make([]byte, 4096)
+	window, remembered := windowSize(encoding), 0
+	defer func() { r.account.give(remembered) }()
 	for total := 0; !r.complete; {
 		n, err := plain.Read(buf)
+		more := min(n, window-remembered)
+		if !r.account.take(more) {
+			return buffersFull
+		}
+		remembered += more
 		r.framing.write(r, buf[:n])
 		if total += n; total > maxDecoded {
 			return replyTooLarge
@@ -76,6 +86,18 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 	return ""
 }
 
+// windowSize is the most of its output that a decompressor remembers. The 32 KiB of
+// gzip and deflate are too few to count.
+func windowSize(encoding string) int {
+	switch encoding {
+	case "br":
+		return 16 << 20
+	case "zstd":
+		return zstdWindow
+	}
+	return 0
+}
+
 func decompress(encoding string, r io.Reader) (io.ReadCloser, error) {
 	switch encoding {
 	case "gzip", "x-gzip":
@@ -85,8 +107,7 @@ func decompress(encoding string, r io.Reader) (io.ReadCloser, error) {
 	case "br":
 		return io.NopCloser(brotli.NewReader(r)), nil
 	case "zstd":
-		// RFC 9659 limits the window to 8 MB in HTTP.
-		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20))
+		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 		if err != nil {
 			return nil, err
 		}

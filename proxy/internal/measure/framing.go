@@ -2,6 +2,7 @@ package measure
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -12,6 +13,9 @@ const (
 	// maxDepth is how deep an unstreamed reply is read. It also makes
 	// gjson.Valid safe, which recurses and can overflow the stack.
 	maxDepth = 64
+	// A long reply is kept in pieces of pieceSize. The last holds at least longestKey bytes, for opensBulk.
+	pieceSize  = 128 << 10
+	longestKey = 64
 )
 
 // A framing finds the JSON documents in a reply's decoded bytes.
@@ -27,7 +31,8 @@ type eventStream struct{ sse }
 func (f *eventStream) write(r *Reply, p []byte) {
 	for len(p) > 0 && !r.complete {
 		var e event
-		if p, e, _ = f.next(p); string(bytes.TrimSpace(e.data)) == "[DONE]" {
+		p, e, _ = f.next(p, &r.account)
+		if string(bytes.TrimSpace(e.data)) == "[DONE]" {
 			r.complete = true
 		} else {
 			r.readEvent(e)
@@ -45,7 +50,8 @@ type jsonLines struct{ line buffer }
 func (f *jsonLines) write(r *Reply, p []byte) {
 	for len(p) > 0 && !r.complete {
 		line, rest, ended := bytes.Cut(p, []byte{'\n'})
-		if f.line.add(line); ended {
+		f.line.add(line, &r.account)
+		if ended {
 			f.readLine(r)
 		}
 		p = rest
@@ -55,23 +61,30 @@ func (f *jsonLines) write(r *Reply, p []byte) {
 func (f *jsonLines) end(r *Reply) { f.readLine(r) }
 
 func (f *jsonLines) readLine(r *Reply) {
-	data, tooLong := f.line.take()
+	data, tooLong := f.line.take(&r.account)
 	r.readEvent(event{data, tooLong})
 }
 
-// document frames an unstreamed reply. It drops whatever is nested deeper than
-// keepDepth as it passes, so that a batch of embeddings costs no memory, and it
-// sees the closing brace without waiting for the end of the body.
+// document frames an unstreamed reply. It drops, as they pass, the bulk that nobody
+// reads and whatever is nested deeper than keepDepth, so that log probabilities and
+// embeddings cost no memory. It sees the closing brace without waiting for the end
+// of the body.
 type document struct {
-	keepDepth         int
+	keepDepth int
+	// What is kept is in full and then kept. One growing slice would leave four times its size in garbage.
+	full              [][]byte
+	size              int
 	kept              []byte
 	depth             int
 	inString, escaped bool
-	tooLong           bool
+	// dropping is set inside an object or a list, at dropDepth, that is kept as empty.
+	dropping  bool
+	dropDepth int
+	tooLong   bool
 }
 
 func (f *document) write(r *Reply, p []byte) {
-	from := 0 // where the part of p to keep starts, while depth <= keepDepth
+	from := 0 // where the part of p to keep starts, unless dropping
 	for i := 0; i < len(p); i++ {
 		switch b := p[i]; {
 		case f.escaped:
@@ -83,22 +96,44 @@ func (f *document) write(r *Reply, p []byte) {
 		case b == '"':
 			f.inString = true
 		case b == '{' || b == '[':
-			if f.depth++; f.depth == f.keepDepth+1 {
-				f.keep(p[from : i+1])
+			f.depth++
+			if !f.dropping {
+				f.keep(r, p[from:i+1])
+				from = i + 1
+				f.dropping = f.depth > f.keepDepth || opensBulk(f.kept)
+				f.dropDepth = f.depth
 			}
 		case b == '}' || b == ']':
-			if f.depth--; f.depth == f.keepDepth {
+			if f.dropping && f.depth == f.dropDepth {
+				f.dropping = false
 				from = i
-			} else if f.depth == 0 {
-				f.keep(p[from : i+1])
+			}
+			f.depth--
+			if f.depth == 0 {
+				f.keep(r, p[from:i+1])
 				f.end(r)
 				return
 			}
 		}
 	}
-	if f.depth <= f.keepDepth {
-		f.keep(p[from:])
+	if !f.dropping {
+		f.keep(r, p[from:])
 	}
+}
+
+// opensBulk reports whether the bracket that text ends with opens the value of a key
+// that holds numbers for every token, such as "logprobs" or "prompt_token_ids".
+func opensBulk(text []byte) bool {
+	if len(text) == 0 {
+		return false
+	}
+	key := bytes.TrimRight(text[:len(text)-1], ": \t\r\n")
+	for _, end := range [...]string{`logprobs"`, `"completion_probabilities"`, `token_ids"`, `"hidden_states"`} {
+		if strings.HasSuffix(view(key), end) {
+			return true
+		}
+	}
+	return false
 }
 
 // plainRun is the length of p's start without a quote or a backslash, or less.
@@ -112,23 +147,42 @@ func plainRun(p []byte) int {
 	return len(p)
 }
 
-func (f *document) keep(p []byte) {
-	if f.tooLong = f.tooLong || len(f.kept)+len(p) > maxDocument; f.tooLong {
-		f.kept = nil
+func (f *document) keep(r *Reply, p []byte) {
+	if f.tooLong || f.size+len(p) > maxDocument || !r.account.take(len(p)) {
+		f.forget(r)
+		f.tooLong = true
 		return
 	}
+	if len(f.kept) > pieceSize/2 && len(f.kept)+len(p) > cap(f.kept) {
+		end := len(f.kept) - longestKey
+		f.full = append(f.full, f.kept[:end])
+		f.kept = append(make([]byte, 0, pieceSize), f.kept[end:]...)
+	}
 	f.kept = append(f.kept, p...)
+	f.size += len(p)
+}
+
+func (f *document) forget(r *Reply) {
+	r.account.give(f.size)
+	f.full = nil
+	f.kept = nil
+	f.size = 0
 }
 
 func (f *document) end(r *Reply) {
+	if f.full != nil {
+		f.kept = bytes.Join(append(f.full, f.kept), nil)
+		f.full = nil
+	}
 	doc := bytes.TrimPrefix(f.kept, []byte("\uFEFF"))
 	switch {
 	case f.tooLong:
-		r.unmeasured = replyTooLarge
+		r.unmeasured = r.account.reason(replyTooLarge)
 	case f.depth != 0 || !gjson.ValidBytes(doc):
 		r.failed = true
 	default:
 		r.readEvent(event{data: doc})
 	}
-	f.kept, r.complete = nil, true
+	f.forget(r)
+	r.complete = true
 }

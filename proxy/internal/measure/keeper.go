@@ -1,15 +1,15 @@
 package measure
 
-import "golang.org/x/sync/semaphore"
-
 // maxKept is the most text held for one reply, about 250,000 tokens.
 const maxKept = 1 << 20
 
 // A keeper lets a reply hold its text until the server's tokenizer has counted
 // it. Past a limit it gives up, and the count falls back to the estimate.
 type keeper struct {
-	budget     *semaphore.Weighted // nil when no text is kept
+	budget     Budget // nil when no text is kept
 	used, paid int64
+	// gaveUp is set until the text that was kept so far has been dropped.
+	gaveUp bool
 }
 
 func (k *keeper) keep(kept []byte, text string) []byte {
@@ -22,6 +22,7 @@ func (k *keeper) keep(kept []byte, text string) []byte {
 		more := k.used - k.paid + 4096
 		if k.used > maxKept || !k.budget.TryAcquire(more) {
 			k.release()
+			k.gaveUp = true
 			return nil
 		}
 		k.paid += more
@@ -38,10 +39,16 @@ func (k *keeper) release() {
 
 // KeepText makes the reply hold its text for [Reply.Texts], within a budget of
 // bytes that replies share. Call it before Write, and Release afterwards.
-func (r *Reply) KeepText(budget *semaphore.Weighted) { r.keeper.budget = budget }
+func (r *Reply) KeepText(budget Budget) { r.keeper.budget = budget }
 
-// Release returns the reply's share of the budget.
-func (r *Reply) Release() { r.keeper.release() }
+func (r *Reply) dropTexts() {
+	for _, c := range r.choices {
+		c.field.text = nil
+		c.inline.text = nil
+		c.answer.text = nil
+	}
+	r.keeper.gaveUp = false
+}
 
 // Texts returns the text that a tokenizer should count: each is nil if the
 // server reported that count, or if the text was not kept whole.

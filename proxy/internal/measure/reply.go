@@ -16,6 +16,7 @@ const (
 	unreadableRequest = "request_unreadable"
 	eventTooLarge     = "event_too_large"
 	replyTooLarge     = "reply_too_large"
+	buffersFull       = "buffers_full"
 	undecodable       = "undecodable"
 	tooManyChoices    = "too_many_choices"
 	// Fault is for the caller to record when this package panicked.
@@ -31,6 +32,7 @@ type Reply struct {
 	request  *Request
 	framing  framing
 	decoder  *decoder
+	account  account // for what those two hold
 	streamed bool
 	now      time.Duration // since the request arrived
 
@@ -71,6 +73,25 @@ func NewReply(q *Request, header http.Header) *Reply {
 	return r
 }
 
+// Limit makes the reply hold no more than the budget allows, and say so if that
+// leaves a part unread. Call it before Write, and Release afterwards.
+func (r *Reply) Limit(budget Budget) { r.account.budget = budget }
+
+// Release returns the reply's shares of its budgets.
+func (r *Reply) Release() {
+	r.stopReading()
+	r.keeper.release()
+}
+
+func (r *Reply) stopReading() {
+	if r.decoder != nil {
+		r.decoder.stop()
+	}
+	r.decoder = nil
+	r.framing = nil
+	r.account.close()
+}
+
 // Write reads the next piece of the body, which came at the given time after
 // the request's arrival.
 func (r *Reply) Write(p []byte, at time.Duration) {
@@ -81,6 +102,9 @@ func (r *Reply) Write(p []byte, at time.Duration) {
 		r.decoder.write(p)
 	default:
 		r.framing.write(r, p)
+	}
+	if r.keeper.gaveUp {
+		r.dropTexts()
 	}
 }
 
@@ -109,6 +133,7 @@ func (r *Reply) End(transfer record.Outcome) record.Outcome {
 	if transfer == record.OK && !r.complete && r.unmeasured == "" {
 		r.framing.end(r)
 	}
+	r.stopReading()
 	allFinished := r.finished > 0 && r.finished >= int64(len(r.choices))
 	switch {
 	case r.failed:
@@ -125,7 +150,7 @@ func (r *Reply) End(transfer record.Outcome) record.Outcome {
 
 func (r *Reply) readEvent(e event) {
 	if e.tooLong {
-		r.unmeasured = eventTooLarge
+		r.unmeasured = r.account.reason(eventTooLarge)
 	} else if len(e.data) > 0 && !r.stencil.read(e.data) {
 		r.stencil.choice, r.pieces = nil, 0
 		r.request.api.event(r, gjson.Parse(view(e.data)))

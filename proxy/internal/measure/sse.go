@@ -6,29 +6,40 @@ import "bytes"
 // and skipped.
 const maxEvent = 4 << 20
 
-// A buffer collects bytes up to maxEvent.
+// A buffer collects bytes up to maxEvent, while an account allows it.
 type buffer struct {
 	bytes    []byte
 	overflow bool
 }
 
-func (b *buffer) add(p []byte) {
-	if b.overflow = b.overflow || len(b.bytes)+len(p) > maxEvent; b.overflow {
-		b.bytes = nil
+func (b *buffer) add(p []byte, a *account) {
+	if b.overflow || len(b.bytes)+len(p) > maxEvent || !a.take(len(p)) {
+		b.abandon(a)
 		return
 	}
 	b.bytes = append(b.bytes, p...)
 }
 
+// abandon drops what b holds, and what is added up to the next take.
+func (b *buffer) abandon(a *account) {
+	a.give(len(b.bytes))
+	*b = buffer{overflow: true}
+}
+
 // take empties b. What it returns is valid until the next add.
-func (b *buffer) take() (p []byte, overflow bool) {
+func (b *buffer) take(a *account) (p []byte, overflow bool) {
 	p, overflow = b.bytes, b.overflow
-	*b = buffer{bytes: p[:0]}
-	// One large event must not pin its memory for the rest of a long stream.
-	if cap(p) > 16<<10 {
-		b.bytes = nil
-	}
+	a.give(len(p))
+	*b = buffer{bytes: reuse(p)}
 	return p, overflow
+}
+
+// reuse empties p. One large event must not pin its memory for the rest of a long stream.
+func reuse(p []byte) []byte {
+	if cap(p) > 16<<10 {
+		return nil
+	}
+	return p[:0]
 }
 
 // An sse splits a stream into events as the WHATWG specification says
@@ -48,7 +59,7 @@ type event struct {
 
 // next consumes p up to the end of the first event in it, and reports whether
 // one ended. The event's data is valid until the following call.
-func (s *sse) next(p []byte) (rest []byte, e event, ended bool) {
+func (s *sse) next(p []byte, a *account) (rest []byte, e event, ended bool) {
 	for len(p) > 0 {
 		if s.afterCR && p[0] == '\n' {
 			p = p[1:]
@@ -56,13 +67,13 @@ func (s *sse) next(p []byte) (rest []byte, e event, ended bool) {
 		s.afterCR = false
 		end := lineEnd(p)
 		if end < 0 {
-			s.line.add(p)
+			s.line.add(p, a)
 			return nil, event{}, false
 		}
 		line, tooLong := p[:end], end > maxEvent
 		if len(s.line.bytes) > 0 || s.line.overflow {
-			s.line.add(line)
-			line, tooLong = s.line.take()
+			s.line.add(line, a)
+			line, tooLong = s.line.take(a)
 		}
 		if p[end] == '\r' {
 			if s.afterCR = end+1 == len(p); !s.afterCR && p[end+1] == '\n' {
@@ -74,15 +85,15 @@ func (s *sse) next(p []byte) (rest []byte, e event, ended bool) {
 			line, s.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
 		}
 		if tooLong {
-			s.data.overflow = true
+			s.data.abandon(a)
 		} else if len(line) == 0 {
-			e.data, e.tooLong = s.data.take()
+			e.data, e.tooLong = s.data.take(a)
 			return p, e, true
 		} else if value, ok := bytes.CutPrefix(line, []byte("data:")); ok {
 			if len(s.data.bytes) > 0 {
-				s.data.add([]byte{'\n'})
+				s.data.add([]byte{'\n'}, a)
 			}
-			s.data.add(bytes.TrimPrefix(value, []byte{' '}))
+			s.data.add(bytes.TrimPrefix(value, []byte{' '}), a)
 		}
 	}
 	return nil, event{}, false

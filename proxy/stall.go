@@ -1,0 +1,106 @@
+package proxy
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+// whileMoving, as a read timeout, allows any time in all, and client_timeout between
+// two bytes. fasthttp's hook for a request's header is not given the connection, so
+// a timeout is the only word that can pass from the one to the other.
+const whileMoving = 200 * 365 * 24 * time.Hour
+
+// meansWhileMoving reports whether a deadline was made from whileMoving.
+func meansWhileMoving(deadline time.Time) bool {
+	return deadline.Unix() > int64(whileMoving/time.Second)
+}
+
+// A stallGuard fails a client's reads and writes once no byte has moved for the
+// timeout. It sits under TLS, which waits for whole records, and cannot go on after
+// a write has timed out.
+type stallGuard struct {
+	net.Conn
+	timeout time.Duration
+	stalled error // the write error, once there is one
+
+	mu        sync.Mutex
+	receiving bool // the read deadline is whileMoving
+}
+
+func guardStalls(socket net.Conn, timeout time.Duration) *stallGuard {
+	g := &stallGuard{Conn: socket, timeout: timeout}
+	if timeout > 0 {
+		g.scheduleCheck()
+	}
+	return g
+}
+
+func (g *stallGuard) SetReadDeadline(deadline time.Time) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.receiving = meansWhileMoving(deadline)
+	if g.receiving {
+		return nil
+	}
+	return g.Conn.SetReadDeadline(deadline)
+}
+
+// SetWriteDeadline does nothing: the guard has that deadline to itself.
+func (*stallGuard) SetWriteDeadline(time.Time) error { return nil }
+
+// SetDeadline does nothing. fasthttp calls it on handing over a connection, which
+// would lift the limit from an upload that is still under way.
+func (*stallGuard) SetDeadline(time.Time) error { return nil }
+
+func (g *stallGuard) Read(p []byte) (int, error) {
+	g.mu.Lock()
+	if g.receiving {
+		var deadline time.Time
+		if g.timeout > 0 {
+			deadline = time.Now().Add(g.timeout)
+		}
+		_ = g.Conn.SetReadDeadline(deadline) // on a closed connection the read fails too
+	}
+	g.mu.Unlock()
+	return g.Conn.Read(p)
+}
+
+// Write takes the deadline for a time to look at the client's progress. The kernel
+// wakes a writer only when a third of its buffer is free, which can be a megabyte.
+func (g *stallGuard) Write(p []byte) (int, error) {
+	var written, queued int
+	var moved time.Time
+	for g.stalled == nil {
+		n, err := g.Conn.Write(p[written:])
+		written += n
+		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return written, err
+		}
+		before := queued
+		queued = unacknowledged(g.Conn)
+		if moved.IsZero() || n > 0 || queued != before {
+			moved = time.Now()
+		} else if time.Since(moved) >= g.timeout {
+			g.stalled = err
+		}
+		g.scheduleCheck()
+	}
+	return written, g.stalled
+}
+
+func (g *stallGuard) scheduleCheck() {
+	_ = g.Conn.SetWriteDeadline(time.Now().Add(g.timeout / 8)) // on a closed connection the write fails too
+}
+
+func (g *stallGuard) CloseWrite() error { return closeWrite(g.Conn) }
+
+// closeWrite tells the peer that no more will be sent, and leaves it free to send.
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
