@@ -37,7 +37,8 @@ func openReader(ctx context.Context, c *readConnector) (_ *DB, err error) {
 	}
 	c.file, err = os.Stat(c.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no database at %s; name one with --db, or start `tacho serve` to create it", c.path)
+		return nil, fmt.Errorf("there is no database at %s; name one with --db, or start `tacho serve` to create it",
+			c.path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the database: %w; check --db, and that this user may enter its folder", err)

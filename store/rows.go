@@ -33,7 +33,9 @@ func scan[T any, P row[T]](ctx context.Context, db *DB, visit func(*T) error, fr
 }
 
 // scanFields reads each row into fields, and then calls visit.
-func scanFields(ctx context.Context, db *DB, fields []record.Field, visit func() error, from string, args ...any) error {
+func scanFields(
+	ctx context.Context, db *DB, fields []record.Field, visit func() error, from string, args ...any,
+) error {
 	cells := make([]any, len(fields))
 	for i := range fields {
 		cells[i] = (*cell)(&fields[i])

@@ -24,7 +24,9 @@ type scriptedSource struct {
 	scan scan
 }
 
-func (s scriptedSource) Requests(_ context.Context, _ record.Span, visit func(*record.Request) error, _ ...string) error {
+func (s scriptedSource) Requests(
+	_ context.Context, _ record.Span, visit func(*record.Request) error, _ ...string,
+) error {
 	return s.scan(visit)
 }
 
@@ -93,7 +95,8 @@ func TestAPanicCostsOneReply(t *testing.T) {
 	for range 2 {
 		for _, path := range []string{"/", "/api/report", "/api/requests?order=asc", "/export", "/metrics", "/live"} {
 			resp := ask(dial(t, s), path)
-			if body := bodyOf(resp); resp.StatusCode != http.StatusInternalServerError || strings.Contains(body, secret) {
+			body := bodyOf(resp)
+			if resp.StatusCode != http.StatusInternalServerError || strings.Contains(body, secret) {
 				t.Errorf("%s: status %d, %s", path, resp.StatusCode, body)
 			}
 		}

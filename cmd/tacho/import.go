@@ -51,7 +51,8 @@ func importFile(ctx context.Context, name, database string) error {
 		return fmt.Errorf("%w. Nothing was imported", cmp.Or(context.Cause(ctx), err))
 	}
 	if len(reader.Unknown) > 0 {
-		fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", slices.Sorted(maps.Keys(reader.Unknown)))
+		keys := slices.Sorted(maps.Keys(reader.Unknown))
+		fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", keys)
 	}
 	fmt.Printf("Imported %s into %s; %s had an id that was already there.\n",
 		unit.Of(imported.Added, "request"), imported.Path, unit.Count(imported.Skipped))

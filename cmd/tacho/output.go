@@ -115,7 +115,10 @@ func isStream(path string) bool {
 		return false
 	}
 	target, err := os.Stat(path)
-	return err != nil || !target.Mode().IsRegular() || strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/")
+	if err != nil || !target.Mode().IsRegular() {
+		return true
+	}
+	return strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/")
 }
 
 func writeStream(path string, produce func(io.Writer) error) error {
