@@ -63,14 +63,14 @@ func demoCommand() *cobra.Command {
 		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
 			return err
 		}
-		s, err := startService(cfg, nil, newLogger())
+		s, err := startService(cfg, openFresh, nil, newLogger())
 		if err != nil {
 			return err
 		}
-		if s.ui != nil {
-			fmt.Fprintf(os.Stderr, "\nWeb UI: %s (simulated traffic flows until Ctrl-C)\n", s.uiURL)
+		if s.ui.url != "" {
+			fmt.Fprintf(os.Stderr, "\nWeb UI: %s (simulated traffic flows until Ctrl-C)\n", s.ui.url)
 		}
-		if err = demo.Traffic(cmd.Context(), s.routes[0].base, s.ui == nil); cmd.Context().Err() != nil {
+		if err = demo.Traffic(cmd.Context(), s.routes[0].base, s.ui.url == ""); cmd.Context().Err() != nil {
 			err = nil
 		}
 		return errors.Join(err, s.stop())

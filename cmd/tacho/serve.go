@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/handover"
 	"tacho/cmd/internal/telemetry"
 	"tacho/report/unit"
 )
@@ -21,28 +23,29 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Forward traffic to an inference server, and record it",
+		Long: "Forwards traffic to an inference server, and records it.\n\n" +
+			"On SIGHUP the binary now on disk takes over, with the settings now on disk, and no request is cut.",
 		Example: "  tacho serve --upstream http://127.0.0.1:8000\n" +
 			"  tacho serve --upstream http://127.0.0.1:11434 --listen 0.0.0.0:8484 --db /var/lib/tacho/tacho.db\n" +
 			"  tacho serve --config tacho.toml",
 		Args: cobra.NoArgs,
-		RunE: action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
-			// A log reader that goes away must not take the proxy with it.
-			signal.Ignore(syscall.SIGPIPE)
-			// With its few megabytes of live heap, tacho would collect every few hundred
-			// requests. This untouched block makes that rarer.
-			defer runtime.KeepAlive(make([]byte, 12<<20))
-			log := newLogger()
-			spans, err := telemetry.NewSpans(version(), cfg.ReportOptions().Rules, log)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			process, err := handover.Begin()
 			if err != nil {
-				log.Error("no spans are exported; traffic is unaffected", "cause", err)
+				return exitError{exitFailed, err}
 			}
-			s, err := startService(cfg, spans, log)
+			err = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+				// When a container's first process leaves, the container ends.
+				if process.First() && (cfg.KeepPID || os.Getpid() == 1) {
+					return supervise(cmd.Context(), process)
+				}
+				return serve(cmd.Context(), cfg, process)
+			})(cmd, args)
 			if err != nil {
-				return err
+				process.Fail(err)
 			}
-			s.announce(os.Stdout)
-			return s.serveUntil(cmd.Context())
-		}),
+			return err
+		},
 	}
 	defaults := config.Default()
 	flags := cmd.Flags()
@@ -57,6 +60,40 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
+func supervise(ctx context.Context, process *handover.Process) error {
+	status, err := process.Supervise(ctx)
+	if status != 0 {
+		return exitError{status, fmt.Errorf("the process that served ended with status %d", status)}
+	}
+	return err
+}
+
+func serve(ctx context.Context, cfg *config.Config, process *handover.Process) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// A log reader that goes away must not take the proxy with it.
+	signal.Ignore(syscall.SIGPIPE)
+	crashBySignal()
+	// With its few megabytes of live heap, tacho would collect every few hundred
+	// requests. This untouched block makes that rarer.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
+
+	stderr := newLogQueue(os.Stderr)
+	defer stderr.flush()
+	log := slog.New(slog.NewTextHandler(stderr, nil))
+	spans, err := telemetry.NewSpans(version(), cfg.ReportOptions().Rules, log)
+	if err != nil {
+		log.Error("no spans are exported; traffic is unaffected", "cause", err)
+	}
+	s, err := startService(cfg, process.Listen, spans, log)
+	if err != nil {
+		return err
+	}
+	process.Ready()
+	s.announce(os.Stdout)
+	return errors.Join(s.run(ctx, process, hangups), s.stop())
+}
+
 func (s *service) announce(w io.Writer) {
 	for _, r := range s.routes {
 		fmt.Fprintf(w, "Forwarding to %s (upstream %q)\n", r.Address(), r.Name)
@@ -64,22 +101,8 @@ func (s *service) announce(w io.Writer) {
 		fmt.Fprintf(w, "  Server: %s\n  Asking for usage: %s\n", unit.Plain(server), usage)
 		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.base)
 	}
-	if s.uiURL != "" {
-		fmt.Fprintf(w, "Web UI: %s\n", s.uiURL)
+	if s.ui.url != "" {
+		fmt.Fprintf(w, "Web UI: %s\n", s.ui.url)
 	}
 	fmt.Fprintf(w, "Database: %s\n", s.dbPath)
-}
-
-func (s *service) serveUntil(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	s.startHabits(ctx)
-	var err error
-	select {
-	case <-ctx.Done():
-		s.log.Info("stopping; requests in flight may finish", "grace", s.cfg.ShutdownGrace)
-	case err = <-s.failed:
-	}
-	stop()
-	defer s.habits.Wait()
-	return errors.Join(err, s.stop())
 }

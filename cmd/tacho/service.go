@@ -18,7 +18,6 @@ import (
 	"tacho/proxy/hardware"
 	"tacho/store"
 	"tacho/store/record"
-	"tacho/webui"
 )
 
 // A service is everything that `tacho serve` runs, wired together.
@@ -32,8 +31,7 @@ type service struct {
 	spans           *telemetry.Spans // nil unless asked for
 	habits          sync.WaitGroup
 	routes          []*route
-	ui              *webui.Server
-	uiURL           string
+	ui              uiPort
 	// failed gets the error of a proxy that stopped by itself.
 	failed chan error
 }
@@ -47,7 +45,7 @@ type route struct {
 	gpus     *hardware.Watcher // nil if there are none to watch
 }
 
-func startService(cfg *config.Config, spans *telemetry.Spans, log *slog.Logger) (*service, error) {
+func startService(cfg *config.Config, open opener, spans *telemetry.Spans, log *slog.Logger) (*service, error) {
 	targets, err := cfg.Targets()
 	s := &service{cfg: cfg, spans: spans, log: log, failed: make(chan error, len(targets))}
 	var faults [3]error
@@ -63,7 +61,7 @@ func startService(cfg *config.Config, spans *telemetry.Spans, log *slog.Logger) 
 	// Ports come first, so that a start that fails records no uptime.
 	var names []string
 	for _, u := range targets {
-		ln, err := listen(u.Listen, "--listen")
+		ln, err := open.listen("upstream "+u.Name, u.Listen, "--listen")
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +78,7 @@ func startService(cfg *config.Config, spans *telemetry.Spans, log *slog.Logger) 
 		starting.Go(func() { s.startProxy(r, bodies) })
 	}
 	starting.Wait()
-	s.startUI()
+	s.startUI(open)
 	return s, nil
 }
 
@@ -111,23 +109,37 @@ func (s *service) stop() error {
 	var proxies sync.WaitGroup
 	for _, r := range s.routes {
 		proxies.Go(func() {
-			if r.proxy.Shutdown(grace); r.gpus != nil {
-				r.gpus.Stop()
-			}
+			r.proxy.Shutdown(grace)
+			r.stopWatchingGPUs()
 		})
 	}
 	proxies.Wait()
 	if s.spans != nil {
 		s.spans.Close()
 	}
-	if s.ui != nil {
-		s.ui.Stop()
-	}
+	s.ui.stop()
+	defer s.habits.Wait()
 	return s.sink.Close()
 }
 
-func listen(addr config.Address, flag string) (net.Listener, error) {
-	ln, err := new(net.ListenConfig).Listen(context.Background(), "tcp", string(addr))
+func (r *route) stopWatchingGPUs() {
+	if r.gpus != nil {
+		r.gpus.Stop()
+		r.gpus = nil
+	}
+}
+
+// An opener gives the listener at an address. name says what it is for.
+type opener func(name, address string) (net.Listener, error)
+
+// openFresh is the opener of a command that hands nothing over.
+func openFresh(_, address string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+}
+
+// listen names, in its error, the flag that chose the address.
+func (open opener) listen(name string, addr config.Address, flag string) (net.Listener, error) {
+	ln, err := open(name, string(addr))
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}

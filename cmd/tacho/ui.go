@@ -12,7 +12,6 @@ import (
 
 	"tacho/cmd/internal/config"
 	"tacho/store"
-	"tacho/store/record"
 	"tacho/webui"
 )
 
@@ -35,7 +34,7 @@ func uiCommand() *cobra.Command {
 				return err
 			}
 			defer db.Close()
-			ln, err := listen(cfg.UIListen, "--ui-listen")
+			ln, err := opener(openFresh).listen("ui", cfg.UIListen, "--ui-listen")
 			if err != nil {
 				return err
 			}
@@ -58,33 +57,4 @@ func uiListenFlag(cmd *cobra.Command) {
 
 func uiOptions(cfg *config.Config, secure *tls.Config, log *slog.Logger) webui.Options {
 	return webui.Options{Report: cfg.ReportOptions(), AllowsHost: cfg.AllowsHost, Token: cfg.UIToken, TLS: secure, Log: log}
-}
-
-// startUI does not fail: traffic matters more than the UI.
-func (s *service) startUI() {
-	if s.cfg.UIListen == config.Off {
-		return
-	}
-	ln, err := listen(s.cfg.UIListen, "--ui-listen")
-	if err != nil {
-		s.log.Error("no web UI; traffic is still forwarded", "cause", err)
-		return
-	}
-	opts := uiOptions(s.cfg, s.uiTLS, s.log)
-	// The file may not be there yet, or be replaced, so each use opens it.
-	opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
-		db, err := store.Open(ctx, s.dbPath)
-		return db, func() { db.Close() }, err
-	}
-	opts.Health, opts.Live = s.sink.Health, func() (live []record.Live) {
-		for _, r := range s.routes {
-			live = append(live, r.proxy.Live()...)
-		}
-		return live
-	}
-	opts.Metrics = s.sink.metrics.Handler()
-	for _, r := range s.routes {
-		opts.BaseURLs = append(opts.BaseURLs, r.base)
-	}
-	s.ui, s.uiURL = webui.Start(ln, opts), urlOf(ln, s.uiTLS)
 }

@@ -31,6 +31,7 @@ type Config struct {
 	UpstreamTimeout time.Duration `key:"upstream_timeout"`
 	ClientTimeout   time.Duration `key:"client_timeout"`
 	ShutdownGrace   time.Duration `key:"shutdown_grace"`
+	KeepPID         bool          `key:"keep_pid"`
 	MaxBody         Size          `key:"max_body"`
 	MaxBuffered     Size          `key:"max_buffered"`
 	MaxQueued       int64         `key:"max_queued"`

@@ -1,0 +1,6 @@
+//go:build !unix
+
+package main
+
+// crashBySignal has no signal to use here.
+func crashBySignal() {}

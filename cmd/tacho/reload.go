@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"os"
+	"sync"
+	"syscall"
+
+	"tacho/cmd/internal/handover"
+)
+
+// run serves until ctx ends, a proxy fails, or a successor has taken over and the
+// last request here has finished.
+func (s *service) run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
+	scheduled, stopSchedule := context.WithCancel(ctx)
+	defer stopSchedule()
+	s.startHabits(scheduled)
+	for {
+		select {
+		case <-ctx.Done():
+			s.log.Info("stopping; requests in flight may finish", "grace", s.cfg.ShutdownGrace)
+			return nil
+		case err := <-s.failed:
+			return err
+		case <-hangups:
+		}
+		s.log.Info("reloading")
+		successor, err := process.HandOver(ctx)
+		if err != nil {
+			s.log.Error("the new process did not start; this one goes on as before", "cause", err)
+			continue
+		}
+		s.log.Info("handed over; this process leaves once its requests have finished",
+			"pid", os.Getpid(), "new_pid", successor.Pid)
+		if len(hangups) > 0 {
+			// It came too late for what the successor has read.
+			_ = successor.Signal(syscall.SIGHUP) // it fails only if that has ended
+		}
+		stopSchedule()
+		s.retire(ctx)
+		return nil
+	}
+}
+
+// retire leaves the ports and all sampling to the successor, and waits for the
+// requests that are still here, or for ctx to end.
+func (s *service) retire(ctx context.Context) {
+	s.sink.Retire()
+	var draining sync.WaitGroup
+	for _, r := range s.routes {
+		draining.Go(func() { r.proxy.Drain(ctx) })
+		draining.Go(r.stopWatchingGPUs)
+	}
+	draining.Go(func() { s.ui.drain(ctx) })
+	draining.Wait()
+}
