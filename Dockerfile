@@ -1,5 +1,5 @@
 # docker build -t tacho .
-# docker run --network host --gpus all -v tacho:/data tacho serve --upstream http://127.0.0.1:8000
+# docs/operation.md has the commands that run it.
 FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -12,7 +12,8 @@ FROM gcr.io/distroless/base-debian12:nonroot
 COPY --from=build /out/tacho /usr/bin/tacho
 COPY --from=build /src/LICENSE /src/build/THIRD_PARTY_NOTICES /usr/share/doc/tacho/
 COPY --from=build --chown=nonroot:nonroot /out/data /data
-ENV TACHO_DB=/data/tacho.db NVIDIA_DRIVER_CAPABILITIES=utility
+# With keep_pid, SIGHUP does not end the container even under --init.
+ENV TACHO_DB=/data/tacho.db TACHO_KEEP_PID=true NVIDIA_DRIVER_CAPABILITIES=utility
 VOLUME /data
 EXPOSE 8484 8485
 ENTRYPOINT ["/usr/bin/tacho"]
