@@ -97,7 +97,10 @@ func (c *readConnector) open(ctx context.Context, options url.Values) (sqliteCon
 	if err != nil {
 		return nil, err
 	}
-	conn := opened.(sqliteConn) //nolint:forcetypeassert // the driver has one kind of connection
+	conn, ok := opened.(sqliteConn)
+	if !ok {
+		return nil, errors.Join(errors.New("the SQLite driver lacks a method that reading needs"), opened.Close())
+	}
 	if err := c.prepare(ctx, conn); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -3,6 +3,7 @@ package webui
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -71,7 +72,7 @@ func TestDrainFinishesWhatWasAccepted(t *testing.T) {
 			t.Errorf("on a connection that was %s: status %d, closing %v", name, resp.StatusCode, resp.Close)
 		}
 	}
-	if _, err := silent.Read(make([]byte, 1)); err != io.EOF {
+	if _, err := silent.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("a silent connection ended with %v", err)
 	}
 	select {
