@@ -135,7 +135,7 @@ func (r *relay) reject(c *fasthttp.RequestCtx, refused *refusal) {
 }
 
 func (r *relay) refuse(c *fasthttp.RequestCtx, refused *refusal, outcome record.Outcome) {
-	defer r.Close()
+	defer r.finish()
 	if outcome == record.ClientLeft {
 		// A client that only closed its sending side could still read a status,
 		// and none would be true.

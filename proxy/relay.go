@@ -12,14 +12,14 @@ import (
 )
 
 // A relay carries one request to the upstream, and is then the body that the client
-// is sent. Close lets go of all that it holds, at whatever stage.
+// is sent. finish lets go of all that it holds, at whatever stage.
 type relay struct {
-	p      *Proxy
-	conn   *clientConn
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	meter  *meter
-	closed bool
+	p        *Proxy
+	conn     *clientConn
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	meter    *meter
+	finished bool
 
 	// The request's body is in one of these.
 	request *requestBody
@@ -93,8 +93,8 @@ func (r *relay) lastReply(method string, http11 bool, body io.Reader, length int
 // HTTP/1.0 client, and hold back a reply's end for an upload that is still running.
 func (r *relay) answerLast(c *fasthttp.RequestCtx, reply *http.Response) {
 	r.conn.closeUnread(c)
-	r.conn.takeOver(c, func() { r.Close() }, func(io.Reader) {
-		defer r.Close()
+	r.conn.takeOver(c, r.finish, func(io.Reader) {
+		defer r.finish()
 		if reply.Write(r.conn) != nil || reply.StatusCode >= http.StatusMultipleChoices {
 			return
 		}
@@ -159,13 +159,19 @@ func (r *relay) broken() record.Outcome {
 	return record.UpstreamError
 }
 
-// Close is called in every case. If the reply has not ended by then, a write to
-// the client failed.
+// Close is how fasthttp finishes a relay.
 func (r *relay) Close() error {
-	if r.closed {
-		return nil
+	r.finish()
+	return nil
+}
+
+// finish is called in every case. If the reply has not ended by then, a write to
+// the client failed.
+func (r *relay) finish() {
+	if r.finished {
+		return
 	}
-	r.closed = true
+	r.finished = true
 	defer r.p.problems.contain(forwardingFailed)
 	defer r.release()
 	r.conn.uncork()
@@ -174,7 +180,6 @@ func (r *relay) Close() error {
 	}
 	r.cancel(errClientLeft)
 	r.meter.end(r.broken())
-	return nil
 }
 
 // release lets go of all but the upstream's connection.
