@@ -138,9 +138,9 @@ func (d *chaosDisk) tally() (stored, lost int64) {
 		db := must(sql.Open("sqlite", path))
 		var verdict string
 		var format int
-		db.QueryRow("SELECT * FROM pragma_integrity_check, pragma_user_version").Scan(&verdict, &format)
+		err := db.QueryRow("SELECT * FROM pragma_integrity_check, pragma_user_version").Scan(&verdict, &format)
 		if verdict != "ok" {
-			d.t.Errorf("%s is damaged: %q", path, verdict)
+			d.t.Errorf("%s, of %d bytes, is damaged: %q %v", path, must(os.Stat(path)).Size(), verdict, err)
 		}
 		// One that was moved as soon as it was made holds nothing.
 		if format > 0 {

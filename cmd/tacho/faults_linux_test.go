@@ -83,9 +83,10 @@ func TestTrafficFlowsThroughAFaultOfTheDisk(t *testing.T) {
 	}
 }
 
+// The race detector would stretch the second that a record may take to reach the file.
 func TestKilledUnderLoad(t *testing.T) {
 	t.Parallel()
-	u, random := newUser(t), rand.New(rand.NewPCG(1, 1))
+	u, random := newPlainUser(t), rand.New(rand.NewPCG(1, 1))
 	_, upstream := simulate(t, proxytest.Options{})
 	var mu sync.Mutex
 	owed := map[string]bool{}
