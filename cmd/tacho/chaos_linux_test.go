@@ -242,12 +242,17 @@ type chaosCall struct {
 	number int64
 }
 
-func (c chaosCall) body() string {
-	text := fmt.Sprint(c.number, " ")
+// text is past the sizes that tacho sends in one piece, for the kinds that are large.
+func (c chaosCall) text() string {
+	word := fmt.Sprintf("%07d ", c.number)
 	if c.kind == chaosLarge || c.kind == chaosUpload {
-		text = strings.Repeat(text, 30_000)
+		return strings.Repeat(word, 10_000)
 	}
-	return script(text, fmt.Sprintf(`"stream":%t`, c.kind == chaosStream))
+	return word
+}
+
+func (c chaosCall) body() string {
+	return fmt.Sprintf(`{"messages":[{"role":"user","content":"%s"}],"stream":%t}`, c.text(), c.kind == chaosStream)
 }
 
 func (c chaosCall) reply() (status int, pieces []string) {
@@ -262,7 +267,7 @@ func (c chaosCall) reply() (status int, pieces []string) {
 	case chaosServerError:
 		return http.StatusInternalServerError, []string{fmt.Sprint("failed ", c.number)}
 	}
-	return http.StatusOK, []string{fmt.Sprintf(`{"choices":[{"message":{"content":%q},"finish_reason":"stop"}]}`, c.body())}
+	return http.StatusOK, []string{`{"choices":[{"message":{"content":"` + c.text() + `"},"finish_reason":"stop"}]}`}
 }
 
 // A chaosTraffic is the clients, who check every reply.
