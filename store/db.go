@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -20,9 +19,8 @@ import (
 
 // A DB is an open database.
 type DB struct {
-	sql     *sql.DB
-	path    string
-	scratch string // a folder to remove on Close
+	sql  *sql.DB
+	path string
 }
 
 // Create opens a database for writing, and creates or migrates it as needed.
@@ -101,10 +99,8 @@ func inspect(ctx context.Context, path string) (int, error) {
 }
 
 func connect(path string, options url.Values) *DB {
-	// The extra slash is for Windows paths, which start with a drive letter.
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options.Encode()}
 	// Open fails only for an unknown driver; it connects later.
-	pool, _ := sql.Open("sqlite", uri.String())
+	pool, _ := sql.Open("sqlite", sqliteURI(path, options))
 	return &DB{sql: pool, path: path}
 }
 
@@ -112,7 +108,7 @@ func connect(path string, options url.Values) *DB {
 func (db *DB) Path() string { return db.path }
 
 // Close closes the database.
-func (db *DB) Close() error { return errors.Join(db.sql.Close(), os.RemoveAll(db.scratch)) }
+func (db *DB) Close() error { return db.sql.Close() }
 
 // update runs change in a write transaction.
 func (db *DB) update(ctx context.Context, change func(*sql.Tx) error) error {
