@@ -33,15 +33,20 @@ func uiCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer db.Close()
+			paths := db.Paths()
+			db.Close()
 			ln, err := opener(openFresh).listen("ui", cfg.UIListen, "--ui-listen")
 			if err != nil {
 				return err
 			}
 			opts := uiOptions(cfg, secure, newLogger())
-			opts.Open = func(context.Context) (webui.Source, func(), error) { return db, func() {}, nil }
+			// A file may be replaced or migrated meanwhile, so each use opens them.
+			opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
+				db, err := store.OpenSet(ctx, paths...)
+				return db, func() { db.Close() }, err
+			}
 			defer webui.Start(ln, opts).Stop()
-			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), strings.Join(db.Paths(), ", "))
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), strings.Join(paths, ", "))
 			<-cmd.Context().Done()
 			return nil
 		}),
