@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tacho/proxy/contain"
 	"tacho/store/record"
 )
 
@@ -52,9 +53,11 @@ type Prober struct {
 	// stale is set when something suggests that the server has changed.
 	stale, noTokenizer, complained atomic.Bool
 	// asks carries callers of Await, each with a channel to close.
-	asks chan chan struct{}
-	stop context.CancelFunc
-	done chan struct{}
+	asks     chan chan struct{}
+	stop     context.CancelFunc
+	done     chan struct{}
+	stopOnce sync.Once
+	guard    *contain.Guard
 
 	mu   sync.Mutex
 	uses map[string]use // by the model asked for; "" is any
@@ -72,8 +75,15 @@ type use struct {
 
 // Start begins to probe, and waits up to patience for the first result.
 func Start(opts Options, patience time.Duration) *Prober {
-	p := &Prober{opts: opts, asks: make(chan chan struct{}), done: make(chan struct{}),
-		uses: map[string]use{}, swapped: map[string]time.Time{}, samplers: map[route]*sampler{}}
+	p := &Prober{
+		opts:     opts,
+		asks:     make(chan chan struct{}),
+		done:     make(chan struct{}),
+		guard:    contain.NewGuard(opts.Log, "a probe of the upstream"),
+		uses:     map[string]use{},
+		swapped:  map[string]time.Time{},
+		samplers: map[route]*sampler{},
+	}
 	p.server.Store(&Server{Runtime: opts.Runtime, Err: ErrUnreachable})
 	var ctx context.Context
 	ctx, p.stop = context.WithCancel(context.Background())
@@ -84,19 +94,23 @@ func Start(opts Options, patience time.Duration) *Prober {
 	return p
 }
 
-// Stop ends the probing with a last reading of the server's counters.
+// Stop ends the probing with a last reading of the server's counters. The sink
+// gets nothing after that. Every method may still be called, Stop among them.
 func (p *Prober) Stop() {
-	p.stop()
-	<-p.done
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	p.sample(ctx, true)
+	p.stopOnce.Do(func() {
+		p.stop()
+		<-p.done
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		p.sample(ctx, true)
+	})
 }
 
 // Server returns the latest picture, at once.
 func (p *Prober) Server() *Server { return p.server.Load() }
 
-// Await identifies the server again, and waits for that until ctx ends.
+// Await identifies the server again, and waits for that until ctx ends or
+// the probing stops.
 func (p *Prober) Await(ctx context.Context) {
 	answered := make(chan struct{})
 	select {
@@ -105,6 +119,7 @@ func (p *Prober) Await(ctx context.Context) {
 		case <-answered:
 		case <-ctx.Done():
 		}
+	case <-p.done:
 	case <-ctx.Done():
 	}
 }
@@ -158,15 +173,15 @@ func (p *Prober) loop(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case answered := <-p.asks:
-			p.identify(ctx)
+			p.guard.Do(func() { p.identify(ctx) })
 			p.sample(ctx, false)
 			close(answered)
 		case <-ticker.C:
 			age := time.Since(p.identified)
 			if p.stale.Load() || age > identifyIdle || age > identifyBusy && p.use("").at.After(p.identified) {
-				p.identify(ctx)
+				p.guard.Do(func() { p.identify(ctx) })
 			}
-			p.lookBehindSwap(ctx)
+			p.guard.Do(func() { p.lookBehindSwap(ctx) })
 			p.sample(ctx, false)
 		}
 	}
@@ -180,8 +195,10 @@ func (p *Prober) identify(ctx context.Context) {
 		p.stale.Store(true)
 		return
 	}
-	if p.complain(found.Err); found.Err == nil && found.String() != was.String() && !p.identified.IsZero() {
-		p.opts.Log.Info("the upstream is now " + found.String())
+	p.complain(found.Err)
+	if found.Err == nil && found.String() != was.String() && !p.identified.IsZero() {
+		// A log that nobody reads must not hold up Await or Stop.
+		go p.opts.Log.Info("the upstream is now " + found.String())
 	}
 	if found.Swap && was.Swap {
 		found.Models = was.Models

@@ -25,34 +25,43 @@ type sampler struct {
 // sample reads the metrics of each engine that is due, or of all at the end.
 func (p *Prober) sample(ctx context.Context, final bool) {
 	server := p.Server()
-	for name, m := range server.Models {
-		s := p.samplers[m.route]
-		if s == nil {
-			s = &sampler{}
-			p.samplers[m.route] = s
-		}
-		wait := record.SampleEvery - tick/2
-		if s.absent {
-			wait = retryAbsent
-		} else if final {
-			wait = 0
-		}
-		if m.Runtime == record.Ollama || server.single && name != server.Offered[0] || time.Since(s.read) < wait ||
-			!p.mayRead(ctx, name, m, s.read) {
-			continue
-		}
-		totals, err := p.opts.Client.Totals(ctx, m)
-		s.read, s.absent = time.Now(), errors.Is(err, errAbsent) || errors.Is(err, ErrRefused)
-		if err != nil {
-			p.complain(err)
-			p.stale.Store(true)
-			continue
-		}
-		if !server.single {
-			totals.Engine = name
-		}
-		p.store(s, totals, final)
+	for name := range server.Models {
+		p.guard.Do(func() { p.sampleEngine(ctx, server, name, final) })
 	}
+}
+
+func (p *Prober) sampleEngine(ctx context.Context, server *Server, name string, final bool) {
+	m := server.Models[name]
+	if m.Runtime == record.Ollama || server.single && name != server.Offered[0] {
+		return
+	}
+	s := p.samplers[m.route]
+	if s == nil {
+		s = &sampler{}
+		p.samplers[m.route] = s
+	}
+	wait := record.SampleEvery - tick/2
+	if s.absent {
+		wait = retryAbsent
+	} else if final {
+		wait = 0
+	}
+	if time.Since(s.read) < wait || !p.mayRead(ctx, name, m, s.read) {
+		return
+	}
+	// Even a page that causes a panic is not read again before its time.
+	defer func() { s.read = time.Now() }()
+	totals, err := p.opts.Client.Totals(ctx, m)
+	s.absent = errors.Is(err, errAbsent) || errors.Is(err, ErrRefused)
+	if err != nil {
+		p.complain(err)
+		p.stale.Store(true)
+		return
+	}
+	if !server.single {
+		totals.Engine = name
+	}
+	p.store(s, totals, final)
 }
 
 func (p *Prober) store(s *sampler, totals record.ServerSample, final bool) {

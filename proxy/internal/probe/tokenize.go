@@ -19,7 +19,12 @@ func (p *Prober) CanTokenize(m Model) bool {
 }
 
 // Tokenize counts text with the model's own tokenizer.
-func (p *Prober) Tokenize(ctx context.Context, m Model, text []byte) record.Opt[int64] {
+func (p *Prober) Tokenize(ctx context.Context, m Model, text []byte) (count record.Opt[int64]) {
+	p.guard.Do(func() { count = p.tokenize(ctx, m, text) })
+	return count
+}
+
+func (p *Prober) tokenize(ctx context.Context, m Model, text []byte) record.Opt[int64] {
 	if len(text) == 0 {
 		return record.Opt[int64]{Known: text != nil}
 	}
