@@ -123,6 +123,8 @@ func (c *calibration) run(ctx context.Context, yes bool) (*record.Calibration, e
 		return nil, err
 	}
 	defer c.db.Close()
+	unloadDriver := keepDriverLoaded(gpus)
+	defer unloadDriver()
 	defer func() { _ = c.bar.Clear() }() // there is nothing to do about a closed terminal
 	return calibrator.Run(ctx)
 }

@@ -5,14 +5,30 @@ import (
 	"crypto/x509"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"tacho/cmd/internal/config"
 	"tacho/proxy"
 	"tacho/proxy/hardware"
 	"tacho/store/record"
 )
 
-// localGPUs reads the GPUs of this machine.
-func localGPUs() hardware.Source { return hardware.NVML() }
+const nvmlCommandName = "sample-nvml"
+
+// localGPUs reads the GPUs of this machine. The driver is C code, which can take
+// its process down, so it gets one of its own.
+func localGPUs() hardware.Source { return hardware.NVMLInChild(nvmlCommandName) }
+
+// nvmlCommand is that process. It reads no settings.
+func nvmlCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    nvmlCommandName,
+		Short:  "Read the GPUs for the tacho that started this one",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return hardware.ServeNVML() },
+	}
+}
 
 // gpuWatch returns how to watch u's GPUs, without callbacks. Its Source is nil
 // if it is not known where they are.
@@ -47,6 +63,7 @@ func (s *service) watchGPUs(r *route, local hardware.Source) *hardware.Watcher {
 	if opts.Source == nil {
 		return nil
 	}
+	opts.Log = s.log
 	opts.Sample = func(sample record.GPUSample) {
 		sample.Upstream = r.Name
 		s.sink.GPUSample(sample)
@@ -56,6 +73,19 @@ func (s *service) watchGPUs(r *route, local hardware.Source) *hardware.Watcher {
 		go s.log.Warn("GPU not measured; traffic is unaffected", "upstream", r.Name, "cause", err)
 	}
 	return hardware.Watch(opts)
+}
+
+// keepDriverLoaded spares each of a calibration's runs the driver's start, which
+// can take longer than the run.
+func keepDriverLoaded(opts hardware.WatchOptions) (stop func()) {
+	if opts.Source == nil {
+		return func() {}
+	}
+	opts.Every = time.Hour
+	opts.Sample = func(record.GPUSample) {}
+	opts.Traits = func(record.Traits) {}
+	opts.Fault = func(error) {}
+	return hardware.Watch(opts).Stop
 }
 
 // powerMeter measures the mean power of all of a watch's GPUs, from its call

@@ -53,7 +53,10 @@ func run(ctx context.Context, args []string) int {
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().String("config", "", "read settings from this TOML `FILE` (see config.example.toml)")
-	root.AddCommand(serveCommand(), reportCommand(), calibrateCommand(), exportCommand(), importCommand(), backupCommand(), noteCommand(), uiCommand(), demoCommand(), versionCommand())
+	root.AddCommand(
+		serveCommand(), reportCommand(), calibrateCommand(), exportCommand(), importCommand(), backupCommand(),
+		noteCommand(), uiCommand(), demoCommand(), versionCommand(), nvmlCommand(),
+	)
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)

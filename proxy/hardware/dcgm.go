@@ -45,23 +45,23 @@ func (e exporter) read(ctx context.Context) ([]reading, error) {
 		for _, s := range metrics["DCGM_FI_DEV_"+field] {
 			if uuid := record.Name(cmp.Or(s.Labels["UUID"], s.Labels["uuid"])); uuid != "" && s.Value < limit {
 				r := gpus[uuid]
-				r.index, _ = strconv.Atoi(s.Labels["gpu"]) // then only the UUID selects it
-				r.uuid, r.name, r.driver = uuid, s.Labels["modelName"], s.Labels["DCGM_FI_DRIVER_VERSION"]
+				r.Index, _ = strconv.Atoi(s.Labels["gpu"]) // then only the UUID selects it
+				r.UUID, r.Name, r.Driver = uuid, s.Labels["modelName"], s.Labels["DCGM_FI_DRIVER_VERSION"]
 				set(&r, s.Value)
 				gpus[uuid] = r
 			}
 		}
 	}
-	each("GPU_UTIL", 101, func(r *reading, v float64) { r.utilPercent = record.Some(v) })
-	each("FB_USED", blank, func(r *reading, v float64) { r.memoryMiB = record.Some(int64(v)) })
-	each("POWER_USAGE", blank, func(r *reading, v float64) { r.powerW = record.Some(v) })
-	each("GPU_TEMP", blank, func(r *reading, v float64) { r.temperatureC = record.Some(int64(v)) })
-	each("TOTAL_ENERGY_CONSUMPTION", 1e18, func(r *reading, v float64) { r.energyJ = record.Some(v / 1000) })
+	each("GPU_UTIL", 101, func(r *reading, v float64) { r.UtilPercent = record.Some(v) })
+	each("FB_USED", blank, func(r *reading, v float64) { r.MemoryMiB = record.Some(int64(v)) })
+	each("POWER_USAGE", blank, func(r *reading, v float64) { r.PowerW = record.Some(v) })
+	each("GPU_TEMP", blank, func(r *reading, v float64) { r.TemperatureC = record.Some(int64(v)) })
+	each("TOTAL_ENERGY_CONSUMPTION", 1e18, func(r *reading, v float64) { r.EnergyJ = record.Some(v / 1000) })
 	for _, field := range []string{"POWER_MGMT_LIMIT", "ENFORCED_POWER_LIMIT"} {
-		each(field, blank, func(r *reading, v float64) { r.powerLimitW = record.Some(int64(v)) })
+		each(field, blank, func(r *reading, v float64) { r.PowerLimitW = record.Some(int64(v)) })
 	}
 	for _, field := range []string{"CLOCK_THROTTLE_REASONS", "CLOCKS_EVENT_REASONS"} {
-		each(field, blank, func(r *reading, v float64) { r.throttled = record.Some(int64(v)&slowdownReasons != 0) })
+		each(field, blank, func(r *reading, v float64) { r.Throttled = record.Some(int64(v)&slowdownReasons != 0) })
 	}
-	return slices.SortedFunc(maps.Values(gpus), func(a, b reading) int { return cmp.Compare(a.uuid, b.uuid) }), nil
+	return slices.SortedFunc(maps.Values(gpus), func(a, b reading) int { return cmp.Compare(a.UUID, b.UUID) }), nil
 }

@@ -1,5 +1,6 @@
 // Package hardware samples GPUs and describes the machine. It runs beside the
-// traffic, which does not notice a missing, failing or hung driver.
+// traffic, which does not notice a missing, failing or hung driver, nor with
+// [NVMLInChild] one that crashes.
 package hardware
 
 import (
@@ -20,19 +21,26 @@ import (
 	"tacho/store/record"
 )
 
-// A Source reads GPUs: [NVML] or [DCGM]. A read may never return.
+// A Source reads GPUs: [NVMLInChild], [NVML] or [DCGM]. A read may never return.
 type Source interface {
 	read(ctx context.Context) ([]reading, error)
 }
 
-// A reading is one GPU at one moment. Any figure may be unsupported.
-type reading struct {
-	index                    int
-	uuid, name, driver, cuda string
+// A supervised source runs a process for as long as anyone holds it. It spaces
+// out its own retries, so a read after a failure costs nothing.
+type supervised interface {
+	hold() (release func())
+}
 
-	utilPercent, powerW, energyJ         record.Opt[float64]
-	memoryMiB, powerLimitW, temperatureC record.Opt[int64]
-	throttled                            record.Opt[bool]
+// A reading is one GPU at one moment. Any figure may be unsupported. It comes
+// from the child process as JSON.
+type reading struct {
+	Index                    int
+	UUID, Name, Driver, CUDA string
+
+	UtilPercent, PowerW, EnergyJ         record.Opt[float64]
+	MemoryMiB, PowerLimitW, TemperatureC record.Opt[int64]
+	Throttled                            record.Opt[bool]
 }
 
 // slowdownReasons are the bits of NVML's clock event reasons that mean power or
@@ -42,14 +50,14 @@ const slowdownReasons = 0x4 | 0x8 | 0x20 | 0x40 | 0x80
 // is reports whether the GPU is the one named by an index or a UUID.
 func (r *reading) is(name string) bool {
 	bare := func(uuid string) string { return strings.TrimPrefix(strings.ToLower(uuid), "gpu-") }
-	return name == strconv.Itoa(r.index) || bare(name) == bare(r.uuid)
+	return name == strconv.Itoa(r.Index) || bare(name) == bare(r.UUID)
 }
 
 func gpuTraits(gpus []reading) record.Traits {
 	models, limits := map[string]int{}, map[string]bool{}
 	for _, g := range gpus {
-		if models[cmp.Or(g.name, "unnamed GPU")]++; g.powerLimitW.Known {
-			limits[fmt.Sprint(g.powerLimitW.V)] = true
+		if models[cmp.Or(g.Name, "unnamed GPU")]++; g.PowerLimitW.Known {
+			limits[fmt.Sprint(g.PowerLimitW.V)] = true
 		}
 	}
 	var names []string
@@ -59,7 +67,7 @@ func gpuTraits(gpus []reading) record.Traits {
 		}
 		names = append(names, name)
 	}
-	return record.Traits{record.TraitGPU: strings.Join(names, ", "), record.TraitDriver: gpus[0].driver, record.TraitCUDA: gpus[0].cuda,
+	return record.Traits{record.TraitGPU: strings.Join(names, ", "), record.TraitDriver: gpus[0].Driver, record.TraitCUDA: gpus[0].CUDA,
 		record.TraitPowerLimit: strings.Join(slices.Sorted(maps.Keys(limits)), ", ")}
 }
 

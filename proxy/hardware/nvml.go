@@ -13,6 +13,8 @@ import (
 	"tacho/store/record"
 )
 
+var errNoDriver = errors.New("there is no NVIDIA driver (libnvidia-ml.so.1)")
+
 type driver struct {
 	mu    sync.Mutex
 	lib   nvml.Interface
@@ -20,7 +22,7 @@ type driver struct {
 }
 
 // NVML reads this machine's NVIDIA GPUs through libnvidia-ml.so.1. A process
-// should have only one.
+// should have only one, and ends if that library crashes: see [NVMLInChild].
 func NVML() Source { return &driver{lib: nvml.New()} }
 
 func (d *driver) read(context.Context) ([]reading, error) {
@@ -31,7 +33,7 @@ func (d *driver) read(context.Context) ([]reading, error) {
 		case nvml.SUCCESS:
 			d.ready = true
 		case nvml.ERROR_LIBRARY_NOT_FOUND:
-			return nil, errors.New("there is no NVIDIA driver (libnvidia-ml.so.1)")
+			return nil, errNoDriver
 		default:
 			return nil, fmt.Errorf("the NVIDIA driver did not start (NVML status %d); try nvidia-smi", int32(status))
 		}
@@ -44,8 +46,8 @@ func (d *driver) read(context.Context) ([]reading, error) {
 	for i := range count {
 		// A lost GPU is left out, and the others are still read.
 		if device, status := d.lib.DeviceGetHandleByIndex(i); status == nvml.SUCCESS {
-			if r := d.readDevice(device); r.uuid != "" {
-				r.index = i
+			if r := d.readDevice(device); r.UUID != "" {
+				r.Index = i
 				gpus = append(gpus, r)
 			}
 		}
@@ -66,36 +68,36 @@ func ask[T any](d *driver, symbol string, call func() (T, nvml.Return)) (value T
 }
 
 func (d *driver) readDevice(device nvml.Device) (r reading) {
-	r.uuid, _ = ask(d, "nvmlDeviceGetUUID", device.GetUUID)
-	r.name, _ = ask(d, "nvmlDeviceGetName", device.GetName)
-	r.driver, _ = ask(d, "nvmlSystemGetDriverVersion", d.lib.SystemGetDriverVersion)
+	r.UUID, _ = ask(d, "nvmlDeviceGetUUID", device.GetUUID)
+	r.Name, _ = ask(d, "nvmlDeviceGetName", device.GetName)
+	r.Driver, _ = ask(d, "nvmlSystemGetDriverVersion", d.lib.SystemGetDriverVersion)
 	if v, ok := ask(d, "nvmlSystemGetCudaDriverVersion", d.lib.SystemGetCudaDriverVersion); ok {
-		r.cuda = fmt.Sprintf("%d.%d", v/1000, v%1000/10)
+		r.CUDA = fmt.Sprintf("%d.%d", v/1000, v%1000/10)
 	}
 	if v, ok := ask(d, "nvmlDeviceGetUtilizationRates", device.GetUtilizationRates); ok {
-		r.utilPercent = record.Some(float64(v.Gpu))
+		r.UtilPercent = record.Some(float64(v.Gpu))
 	}
 	if v, ok := ask(d, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo); ok {
-		r.memoryMiB = record.Some(int64(v.Used >> 20))
+		r.MemoryMiB = record.Some(int64(v.Used >> 20))
 	}
 	if milliwatts, ok := ask(d, "nvmlDeviceGetPowerUsage", device.GetPowerUsage); ok {
-		r.powerW = record.Some(float64(milliwatts) / 1000)
+		r.PowerW = record.Some(float64(milliwatts) / 1000)
 	}
 	milliwatts, ok := ask(d, "nvmlDeviceGetEnforcedPowerLimit", device.GetEnforcedPowerLimit)
 	if !ok {
 		milliwatts, ok = ask(d, "nvmlDeviceGetPowerManagementLimit", device.GetPowerManagementLimit)
 	}
-	r.powerLimitW = record.Opt[int64]{V: int64(milliwatts / 1000), Known: ok}
+	r.PowerLimitW = record.Opt[int64]{V: int64(milliwatts / 1000), Known: ok}
 	if millijoules, ok := ask(d, "nvmlDeviceGetTotalEnergyConsumption", device.GetTotalEnergyConsumption); ok {
-		r.energyJ = record.Some(float64(millijoules) / 1000)
+		r.EnergyJ = record.Some(float64(millijoules) / 1000)
 	}
 	if v, ok := ask(d, "nvmlDeviceGetTemperature", func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }); ok {
-		r.temperatureC = record.Some(int64(v))
+		r.TemperatureC = record.Some(int64(v))
 	}
 	reasons, ok := ask(d, "nvmlDeviceGetCurrentClocksEventReasons", device.GetCurrentClocksEventReasons)
 	if !ok {
 		reasons, ok = ask(d, "nvmlDeviceGetCurrentClocksThrottleReasons", device.GetCurrentClocksThrottleReasons)
 	}
-	r.throttled = record.Opt[bool]{V: reasons&slowdownReasons != 0, Known: ok}
+	r.Throttled = record.Opt[bool]{V: reasons&slowdownReasons != 0, Known: ok}
 	return r
 }

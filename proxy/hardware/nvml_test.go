@@ -29,8 +29,13 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	// sample sums up a reading under each of the states.
 	sample := func(states ...string) map[string]record.GPUSample {
 		got := map[string]record.GPUSample{}
-		w := &Watcher{tracks: map[string]*track{}, stop: func() {}, done: make(chan struct{}), opts: WatchOptions{
-			Source: source, Sample: func(s record.GPUSample) { got[s.GPU] = s }, Traits: func(record.Traits) {}, Fault: func(error) {}}}
+		w := newWatcher(WatchOptions{
+			Source: source,
+			Sample: func(s record.GPUSample) { got[s.GPU] = s },
+			Traits: func(record.Traits) {},
+			Fault:  func(error) {},
+		})
+		w.stop = func() {}
 		for _, state := range states {
 			os.WriteFile(words, []byte(state), 0o600)
 			w.step()

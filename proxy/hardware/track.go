@@ -42,20 +42,20 @@ func (t *track) add(r reading, now time.Time, emit func(record.GPUSample)) {
 	}
 	s := &t.sample
 	if s.GPU == "" {
-		s.GPU, s.From, s.EnergyJ = r.uuid, from, record.Some(0.0)
+		s.GPU, s.From, s.EnergyJ = r.UUID, from, record.Some(0.0)
 	}
 	s.To = now
-	t.util.add(r.utilPercent, step.Seconds())
-	t.power.add(r.powerW, step.Seconds())
+	t.util.add(r.UtilPercent, step.Seconds())
+	t.power.add(r.PowerW, step.Seconds())
 	// The counter starts again when the driver is reloaded.
-	if grown := r.energyJ.V - last.energyJ.V; s.EnergyJ.Known && r.energyJ.Known && last.energyJ.Known && grown >= 0 {
+	if grown := r.EnergyJ.V - last.EnergyJ.V; s.EnergyJ.Known && r.EnergyJ.Known && last.EnergyJ.Known && grown >= 0 {
 		s.EnergyJ.V += grown
 	} else {
 		s.EnergyJ = record.Opt[float64]{}
 	}
-	s.MemoryMiB, s.PowerLimitW, s.TemperatureC = record.Max(s.MemoryMiB, r.memoryMiB), record.Max(s.PowerLimitW, r.powerLimitW), record.Max(s.TemperatureC, r.temperatureC)
+	s.MemoryMiB, s.PowerLimitW, s.TemperatureC = record.Max(s.MemoryMiB, r.MemoryMiB), record.Max(s.PowerLimitW, r.PowerLimitW), record.Max(s.TemperatureC, r.TemperatureC)
 	if !s.Throttled.V {
-		s.Throttled = r.throttled.Or(s.Throttled)
+		s.Throttled = r.Throttled.Or(s.Throttled)
 	}
 	if s.Duration() >= record.SampleEvery {
 		t.flush(emit)

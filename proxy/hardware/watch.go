@@ -3,11 +3,13 @@ package hardware
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"tacho/proxy/contain"
 	"tacho/store/record"
 )
 
@@ -33,13 +35,19 @@ type WatchOptions struct {
 	Traits func(record.Traits)
 	// Fault is called when the GPUs cannot be read, once for each cause in a row.
 	Fault func(error)
+	// Log is told of a panic, which costs one reading or one callback. Nil means
+	// [slog.Default].
+	Log *slog.Logger
 }
 
 // A Watcher samples GPUs in the background.
 type Watcher struct {
-	opts WatchOptions
-	stop context.CancelFunc
-	done chan struct{}
+	opts     WatchOptions
+	stop     context.CancelFunc
+	done     chan struct{}
+	stopOnce sync.Once
+	guard    *contain.Guard
+	release  func() // lets go of the source
 
 	mu      sync.Mutex // not held while reading, which may hang
 	stopped bool
@@ -50,52 +58,88 @@ type Watcher struct {
 
 // Watch samples until Stop is called.
 func Watch(opts WatchOptions) *Watcher {
-	w := &Watcher{opts: opts, done: make(chan struct{}), tracks: map[string]*track{}}
+	w := newWatcher(opts)
+	afterFailure := retryAfter
+	if source, ok := opts.Source.(supervised); ok {
+		w.release = source.hold()
+		afterFailure = opts.Every
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop
-	go func() {
-		defer close(w.done)
-		// The reading after Stop closes the last sample at the right time.
-		for w.step() && ctx.Err() == nil || w.pause(ctx) {
-			select {
-			case <-ctx.Done():
-			case <-time.After(opts.Every):
-			}
-		}
-	}()
+	go w.loop(ctx, afterFailure)
 	return w
 }
 
-// pause waits after a failure, and reports whether to go on.
-func (w *Watcher) pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryAfter):
-		return true
+func newWatcher(opts WatchOptions) *Watcher {
+	return &Watcher{
+		opts:    opts,
+		done:    make(chan struct{}),
+		guard:   contain.NewGuard(opts.Log, "sampling the GPUs"),
+		release: func() {},
+		tracks:  map[string]*track{},
 	}
 }
 
-// Stop hands over what is sampled so far. No callback runs after it returns.
+func (w *Watcher) loop(ctx context.Context, afterFailure time.Duration) {
+	defer close(w.done)
+	for {
+		// One reading begins after Stop, to close the last sample at the right time.
+		last := ctx.Err() != nil
+		found := false
+		w.guard.Do(func() { found = w.step() })
+		if last {
+			return
+		}
+		wait := w.opts.Every
+		if !found {
+			wait = afterFailure
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			if !found {
+				return
+			}
+		}
+	}
+}
+
+// Stop hands over what is sampled so far. No callback runs after it returns. It
+// may be called again.
 func (w *Watcher) Stop() {
-	w.stop()
-	select {
-	case <-w.done:
-	case <-time.After(hungAfter):
+	w.stopOnce.Do(func() {
+		w.stop()
+		select {
+		case <-w.done:
+		case <-time.After(hungAfter):
+		}
+		defer w.release()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.stopped = true
+		for _, t := range w.tracks {
+			t.flush(w.emit)
+		}
+	})
+}
+
+func (w *Watcher) emit(sample record.GPUSample) {
+	w.guard.Do(func() { w.opts.Sample(sample) })
+}
+
+// read returns the watched GPUs.
+func (w *Watcher) read() (gpus []reading, err error) {
+	if !w.guard.Do(func() { gpus, err = w.opts.Source.read(context.Background()) }) {
+		return nil, errors.New("tacho failed while reading the GPUs")
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stopped = true
-	for _, t := range w.tracks {
-		t.flush(w.opts.Sample)
-	}
+	unwatched := func(r reading) bool { return len(w.opts.GPUs) > 0 && !slices.ContainsFunc(w.opts.GPUs, r.is) }
+	return slices.DeleteFunc(gpus, unwatched), err
 }
 
 // step takes one reading, and reports whether it found any GPU.
 func (w *Watcher) step() bool {
-	all, err := w.opts.Source.read(context.Background())
+	gpus, err := w.read()
 	now := time.Now()
-	gpus := slices.DeleteFunc(all, func(r reading) bool { return len(w.opts.GPUs) > 0 && !slices.ContainsFunc(w.opts.GPUs, r.is) })
 	if err == nil && len(gpus) < max(len(w.opts.GPUs), len(w.tracks), 1) {
 		err = errors.New("a GPU is missing; compare `nvidia-smi -L` with the gpus setting")
 	}
@@ -109,26 +153,27 @@ func (w *Watcher) step() bool {
 		w.fault = ""
 	} else if err.Error() != w.fault {
 		w.fault = err.Error()
-		w.opts.Fault(err)
+		w.guard.Do(func() { w.opts.Fault(err) })
 	}
+	// A GPU that was not read starts afresh, so that no sample bridges the gap.
 	for uuid, t := range w.tracks {
-		if !slices.ContainsFunc(gpus, func(r reading) bool { return r.uuid == uuid }) {
-			t.flush(w.opts.Sample)
+		if !slices.ContainsFunc(gpus, func(r reading) bool { return r.UUID == uuid }) {
+			t.flush(w.emit)
 			*t = track{}
 		}
 	}
 	for _, r := range gpus {
-		if w.tracks[r.uuid] == nil {
-			w.tracks[r.uuid] = &track{}
+		if w.tracks[r.UUID] == nil {
+			w.tracks[r.UUID] = &track{}
 		}
-		w.tracks[r.uuid].add(r, now, w.opts.Sample)
+		w.tracks[r.UUID].add(r, now, w.emit)
 	}
 	if len(gpus) == 0 {
 		return false
 	}
 	if traits := gpuTraits(gpus); !maps.Equal(traits, w.traits) {
 		w.traits = traits
-		w.opts.Traits(traits)
+		w.guard.Do(func() { w.opts.Traits(traits) })
 	}
 	return true
 }

@@ -4,6 +4,8 @@
 //   lost   GPU 1 has fallen off the bus
 //   reset  the energy counters are back near zero
 //   hang   calls never return
+//   crash  calls segfault
+//   noisy  calls print to standard output and standard error
 // It has only the old name of the throttling call, as older drivers do.
 #include <stdint.h>
 #include <stdio.h>
@@ -27,6 +29,11 @@ static int says(const char *word) {
 }
 
 static int status(device d, const char *field) {
+    if (says("noisy")) {
+        dprintf(STDOUT_FILENO, "driver noise\n");
+        dprintf(STDERR_FILENO, "driver noise\n");
+    }
+    if (says("crash")) *(volatile int *)NULL = 1;
     while (says("hang")) sleep(1);
     if (*d == 1 && says("lost")) return GPU_IS_LOST;
     return says(field) ? NOT_SUPPORTED : SUCCESS;
@@ -36,7 +43,6 @@ int nvmlInit_v2(void) { return SUCCESS; }
 const char *nvmlErrorString(int code) { return "error"; }
 int nvmlSystemGetDriverVersion(char *out, unsigned n) { snprintf(out, n, "580.95"); return SUCCESS; }
 int nvmlSystemGetCudaDriverVersion(int *out) { *out = 13010; return SUCCESS; }
-int nvmlDeviceGetCount_v2(unsigned *out) { *out = 2; return SUCCESS; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned i, device *out) { *out = &devices[i]; return SUCCESS; }
 int nvmlDeviceGetUUID(device d, char *out, unsigned n) { snprintf(out, n, "GPU-fake-%d", *d); return status(d, "uuid"); }
 int nvmlDeviceGetName(device d, char *out, unsigned n) { snprintf(out, n, "Stand-in 9000"); return status(d, "name"); }
@@ -46,6 +52,19 @@ int nvmlDeviceGetPowerUsage(device d, unsigned *out) { *out = 100000; return sta
 int nvmlDeviceGetEnforcedPowerLimit(device d, unsigned *out) { *out = 300000; return status(d, "limit"); }
 int nvmlDeviceGetTemperature(device d, int sensor, unsigned *out) { *out = 61; return status(d, "temperature"); }
 int nvmlDeviceGetCurrentClocksThrottleReasons(device d, uint64_t *out) { *out = *d ? 0x4 : 0x1; return status(d, "throttle"); }
+
+// Each reading starts here, and adds a byte to the file $FAKE_NVML.readings.
+int nvmlDeviceGetCount_v2(unsigned *out) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s.readings", getenv("FAKE_NVML"));
+    FILE *f = fopen(path, "a");
+    if (f) {
+        fputc('.', f);
+        fclose(f);
+    }
+    *out = 2;
+    return SUCCESS;
+}
 
 // The counter runs at 120 W, so that a test can tell it from the power reading.
 int nvmlDeviceGetTotalEnergyConsumption(device d, uint64_t *millijoules) {
