@@ -1,9 +1,11 @@
 // Package telemetry hands tacho's records to the systems that a fleet already
-// has: Prometheus, and OpenTelemetry. Neither can delay a request.
+// has: Prometheus, and OpenTelemetry. Neither can delay a request, and a panic in
+// either costs only the figure or the spans in hand.
 package telemetry
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"sync"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"tacho/proxy/contain"
 	"tacho/store"
 	"tacho/store/record"
 )
@@ -31,6 +34,7 @@ type MetricsOptions struct {
 	InFlight func() map[string]int
 	// Capabilities gives tok/s for these models and any that were calibrated.
 	Capabilities func(context.Context, []record.Served) map[record.Served]float64
+	Log          *slog.Logger
 }
 
 // Metrics are the figures of /metrics. docs/fleet.md lists them.
@@ -40,6 +44,7 @@ type Metrics struct {
 	requests, tokens, estimated, answers, cuts, gpuEnergy *prometheus.CounterVec
 	latency, firstToken                                   *prometheus.HistogramVec
 	gauges                                                gauges
+	guard                                                 *contain.Guard
 
 	mu     sync.Mutex
 	models map[record.Served]bool
@@ -61,8 +66,16 @@ type series struct {
 
 // NewMetrics returns metrics in a registry of their own.
 func NewMetrics(opts MetricsOptions) *Metrics {
-	m := &Metrics{opts: opts, registry: prometheus.NewRegistry(), gauges: newGauges(),
-		models: map[record.Served]bool{}, series: map[labels]*series{}, gpus: map[[2]string]record.GPUSample{}}
+	m := &Metrics{
+		opts:     opts,
+		registry: prometheus.NewRegistry(),
+		gauges:   newGauges(),
+		guard:    contain.NewGuard(opts.Log, "a metric"),
+		models:   map[record.Served]bool{},
+		series:   map[labels]*series{},
+		gpus:     map[[2]string]record.GPUSample{},
+	}
+	m.opts.Capabilities = withinDeadline(opts.Capabilities, m.guard)
 	auto := promauto.With(m.registry)
 	counter := func(name, help string, more ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"upstream", "model", "client"}, more...))
@@ -78,7 +91,13 @@ func NewMetrics(opts MetricsOptions) *Metrics {
 	m.latency = histogram("tacho_request_duration_seconds", "Latency of the requests that succeeded.", 0.04)
 	m.firstToken = histogram("tacho_time_to_first_token_seconds", "Time to the first token of the streams that succeeded.", 0.01)
 	m.gpuEnergy = auto.NewCounterVec(prometheus.CounterOpts{Name: "tacho_gpu_energy_joules_total", Help: "Energy that a GPU used."}, []string{"upstream", "gpu"})
-	m.registry.MustRegister(scraper{m}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for _, collector := range []prometheus.Collector{
+		scraper{m},
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	} {
+		m.registry.MustRegister(guardedCollector{Collector: collector, guard: m.guard})
+	}
 	return m
 }
 
@@ -89,6 +108,10 @@ func (m *Metrics) Handler() http.Handler {
 
 // Request counts r.
 func (m *Metrics) Request(r *record.Request) {
+	m.guard.Do(func() { m.countRequest(r) })
+}
+
+func (m *Metrics) countRequest(r *record.Request) {
 	if r.Purpose == record.PurposeCalibration {
 		return
 	}
@@ -114,7 +137,10 @@ func (m *Metrics) Request(r *record.Request) {
 }
 
 func (m *Metrics) seriesOf(r *record.Request) *series {
-	key := labels{record.Served{Upstream: r.Upstream, Model: r.AnsweringModel()}, m.opts.Rules.Name(r)}
+	key := labels{
+		Served: record.Served{Upstream: validText(r.Upstream), Model: validText(r.AnsweringModel())},
+		client: validText(m.opts.Rules.Name(r)),
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// A name that no reply confirmed may be a typo, and must not use up a place.
@@ -149,6 +175,11 @@ func (m *Metrics) newSeries(key labels) *series {
 
 // GPUSample takes a GPU's latest figures.
 func (m *Metrics) GPUSample(s record.GPUSample) {
+	m.guard.Do(func() { m.takeGPUSample(s) })
+}
+
+func (m *Metrics) takeGPUSample(s record.GPUSample) {
+	s.Upstream = validText(s.Upstream)
 	s.GPU = record.Name(s.GPU)
 	if joules := s.Joules(); joules.Known {
 		m.gpuEnergy.WithLabelValues(s.Upstream, s.GPU).Add(joules.V)

@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
+	"tacho/proxy/contain"
 	"tacho/store/record"
 )
 
@@ -29,6 +30,7 @@ type Spans struct {
 	provider *sdk.TracerProvider
 	tracer   trace.Tracer
 	rules    record.Rules
+	guard    *contain.Guard
 }
 
 // NewSpans returns nil unless the standard OTEL_* variables ask for traces.
@@ -54,20 +56,32 @@ func NewSpans(version string, rules record.Rules, log *slog.Logger) (*Spans, err
 	if err != nil {
 		return nil, err
 	}
+	return newSpans(exporter, version, rules, log), nil
+}
+
+func newSpans(exporter sdk.SpanExporter, version string, rules record.Rules, log *slog.Logger) *Spans {
 	// The SDK reports to a handler of the whole process, and would log each batch.
 	rarely := &rate.Sometimes{Interval: time.Minute}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
-		rarely.Do(func() { log.Warn("spans were not exported; traffic is unaffected", "cause", err) })
+		// Its callers must not wait for the log.
+		rarely.Do(func() { go log.Warn("spans were not exported; traffic is unaffected", "cause", err) })
 	}))
 	// Its error is a malformed variable, and the other attributes still hold.
-	service, _ := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "tacho"), attribute.String("service.version", version)),
+	service, _ := resource.New(context.Background(),
+		resource.WithAttributes(attribute.String("service.name", "tacho"), attribute.String("service.version", version)),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
-	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
-	return &Spans{provider, provider.Tracer("tacho"), rules}, nil
+	guard := contain.NewGuard(log, "exporting spans")
+	batcher := sdk.WithBatcher(guardedExporter{exporter: exporter, guard: guard})
+	provider := sdk.NewTracerProvider(batcher, sdk.WithResource(service))
+	return &Spans{provider: provider, tracer: provider.Tracer("tacho"), rules: rules, guard: guard}
 }
 
 // Request exports r as a child of the caller's span, if it named one.
 func (s *Spans) Request(r *record.Request, traceparent, tracestate string) {
+	s.guard.Do(func() { s.export(r, traceparent, tracestate) })
+}
+
+func (s *Spans) export(r *record.Request, traceparent, tracestate string) {
 	operation := "chat"
 	switch r.API {
 	case record.Embeddings:
@@ -77,7 +91,8 @@ func (s *Spans) Request(r *record.Request, traceparent, tracestate string) {
 	default:
 	}
 	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent, "tracestate": tracestate})
-	_, span := s.tracer.Start(parent, strings.TrimSpace(operation+" "+r.Model), trace.WithTimestamp(r.StartedAt),
+	name := strings.TrimSpace(operation + " " + validText(r.Model))
+	_, span := s.tracer.Start(parent, name, trace.WithTimestamp(r.StartedAt),
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(s.attributes(r, operation)...))
 	if r.Outcome != record.OK {
 		span.SetStatus(codes.Error, "")
@@ -99,7 +114,7 @@ func (s *Spans) attributes(r *record.Request, operation string) (list []attribut
 		"tacho.id": r.ID, "tacho.upstream": r.Upstream, "tacho.client": s.rules.Name(r), "tacho.preset": r.Preset, "tacho.purpose": r.Purpose,
 		"tacho.truncated_by": string(r.TruncatedBy), "tacho.completion_source": string(r.CompletionSource), "tacho.reasoning_source": string(r.ReasoningSource),
 	} {
-		add(text != "", attribute.String(key, text))
+		add(text != "", attribute.String(key, validText(text)))
 	}
 	for key, n := range map[string]record.Opt[int64]{
 		"gen_ai.request.max_tokens": r.MaxTokens, "gen_ai.request.choice.count": r.Choices, "http.response.status_code": r.Status,
@@ -112,7 +127,8 @@ func (s *Spans) attributes(r *record.Request, operation string) (list []attribut
 	add(r.TopP.Known, attribute.Float64("gen_ai.request.top_p", r.TopP.V))
 	add(r.TTFTMS.Known, attribute.Float64("gen_ai.response.time_to_first_chunk", r.TTFTMS.V/1000))
 	add(r.Stream.Known, attribute.Bool("gen_ai.request.stream", r.Stream.V))
-	add(r.FinishReason != "", attribute.StringSlice("gen_ai.response.finish_reasons", []string{r.FinishReason}))
+	reasons := []string{validText(r.FinishReason)}
+	add(r.FinishReason != "", attribute.StringSlice("gen_ai.response.finish_reasons", reasons))
 	add(r.Truncated.Known, attribute.Bool("tacho.truncated", r.Truncated.V))
 	return list
 }
