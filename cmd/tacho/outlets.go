@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -20,7 +21,8 @@ import (
 // Besides the database, what serve measures can go to Prometheus, to an OTLP
 // collector and, on a schedule, to a folder and a webhook.
 
-// A sink is the writer, with the metrics beside it.
+// A sink is the writer, with the metrics beside it. They keep their panics to
+// themselves, so the writer gets every record.
 type sink struct {
 	*store.Writer
 	metrics *telemetry.Metrics
@@ -39,7 +41,7 @@ func (s sink) GPUSample(sample record.GPUSample) {
 func (s *service) newMetrics() *telemetry.Metrics {
 	opts := s.cfg.ReportOptions()
 	return telemetry.NewMetrics(telemetry.MetricsOptions{
-		Rules: opts.Rules, Health: s.sink.Health,
+		Rules: opts.Rules, Health: s.sink.Health, Log: s.log,
 		InFlight: func() map[string]int {
 			counts := map[string]int{}
 			for _, r := range s.routes {
@@ -61,8 +63,15 @@ func (s *service) newMetrics() *telemetry.Metrics {
 
 func (s *service) startHabits(ctx context.Context) {
 	keep := func(name string, deliver func(context.Context, *report.Report) error) {
-		habit := &weekly.Habit{Name: name, Deliver: deliver, Schedule: s.cfg.ReportSchedule.Schedule(), DB: s.dbPath, Report: s.cfg.ReportOptions(), Log: s.log}
-		s.habits.Go(func() { habit.Keep(ctx) })
+		scheduler := &weekly.Scheduler{
+			Name:     name,
+			Deliver:  deliver,
+			Schedule: s.cfg.ReportSchedule.Schedule(),
+			DB:       s.dbPath,
+			Report:   s.cfg.ReportOptions(),
+			Log:      s.log,
+		}
+		s.habits.Go(func() { scheduler.Run(ctx) })
 	}
 	if s.cfg.ReportFolder != "" {
 		keep("folder", s.fileReport)
@@ -80,5 +89,13 @@ func (s *service) fileReport(_ context.Context, r *report.Report) error {
 		return fmt.Errorf("report_folder: %w", err)
 	}
 	name := "tacho-" + r.Period.To.In(r.Zone).Format("2006-01-02-150405") + "." + cmp.Or(map[string]string{"markdown": "md", "text": "txt"}[format], format)
-	return writeFile(filepath.Join(folder, name), func(w io.Writer) error { return render(w, r, format, false) })
+	// Rendering comes first, so that a panic in it leaves no partial file.
+	var page bytes.Buffer
+	if err := render(&page, r, format, false); err != nil {
+		return err
+	}
+	return writeFile(filepath.Join(folder, name), func(w io.Writer) error {
+		_, err := page.WriteTo(w)
+		return err
+	})
 }

@@ -76,3 +76,20 @@ func TestReportsComeOnScheduleAsJSON(t *testing.T) {
 	u.env = []string{"TACHO_REPORT_SCHEDULE=weekly"}
 	u.fails("serve --upstream "+upstream, 2, "TACHO_REPORT_SCHEDULE", "0 8 * * mon")
 }
+
+func TestABookmarkInTheFutureDoesNotSilenceTheReport(t *testing.T) {
+	u := newUser(t)
+	u.env = append(u.env, "TACHO_REPORT_SCHEDULE=@every 1s", "TACHO_REPORT_FOLDER=reports")
+	_, upstream := simulate(t, proxytest.Options{})
+	s := u.serve(upstream)
+	s.awaitOutput(t, "delivered the scheduled report")
+	s.stop()
+	os.RemoveAll(u.path("reports"))
+
+	db := must(sql.Open("sqlite", u.path("tacho.db")))
+	must(db.Exec("UPDATE meta SET value = value + 365 * 86400000000 WHERE key LIKE 'bookmark %'"))
+	db.Close()
+	u.serve(upstream).await(t, "another report", func() bool {
+		return len(must(filepath.Glob(u.path("reports/*.html")))) > 0
+	})
+}

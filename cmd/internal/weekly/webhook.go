@@ -16,6 +16,8 @@ import (
 	"tacho/report/view"
 )
 
+const webhookTimeout = 30 * time.Second
+
 // A summary is the body of a plain JSON webhook. Its keys are the report's.
 type summary struct {
 	Text        string               `json:"text"`
@@ -32,7 +34,7 @@ type summary struct {
 // Webhook posts a report's summary, as plain JSON or in Slack's format.
 func Webhook(to *url.URL, slack bool, transport http.RoundTripper) func(context.Context, *report.Report) error {
 	// A redirect would turn the POST into a GET, and its success would be a lie.
-	client := &http.Client{Transport: transport, Timeout: 30 * time.Second,
+	client := &http.Client{Transport: transport, Timeout: webhookTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return func(ctx context.Context, r *report.Report) error {
 		body, err := encode(r, slack)

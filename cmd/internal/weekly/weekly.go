@@ -3,23 +3,42 @@ package weekly
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/robfig/cron/v3"
 
+	"tacho/proxy/contain"
 	"tacho/report"
 	"tacho/store"
 	"tacho/store/record"
 )
 
-// tries is how often a delivery is attempted: for about ten minutes.
-const tries = 10
+const (
+	// tries is how often a delivery is attempted: for about ten minutes.
+	tries = 10
+	// lookEvery is the longest sleep. A timer does not notice a suspend, or a
+	// clock that was set.
+	lookEvery = time.Minute
+	// retryEvery is the wait for the database, or for another process's delivery.
+	retryEvery = time.Second
+	// exitPatience is how long a delivery under way may delay the exit.
+	exitPatience = 2 * time.Second
+	// handoverPatience outlasts any one delivery.
+	handoverPatience = webhookTimeout + 5*time.Second
+)
 
-// A Habit is one place that the report goes to. Each keeps its own place in the
-// schedule, so that one that fails neither holds back nor repeats another.
-type Habit struct {
+// ErrHandedOver, as the cause of a context's end, tells [Scheduler.Run] that a
+// successor is serving, so that nobody is waiting for this process to exit.
+var ErrHandedOver = errors.New("another process has taken over")
+
+var errPanicked = errors.New("tacho failed while making it")
+
+// A Scheduler sends the report to one place. Each keeps its own bookmark, so that
+// one that fails neither holds back nor repeats another.
+type Scheduler struct {
 	// Name is its key in the database, and its name in the log.
 	Name     string
 	Deliver  func(context.Context, *report.Report) error
@@ -27,105 +46,137 @@ type Habit struct {
 	DB       string
 	Report   report.Options
 	Log      *slog.Logger
+
+	now   func() time.Time
+	guard *contain.Guard
+	last  time.Time // the bookmark, as last seen
 }
 
-// Keep delivers until ctx ends. What came due while tacho was down is delivered
+// Run delivers until ctx ends. What came due while tacho was down is delivered
 // once, as one report.
-func (h *Habit) Keep(ctx context.Context) {
-	var last time.Time
-	for {
-		wait := time.Minute // by the wall clock, which a long timer would miss in a suspend
-		if last.IsZero() {
-			last = h.start(ctx)
-		}
-		if due := h.latestDue(last); due.After(last) {
-			if h.send(ctx, last, due); ctx.Err() == nil {
-				last = due
-			}
-		}
-		if next := h.Schedule.Next(last); !last.IsZero() && !next.IsZero() {
-			wait = min(wait, time.Until(next))
-		}
+//
+// A delivery that is cut off may or may not have arrived, and the next process
+// sends it again. So Run waits a little for one that is under way.
+func (s *Scheduler) Run(ctx context.Context) {
+	s.now = time.Now
+	s.guard = contain.NewGuard(s.Log, "the scheduled report")
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		s.loop(ctx)
+	}()
+	<-ctx.Done()
+	patience := exitPatience
+	if errors.Is(context.Cause(ctx), ErrHandedOver) {
+		patience = handoverPatience
+	}
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
+}
+
+func (s *Scheduler) loop(ctx context.Context) {
+	for ctx.Err() == nil {
+		wait := lookEvery
+		s.guard.Do(func() { wait = min(wait, s.step(ctx)) })
 		select {
 		case <-ctx.Done():
-			return
 		case <-time.After(wait):
 		}
 	}
 }
 
-// start returns when the last report was due, or now if there never was one. It
-// returns the zero time while the database cannot be used, which the writer logs.
-func (h *Habit) start(ctx context.Context) time.Time {
-	db, err := store.Create(ctx, h.DB)
+// step sends the report if it is due, and returns how long nothing else will be.
+func (s *Scheduler) step(ctx context.Context) time.Duration {
+	now := s.now()
+	if clockIsUnset(now) {
+		return lookEvery
+	}
+	if plausible(s.last, now) {
+		next := s.Schedule.Next(s.last)
+		if next.IsZero() {
+			return lookEvery
+		}
+		if next.After(now) {
+			return next.Sub(now)
+		}
+	}
+
+	turn, ok := takeTurn(s.DB + "-" + s.Name + ".lock")
+	if !ok {
+		return retryEvery
+	}
+	defer turn.end()
+	last, err := s.loadBookmark(ctx, turn, now)
 	if err != nil {
-		return time.Time{}
+		return retryEvery // the writer logs what is wrong with the database
 	}
-	defer db.Close()
-	last, _ := db.Bookmark(ctx, h.Name, time.Now()) // zero on an error
-	return last
+	due := latestDue(s.Schedule, last, now)
+	if due.After(last) {
+		s.send(ctx, turn, period(s.Schedule, last, due))
+	}
+	s.last = due
+	return 0
 }
 
-func (h *Habit) latestDue(last time.Time) time.Time {
-	for now := time.Now(); !last.IsZero(); {
-		next := h.Schedule.Next(last)
-		if next.IsZero() || next.After(now) {
-			break
-		}
-		last = next
+func (s *Scheduler) send(ctx context.Context, turn turn, span record.Span) {
+	err := s.deliverWithRetries(ctx, span)
+	if err != nil && ctx.Err() != nil {
+		return // the next process sends it
 	}
-	return last
+	saveErr := s.saveBookmark(context.WithoutCancel(ctx), turn, span.To)
+	turn.end() // the log may block
+	if err == nil {
+		s.Log.Info("delivered the scheduled report", "to", s.Name)
+	} else {
+		s.Log.Error("gave up on the scheduled report", "to", s.Name, "cause", err)
+	}
+	if saveErr != nil {
+		s.Log.Warn("the scheduled report may be sent again after a restart", "cause", saveErr)
+	}
 }
 
-func (h *Habit) send(ctx context.Context, last, due time.Time) {
-	opts := h.Report
-	// Even the first report covers a whole turn of the schedule, and so can be
-	// compared with the turn before.
-	first := h.Schedule.Next(last)
-	if opts.Span = (record.Span{From: last, To: due}); !h.Schedule.Next(last.Add(-time.Second)).Equal(last) {
-		opts.Span.From = first.Add(-h.Schedule.Next(first).Sub(first))
-	}
+func (s *Scheduler) deliverWithRetries(ctx context.Context, span record.Span) error {
 	var r *report.Report
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = time.Second, 2, 5*time.Minute
-	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
+	deliver := func() (err error) {
 		if r == nil {
-			r, err = h.build(ctx, opts)
+			if r, err = s.build(ctx, span); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			err = h.Deliver(ctx, r)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return s.Deliver(context.WithoutCancel(ctx), r)
+	}
+	try := func() (_ struct{}, err error) {
+		if !s.guard.Do(func() { err = deliver() }) {
+			err = backoff.Permanent(errPanicked)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, pause time.Duration) {
-		h.Log.Warn("the scheduled report was not delivered; trying again", "to", h.Name, "in", pause.Round(time.Second), "cause", err)
-	}))
-	switch {
-	case err == nil:
-		h.Log.Info("delivered the scheduled report", "to", h.Name)
-	case ctx.Err() != nil:
-		return // the next start sends it
-	default:
-		h.Log.Error("gave up on the scheduled report", "to", h.Name, "cause", err)
 	}
-	if err := h.mark(context.WithoutCancel(ctx), due); err != nil {
-		h.Log.Warn("the scheduled report may be sent again after a restart", "cause", err)
+	warn := func(err error, pause time.Duration) {
+		// A log that blocks must not keep the turn from a successor.
+		go s.Log.Warn("the scheduled report was not delivered; trying again",
+			"to", s.Name, "in", pause.Round(time.Second), "cause", err)
 	}
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = time.Second
+	pauses.Multiplier = 2
+	pauses.MaxInterval = 5 * time.Minute
+	_, err := backoff.Retry(ctx, try,
+		backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0), backoff.WithNotify(warn))
+	return err
 }
 
-func (h *Habit) build(ctx context.Context, opts report.Options) (*report.Report, error) {
-	db, err := store.Open(ctx, h.DB)
+func (s *Scheduler) build(ctx context.Context, span record.Span) (*report.Report, error) {
+	db, err := store.Open(ctx, s.DB)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
+	opts := s.Report
+	opts.Span = span
 	return report.Build(ctx, db, opts)
-}
-
-func (h *Habit) mark(ctx context.Context, due time.Time) error {
-	db, err := store.Create(ctx, h.DB)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.SetBookmark(ctx, h.Name, due)
 }
