@@ -30,7 +30,7 @@ const (
 	handoverPatience = webhookTimeout + 5*time.Second
 )
 
-// ErrHandedOver, as the cause of a context's end, tells [Scheduler.Run] that a
+// ErrHandedOver is the cause of a context's end that tells [Scheduler.Run] that a
 // successor is serving, so that nobody is waiting for this process to exit.
 var ErrHandedOver = errors.New("another process has taken over")
 
