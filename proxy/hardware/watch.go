@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 

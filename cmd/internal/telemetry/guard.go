@@ -8,7 +8,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"golang.org/x/sync/singleflight"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 

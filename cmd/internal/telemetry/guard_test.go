@@ -12,7 +12,7 @@ import (
 
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store"
 	"tacho/store/record"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store"
 	"tacho/store/record"
 )

@@ -20,7 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 

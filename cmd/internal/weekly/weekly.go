@@ -10,7 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/robfig/cron/v3"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/report"
 	"tacho/store"
 	"tacho/store/record"

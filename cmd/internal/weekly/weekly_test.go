@@ -17,7 +17,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/report"
 	"tacho/store"
 )

@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tacho/proxy/contain"
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 
