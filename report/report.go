@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 
@@ -122,13 +123,15 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	var now *dataset
 	var before *history
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
+	// A caller beside the traffic could not contain a panic in these goroutines.
+	start := func(work func() error) { group.Go(func() error { return contain.Catch(work) }) }
+	start(func() (err error) {
 		if now, err = load(groupCtx, source, &opts, opts.Span, allFields()); err != nil {
 			return err
 		}
 		return cmp.Or(now.readGPUs(groupCtx, source), now.readServers(groupCtx, source))
 	})
-	group.Go(func() (err error) {
+	start(func() (err error) {
 		before, err = loadHistory(groupCtx, source, &opts)
 		return err
 	})

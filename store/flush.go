@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -60,7 +59,7 @@ func (w *Writer) tick() (due bool) {
 // write even if nothing waits.
 func (w *Writer) flush(opening context.Context, force bool) error {
 	w.collect(force)
-	err := contain(func() error { return w.write(opening, force) })
+	err := w.panics.Run(func() error { return w.write(opening, force) })
 	if errors.Is(err, ErrNewerFormat) && w.heartbeat.ended {
 		// The successor can store these now. If they cannot be kept, they stay queued.
 		_, _ = w.keepBacklog()
@@ -70,16 +69,6 @@ func (w *Writer) flush(opening context.Context, force bool) error {
 	w.mu.Unlock()
 	w.logHealth()
 	return err
-}
-
-// contain turns a panic into a fault, as recording must not stop the traffic.
-func contain(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a bug in tacho stopped the write: %v", cause)
-		}
-	}()
-	return work()
 }
 
 func (w *Writer) logHealth() {
@@ -241,7 +230,7 @@ func (w *Writer) open(ctx context.Context) error {
 	opened := make(chan struct{})
 	go func() {
 		defer close(opened)
-		err = contain(func() (err error) {
+		err = w.panics.Run(func() (err error) {
 			file, err = openLive(ctx, w.opts.Path, w.keys)
 			return err
 		})

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tacho/internal/contain"
 	"tacho/store/record"
 )
 
@@ -53,6 +54,8 @@ type WriterOptions struct {
 type Writer struct {
 	opts WriterOptions
 	keys *keyring
+	// panics makes a fault of one, as recording must not stop the traffic.
+	panics *contain.Guard
 	// creating is set if there was no database at the start.
 	creating atomic.Bool
 	wake     chan struct{}
@@ -101,13 +104,14 @@ func NewWriter(opts WriterOptions) *Writer {
 		opts.Path = path
 	}
 	w := &Writer{
-		opts:  opts,
-		keys:  newKeyring(),
-		wake:  make(chan struct{}, 1),
-		stop:  make(chan struct{}),
-		done:  make(chan struct{}),
-		fault: fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
-		shelf: newShelf(opts.Path),
+		opts:   opts,
+		keys:   newKeyring(),
+		panics: contain.NewGuard(opts.Log, "a write to the database"),
+		wake:   make(chan struct{}, 1),
+		stop:   make(chan struct{}),
+		done:   make(chan struct{}),
+		fault:  fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
+		shelf:  newShelf(opts.Path),
 	}
 	opening, stopOpening := context.WithCancel(context.Background())
 	w.close = sync.OnceValue(func() error { return w.shutDown(stopOpening) })

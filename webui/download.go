@@ -51,7 +51,7 @@ func (s *Server) export(v *visit) error {
 	from, to := io.Pipe()
 	go func() {
 		w := &turnWriter{ctx: ctx, turn: s.exporting, to: to, conn: conn}
-		err := contain(s.opts.Log, func() error { return s.writeAll(ctx, q, format, w) })
+		err := s.panics.Run(func() error { return s.writeAll(ctx, q, format, w) })
 		w.leave()
 		slots.Release(1)
 		to.CloseWithError(err)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"tacho/store"
 	"tacho/store/record"
@@ -84,8 +85,8 @@ func TestAFailedDownloadDoesNotLookComplete(t *testing.T) {
 
 func TestAPanicCostsOneReply(t *testing.T) {
 	const secret = "a user's text"
-	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
-	defer log.Close()
+	lines, log, _ := os.Pipe()
+	defer lines.Close()
 	opts := scripted(t, func(func(*record.Request) error) error { panic(secret) })
 	opts.Log = slog.New(slog.NewTextHandler(log, nil))
 	opts.Metrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(secret) })
@@ -101,8 +102,11 @@ func TestAPanicCostsOneReply(t *testing.T) {
 			}
 		}
 	}
-	logged := string(must(os.ReadFile(log.Name())))
-	if strings.Contains(logged, secret) || !strings.Contains(logged, "panic=string") {
-		t.Errorf("logged: %s", logged)
+	lines.SetReadDeadline(time.Now().Add(time.Minute))
+	for reader, logged := bufio.NewReader(lines), ""; !strings.Contains(logged, "panic=string"); {
+		logged = must(reader.ReadString('\n'))
+		if strings.Contains(logged, secret) {
+			t.Errorf("logged: %s", logged)
+		}
 	}
 }

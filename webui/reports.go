@@ -77,5 +77,5 @@ func (rs *reports) build(ctx context.Context, opts report.Options) (*report.Repo
 		return nil, err
 	}
 	defer done()
-	return report.Build(ctx, containedSource{source: source, log: rs.opts.Log}, opts)
+	return report.Build(ctx, source, opts)
 }

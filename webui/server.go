@@ -21,6 +21,7 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/filesystem"
 	"golang.org/x/sync/semaphore"
 
+	"tacho/internal/contain"
 	"tacho/report"
 	"tacho/report/view"
 	"tacho/store"
@@ -71,6 +72,7 @@ type Server struct {
 	draining  atomic.Bool
 	templates *template.Template
 	reports   *reports
+	panics    *contain.Guard
 	// listing admits one search of the requests at a time, and exporting the work of one export.
 	listing, exporting *semaphore.Weighted
 	// These count the exports in progress, at work or not.
@@ -93,6 +95,7 @@ func Start(ln net.Listener, opts Options) *Server {
 		conns:            newConnections(),
 		templates:        template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
 		reports:          newReports(&opts),
+		panics:           contain.NewGuard(opts.Log, "the web UI"),
 		listing:          semaphore.NewWeighted(1),
 		exporting:        semaphore.NewWeighted(1),
 		downloads:        semaphore.NewWeighted(maxDownloads),

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"tacho/cmd/internal/config"
+	"tacho/internal/contain"
 	"tacho/report/unit"
 )
 
@@ -70,6 +71,9 @@ func run(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	fmt.Fprintln(os.Stderr, "tacho:", unit.Plain(err.Error()))
+	if p, ok := errors.AsType[*contain.Panic](exit.error); ok {
+		fmt.Fprintf(os.Stderr, "panic: %s\n%s", p.Type, p.Stack)
+	}
 	return exit.status
 }
 

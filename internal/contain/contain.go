@@ -4,6 +4,7 @@ package contain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -29,21 +30,44 @@ func NewGuard(log *slog.Logger, what string) *Guard {
 	}
 }
 
-// Do calls work, and reports whether it returned rather than panicked. Panics
-// are logged at most once a minute, and Do never waits for the log. work must
-// release its locks and waiters in deferred calls.
-func (g *Guard) Do(work func()) (returned bool) {
-	defer func() {
-		value := recover()
-		if value == nil {
-			return
-		}
+// Run returns work's error, which is a [*Panic] if it panicked. Panics are logged
+// at most once a minute, and Run never waits for the log. work must release its
+// locks and waiters in deferred calls.
+func (g *Guard) Run(work func() error) error {
+	err := Catch(work)
+	if p, ok := errors.AsType[*Panic](err); ok {
 		g.rarely.Do(func() {
-			// The value itself could quote a prompt.
 			go g.log.Error(g.what+" failed; traffic is unaffected. Please report this",
-				"panic", fmt.Sprintf("%T", value), "stack", string(debug.Stack()))
+				"panic", p.Type, "stack", p.Stack)
 		})
+	}
+	return err
+}
+
+// Do is Run for work that cannot fail. It reports whether work returned.
+func (g *Guard) Do(work func()) (returned bool) {
+	return g.Run(func() error {
+		work()
+		return nil
+	}) == nil
+}
+
+// A Panic is one that was caught. Its value is not kept, as it could quote a prompt.
+type Panic struct {
+	// Type is that of the value.
+	Type  string
+	Stack string
+}
+
+func (p *Panic) Error() string { return "this failed on a bug in tacho, and its log says where" }
+
+// Catch returns work's error, or its panic as a [*Panic]. It is for a goroutine whose
+// error reaches a [Guard], which could not itself catch a panic there.
+func Catch(work func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &Panic{Type: fmt.Sprintf("%T", value), Stack: string(debug.Stack())}
+		}
 	}()
-	work()
-	return true
+	return work()
 }

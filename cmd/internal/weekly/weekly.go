@@ -34,8 +34,6 @@ const (
 // successor is serving, so that nobody is waiting for this process to exit.
 var ErrHandedOver = errors.New("another process has taken over")
 
-var errPanicked = errors.New("tacho failed while making it")
-
 // A Scheduler sends the report to one place. Each keeps its own bookmark, so that
 // one that fails neither holds back nor repeats another.
 type Scheduler struct {
@@ -151,8 +149,9 @@ func (s *Scheduler) deliverWithRetries(ctx context.Context, span record.Span) er
 		return s.Deliver(context.WithoutCancel(ctx), r)
 	}
 	try := func() (_ struct{}, err error) {
-		if !s.guard.Do(func() { err = deliver() }) {
-			err = backoff.Permanent(errPanicked)
+		err = s.guard.Run(deliver)
+		if _, panicked := errors.AsType[*contain.Panic](err); panicked {
+			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
 	}
