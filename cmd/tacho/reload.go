@@ -7,13 +7,14 @@ import (
 	"syscall"
 
 	"tacho/cmd/internal/handover"
+	"tacho/cmd/internal/weekly"
 )
 
 // run serves until ctx ends, a proxy fails, or a successor has taken over and the
 // last request here has finished.
 func (s *service) run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
-	scheduled, stopSchedule := context.WithCancel(ctx)
-	defer stopSchedule()
+	scheduled, stopSchedule := context.WithCancelCause(ctx)
+	defer stopSchedule(nil)
 	s.startHabits(scheduled)
 	for {
 		select {
@@ -36,7 +37,7 @@ func (s *service) run(ctx context.Context, process *handover.Process, hangups <-
 			// It came too late for what the successor has read.
 			_ = successor.Signal(syscall.SIGHUP) // it fails only if that has ended
 		}
-		stopSchedule()
+		stopSchedule(weekly.ErrHandedOver)
 		s.retire(ctx)
 		return nil
 	}
