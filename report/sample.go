@@ -138,7 +138,7 @@ func flagsOf(r *record.Request) flags {
 		}
 	}
 	set(isTest, r.Purpose == record.PurposeTest)
-	set(isEmbedding, r.API == record.Embeddings)
+	set(isEmbedding, !r.API.Generates())
 	set(isMulti, r.Choices.V > 1)
 	set(isUncapped, r.CapState == record.CapNone && !r.MaxTokens.Known)
 	set(isDeliberate, r.Deliberate())

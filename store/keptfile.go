@@ -28,7 +28,7 @@ type keptHeader struct {
 	KeyID string `json:"key_id"`
 }
 
-// A keptRow is a row of one of format 4's tables. Unknown values are left out.
+// A keptRow is a row of one of the database's tables. Unknown values are left out.
 type keptRow struct {
 	Table   string                     `json:"table"`
 	Columns map[string]json.RawMessage `json:"columns"`

@@ -20,7 +20,7 @@ type seen struct {
 }
 
 func (s sightings) add(r *record.Request) {
-	if r.Purpose == record.PurposeCalibration || r.API == record.Embeddings || r.Outcome == record.Rejected || r.Outcome == record.UpstreamError {
+	if r.Purpose == record.PurposeCalibration || !r.API.Generates() || r.Outcome == record.Rejected || r.Outcome == record.UpstreamError {
 		return
 	}
 	key := seen{r.Combination(), r.Client, r.UserAgent, r.Address, r.KeyHash, r.Purpose == record.PurposeTest}

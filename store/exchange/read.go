@@ -120,7 +120,8 @@ func (in *Reader) setTime(to *time.Time, text string) (err error) {
 // check finds what no single value shows, and settles the spelling of words.
 func check(r *record.Request) error {
 	for _, word := range []*string{&r.Purpose, &r.Thinking, (*string)(&r.API), (*string)(&r.Outcome), (*string)(&r.CapState),
-		(*string)(&r.CompletionSource), (*string)(&r.ReasoningSource), (*string)(&r.TruncatedBy), (*string)(&r.Runtime)} {
+		(*string)(&r.CompletionSource), (*string)(&r.ReasoningSource), (*string)(&r.TruncatedBy), (*string)(&r.Runtime),
+		(*string)(&r.ErrorKind)} {
 		*word = strings.ToLower(strings.TrimSpace(*word))
 	}
 	switch {

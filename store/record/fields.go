@@ -72,6 +72,9 @@ func (r *Request) Fields() []Field {
 		{Name: "context_window", Int: &r.ContextWindow},
 		{Name: "usage_injected", Bool: &r.UsageInjected},
 		{Name: "unmeasured", Text: &r.Unmeasured},
+		{Name: "forwarded_ms", Real: &r.ForwardedMS},
+		{Name: "server_load_ms", Real: &r.ServerLoadMS},
+		{Name: "error_kind", Text: (*string)(&r.ErrorKind)},
 	}
 }
 

@@ -78,6 +78,11 @@ type Request struct {
 	// Unmeasured names the limit or fault that kept tacho from reading part of
 	// the exchange. The traffic itself was not affected.
 	Unmeasured string
+
+	// ForwardedMS is when the request had gone to the server, from its arrival.
+	ForwardedMS  Opt[float64]
+	ServerLoadMS Opt[float64]
+	ErrorKind    ErrorKind
 }
 
 // An API is a family of request and reply formats.
@@ -93,7 +98,13 @@ const (
 	OllamaChat         API = "ollama_chat"
 	OllamaGenerate     API = "ollama_generate"
 	LlamaCppCompletion API = "llamacpp_completion"
+	SGLangGenerate     API = "sglang_generate"
+	Rerank             API = "rerank"
+	Score              API = "score"
 )
+
+// Generates reports whether the API's replies are generated text. An unknown one's are.
+func (a API) Generates() bool { return a != Embeddings && a != Rerank && a != Score }
 
 // An Outcome is how a request ended.
 type Outcome string
@@ -105,6 +116,20 @@ const (
 	Rejected      Outcome = "rejected"
 	UpstreamError Outcome = "upstream_error"
 	Shutdown      Outcome = "shutdown"
+)
+
+// An ErrorKind is why a request failed. It is all that is kept of the error.
+type ErrorKind string
+
+// The kinds of error.
+const (
+	ContextOverflow ErrorKind = "context_overflow"
+	AuthFailed      ErrorKind = "auth"
+	RateLimited     ErrorKind = "rate_limit"
+	ModelMissing    ErrorKind = "model_missing"
+	OutOfMemory     ErrorKind = "out_of_memory"
+	Unreachable     ErrorKind = "unreachable"
+	OtherError      ErrorKind = "other"
 )
 
 // A Source says where a token count came from.

@@ -16,17 +16,31 @@ type ServerSample struct {
 	KVUse            Opt[float64]
 	// These are how much the server's counters grew during the span.
 	Generated, Preempted, Drafted, DraftAccepted Opt[int64]
+	// Prompt is the growth in prompt tokens, cached ones included. PromptCached is
+	// the part that the server's cache served.
+	Prompt, PromptCached Opt[int64]
 	// DraftAcceptance is from a server that gives only the rate.
 	DraftAcceptance Opt[float64]
 }
 
 // Fields lists s's columns.
 func (s *ServerSample) Fields() []Field {
-	return []Field{{Name: "upstream", Text: &s.Upstream}, {Name: "engine", Text: &s.Engine},
-		{Name: "from_at", Time: &s.From}, {Name: "to_at", Time: &s.To},
-		{Name: "running", Int: &s.Running}, {Name: "waiting", Int: &s.Waiting}, {Name: "kv_use", Real: &s.KVUse},
-		{Name: "generated", Int: &s.Generated}, {Name: "preempted", Int: &s.Preempted}, {Name: "drafted", Int: &s.Drafted},
-		{Name: "draft_accepted", Int: &s.DraftAccepted}, {Name: "draft_acceptance", Real: &s.DraftAcceptance}}
+	return []Field{
+		{Name: "upstream", Text: &s.Upstream},
+		{Name: "engine", Text: &s.Engine},
+		{Name: "from_at", Time: &s.From},
+		{Name: "to_at", Time: &s.To},
+		{Name: "running", Int: &s.Running},
+		{Name: "waiting", Int: &s.Waiting},
+		{Name: "kv_use", Real: &s.KVUse},
+		{Name: "generated", Int: &s.Generated},
+		{Name: "preempted", Int: &s.Preempted},
+		{Name: "drafted", Int: &s.Drafted},
+		{Name: "draft_accepted", Int: &s.DraftAccepted},
+		{Name: "draft_acceptance", Real: &s.DraftAcceptance},
+		{Name: "prompt", Int: &s.Prompt},
+		{Name: "prompt_cached", Int: &s.PromptCached},
+	}
 }
 
 // A GPUSample is what one GPU did during a span.
