@@ -51,7 +51,7 @@ func (p *Process) Supervise(ctx context.Context) (int, error) {
 	signal.Notify(signals, unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGCHLD)
 	defer signal.Stop(signals)
 	if ctx.Err() != nil {
-		return 0, nil //nolint:nilerr // it was told to stop before it listened
+		return 0, nil // it was told to stop before it listened
 	}
 	name := supervisorPrefix + rand.Text()
 	socket, err := listenForNotices(name)
