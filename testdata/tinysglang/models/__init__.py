@@ -1,0 +1,1 @@
+"""The architectures to load. Given this package, SGLang skips importing its hundreds of others."""
