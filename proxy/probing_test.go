@@ -186,7 +186,8 @@ func TestProbesKeepNoModelLoaded(t *testing.T) {
 			}
 			r.record()
 			check(t, r.record(), `{"runtime":"llama.cpp","context_window":4096}`)
-			r.hasTraits(map[string]string{"file.gguf quantisation": "Q4_K_M"})
+			filedUnder := map[string]string{"/metrics": "file.gguf", "/upstream/": "sim"}[waking]
+			r.hasTraits(map[string]string{filedUnder + " quantisation": "Q4_K_M"})
 			before := upstream.count(waking)
 			if time.Sleep(time.Hour); upstream.count(waking) != before || upstream.count("other") > 0 || r.sink.generated() < 9 {
 				t.Errorf("after traffic: %d more calls, %d tokens sampled", upstream.count(waking)-before, r.sink.generated())

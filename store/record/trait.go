@@ -46,7 +46,7 @@ const (
 // An Origin says where a trait came from.
 type Origin string
 
-// The origins. What was probed beats what was configured.
+// The origins. What was configured beats what was probed.
 const (
 	Probed     Origin = "probed"
 	Configured Origin = "configured"
@@ -59,7 +59,7 @@ type Traits map[TraitKey]string
 func (t Traits) List(at time.Time, upstream, model string, origin Origin) []Trait {
 	list := make([]Trait, 0, len(t))
 	for key, value := range t {
-		list = append(list, Trait{at, upstream, model, key, Name(value), origin})
+		list = append(list, Trait{At: at, Upstream: upstream, Model: model, Key: key, Value: Name(value), Origin: origin})
 	}
 	return list
 }

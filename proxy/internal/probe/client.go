@@ -26,6 +26,8 @@ var (
 	ErrUnreachable = errors.New("it does not answer")
 	ErrRefused     = errors.New("it wants a key (401 or 403): set TACHO_UPSTREAM_KEY, or key_env in its [[upstream]]")
 	errAbsent      = errors.New("it has no such page")
+	// errFailed is for a page that is there, and may work next time.
+	errFailed = errors.New("it answered with an error")
 )
 
 // A Client makes tacho's own calls to one server, and to no other.
@@ -36,6 +38,8 @@ type Client struct {
 	// Transport follows no redirect, unlike an http.Client.
 	Transport http.RoundTripper
 	UserAgent string
+
+	place *place // nil if no client's request passes through this process
 }
 
 // NewRequest returns a GET, or a POST if there is a body. path may have a query.
@@ -57,6 +61,12 @@ func (c Client) NewRequest(ctx context.Context, path string, body []byte) *http.
 }
 
 func (c Client) call(ctx context.Context, path string, body []byte) ([]byte, error) {
+	if c.place != nil && strings.HasPrefix(path, swapPrefix) {
+		if !c.place.take() {
+			return nil, ErrUnreachable
+		}
+		defer c.place.free()
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	resp, err := c.Transport.RoundTrip(c.NewRequest(ctx, path, body))
@@ -70,9 +80,12 @@ func (c Client) call(ctx context.Context, path string, body []byte) ([]byte, err
 		return nil, ErrRefused
 	case err != nil:
 		return nil, ErrUnreachable
-	case status >= http.StatusBadGateway:
-		// Still loading, or behind a proxy that cannot reach it.
+	case status >= http.StatusBadGateway || status == http.StatusTooManyRequests || status == http.StatusConflict:
+		// Still loading, full, or behind a proxy that cannot reach it.
 		return nil, fmt.Errorf("%w (status %d)", ErrUnreachable, status)
+	case status == http.StatusInternalServerError || status == http.StatusBadRequest:
+		// llama.cpp's router answers so for a model that is not loaded just now.
+		return nil, errFailed
 	case status != http.StatusOK || len(reply) > maxReply:
 		return nil, errAbsent
 	}
@@ -89,19 +102,31 @@ func (r route) to(path string) string {
 	return r.prefix + path
 }
 
-// A survey is a series of calls. It keeps the first failure that leaves their
+// toChild leads on through llama.cpp's router to a model, and never loads it.
+func (r route) toChild(model string) route {
+	r.query = url.Values{"model": {model}, "autoload": {"false"}}.Encode()
+	return r
+}
+
+// A survey is a series of calls. It keeps the gravest failure that leaves their
 // picture incomplete; a page that a server lacks is no such failure.
 type survey struct {
 	Client
 	err error
+	// failed is set if the last call ended in errFailed.
+	failed bool
 }
 
-func (s *survey) get(ctx context.Context, path string) gjson.Result {
+func (s *survey) get(ctx context.Context, path string) gjson.Result { return s.post(ctx, path, nil) }
+
+// post is a GET if there is no body.
+func (s *survey) post(ctx context.Context, path string, body []byte) gjson.Result {
 	if errors.Is(s.err, ErrUnreachable) {
 		return gjson.Result{}
 	}
-	reply, err := s.call(ctx, path, nil)
-	if s.err == nil && !errors.Is(err, errAbsent) {
+	reply, err := s.call(ctx, path, body)
+	s.failed = errors.Is(err, errFailed)
+	if errors.Is(err, ErrUnreachable) || errors.Is(err, ErrRefused) {
 		s.err = err
 	}
 	return gjson.ParseBytes(reply)

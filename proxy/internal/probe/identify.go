@@ -3,7 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
-	"net/url"
+	"errors"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,16 +19,22 @@ func Identify(ctx context.Context, c Client, configured record.Runtime) *Server 
 }
 
 func (s *survey) identify(ctx context.Context, via route, configured record.Runtime) *Server {
-	found := &Server{Models: map[string]Model{}}
+	found := &Server{Models: map[string]Model{}, names: map[string]string{}}
 	listed := list(s.get(ctx, via.to("/v1/models")).Get("data"))
+	found.listFailed = s.failed
 	owners := map[string]record.Runtime{"vllm": record.VLLM, "sglang": record.SGLang, "llamacpp": record.LlamaCpp}
 	for _, m := range listed {
-		found.Offered = append(found.Offered, record.ModelName(record.Name(m.Get("id").Str)))
-		found.Runtime = cmp.Or(found.Runtime, owners[m.Get("owned_by").Str])
-		found.Swap = found.Swap || m.Get("owned_by").Str == "llama-swap"
+		owner := m.Get("owned_by").Str
+		found.Offered = append(found.Offered, storedName(m.Get("id").Str))
+		found.Runtime = cmp.Or(found.Runtime, owners[owner])
+		found.Swap = found.Swap || owner == "llama-swap"
 	}
-	switch found.Runtime = cmp.Or(configured, found.Runtime); {
+	found.Runtime = cmp.Or(configured, found.Runtime)
+	switch {
+	case errors.Is(s.err, ErrRefused):
+		s.withoutKey(ctx, via, found)
 	case found.Swap:
+		s.swap(ctx, found, listed)
 	case found.Runtime == record.VLLM:
 		s.vllm(ctx, via, found, listed)
 	case found.Runtime == record.SGLang:
@@ -39,7 +45,8 @@ func (s *survey) identify(ctx context.Context, via route, configured record.Runt
 		// This comes last because SGLang and llama.cpp imitate Ollama's routes.
 		s.ollama(ctx, via, found)
 	}
-	found.Version, found.Err = record.Name(found.Version), s.err
+	found.Version = record.Name(found.Version)
+	found.Err = s.err
 	return found
 }
 
@@ -51,30 +58,80 @@ func list(array gjson.Result) []gjson.Result {
 	return all[:min(len(all), maxModels)]
 }
 
-// addListed adds models that share one engine, such as aliases and LoRA adapters.
-func (s *Server) addListed(via route, listed []gjson.Result, traits func(listed gjson.Result) record.Traits) {
-	s.single = true
-	for _, m := range listed {
-		s.add(m.Get("id").Str, Model{Name: m.Get("id").Str, Runtime: s.Runtime, Traits: traits(m), route: via})
+// withoutKey reads what vLLM and SGLang leave open when they want a key.
+func (s *survey) withoutKey(ctx context.Context, via route, found *Server) {
+	metrics, err := s.Scrape(ctx, via.to("/metrics"))
+	if errors.Is(err, ErrUnreachable) {
+		s.err = err
+		return
 	}
+	runtime, name := metrics.engine()
+	runtime = cmp.Or(found.Runtime, runtime)
+	if runtime == record.SGLang {
+		found.Runtime = runtime
+		found.echoes = true
+		traits := record.Traits{}
+		if window := metrics.highest("sglang_context_len"); window.V >= 1 {
+			traits[record.TraitContext] = spell(int64(min(window.V, record.MaxCount)))
+		}
+		found.addSole(Model{Name: name, Traits: traits, route: via, locked: true}, nil)
+		return
+	}
+	if runtime != "" && runtime != record.VLLM {
+		return
+	}
+	version := s.get(ctx, via.to("/version")).Get("version").Str
+	if version == "" && runtime == "" {
+		return
+	}
+	window := positive(s.post(ctx, via.to("/tokenize"), []byte(`{"prompt":"."}`)).Get("max_model_len"))
+	// Many programs have a /version. With its metrics off, this field tells vLLM from them.
+	if window == "" && runtime == "" {
+		return
+	}
+	found.Runtime = record.VLLM
+	found.Version = version
+	found.echoes = true // the names of its adapters, which are on the closed page
+	traits := s.vllmConfig(ctx, via)
+	traits[record.TraitContext] = window
+	found.addSole(Model{Name: name, Traits: traits, route: via}, nil)
 }
 
+// vllm takes the first model listed, whose name is in the replies. The rest are
+// its other served names and its LoRA adapters.
 func (s *survey) vllm(ctx context.Context, via route, found *Server, listed []gjson.Result) {
 	found.Version = s.get(ctx, via.to("/version")).Get("version").Str
-	// Only a server in development mode has this page.
+	if len(listed) == 0 {
+		return
+	}
+	base := listed[0]
+	traits := s.vllmConfig(ctx, via)
+	traits[record.TraitQuantisation] = cmp.Or(traits[record.TraitQuantisation], namedQuantisation(base.Get("root").Str))
+	traits[record.TraitContext] = positive(base.Get("max_model_len"))
+	found.addSole(Model{Name: base.Get("id").Str, Traits: traits, route: via}, listed)
+}
+
+// vllmConfig reads a page that only a server in development mode has.
+func (s *survey) vllmConfig(ctx context.Context, via route) record.Traits {
 	config := s.get(ctx, via.to("/server_info?config_format=json")).Get("vllm_config")
-	found.addListed(via, listed, func(m gjson.Result) record.Traits {
-		t := record.Traits{
-			record.TraitQuantisation: cmp.Or(config.Get("model_config.quantization").Str, namedQuantisation(m.Get("root").Str)),
-			record.TraitContext:      positive(m.Get("max_model_len"), listed[0].Get("max_model_len")),
-			record.TraitBatchLimit:   positive(config.Get("scheduler_config.max_num_seqs")),
-		}
-		if config.IsObject() {
-			t[record.TraitSpeculative] = cmp.Or(config.Get("speculative_config.method").Str, "none")
-			t[record.TraitTensorParallel] = positive(config.Get("parallel_config.tensor_parallel_size"))
-		}
-		return t
-	})
+	if !config.IsObject() {
+		return record.Traits{record.TraitBatchLimit: ""}
+	}
+	parallel := config.Get("parallel_config")
+	// Each engine has the limit, but some of them may be behind other addresses.
+	engines := parallel.Get("data_parallel_size").Int()
+	switch {
+	case parallel.Get("data_parallel_external_lb").Bool():
+		engines = 1
+	case parallel.Get("data_parallel_hybrid_lb").Bool():
+		engines = parallel.Get("data_parallel_size_local").Int()
+	}
+	return record.Traits{
+		record.TraitQuantisation:   config.Get("model_config.quantization").Str,
+		record.TraitBatchLimit:     spell(config.Get("scheduler_config.max_num_seqs").Int() * max(engines, 1)),
+		record.TraitSpeculative:    cmp.Or(config.Get("speculative_config.method").Str, noSpeculation),
+		record.TraitTensorParallel: positive(parallel.Get("tensor_parallel_size")),
+	}
 }
 
 func (s *survey) sglang(ctx context.Context, via route, found *Server, listed []gjson.Result) {
@@ -83,41 +140,86 @@ func (s *survey) sglang(ctx context.Context, via route, found *Server, listed []
 		info = s.get(ctx, via.to("/get_server_info"))
 	}
 	found.Version = info.Get("version").Str
-	found.addListed(via, listed, func(m gjson.Result) record.Traits {
-		t := record.Traits{
-			record.TraitQuantisation: cmp.Or(info.Get("quantization").Str, namedQuantisation(info.Get("model_path").Str)),
-			record.TraitContext:      positive(m.Get("max_model_len"), info.Get("context_length")),
-			record.TraitBatchLimit: positive(info.Get("max_running_requests"),
-				info.Get("internal_states.0.effective_max_running_requests_per_dp")),
-			record.TraitTensorParallel: positive(info.Get("tp_size")),
-		}
-		if method := info.Get("speculative_algorithm"); method.Exists() {
-			t[record.TraitSpeculative] = cmp.Or(method.Str, "none")
-		}
-		return t
-	})
+	if len(listed) == 0 {
+		return
+	}
+	base := listed[0]
+	traits := record.Traits{
+		record.TraitQuantisation:   cmp.Or(info.Get("quantization").Str, namedQuantisation(info.Get("model_path").Str)),
+		record.TraitContext:        positive(base.Get("max_model_len"), info.Get("context_length")),
+		record.TraitBatchLimit:     spell(sglangBatchLimit(info)),
+		record.TraitTensorParallel: positive(info.Get("tp_size")),
+	}
+	if method := info.Get("speculative_algorithm"); method.Exists() {
+		traits[record.TraitSpeculative] = cmp.Or(method.Str, noSpeculation)
+	}
+	found.echoes = true
+	found.addSole(Model{Name: base.Get("id").Str, Traits: traits, route: via}, listed)
+}
+
+// sglangBatchLimit is that of all data-parallel ranks together. What a rank says
+// of itself comes first: it lowers the setting to what its memory holds.
+func sglangBatchLimit(info gjson.Result) int64 {
+	replicas := max(info.Get("dp_size").Int(), 1)
+	var total, ranks int64
+	for _, limit := range info.Get("internal_states.#.effective_max_running_requests_per_dp").Array() {
+		total += limit.Int()
+		ranks++
+	}
+	if total > 0 {
+		return total * max(replicas, ranks) / ranks
+	}
+	setting := info.Get("max_running_requests").Int()
+	if info.Get("enable_dp_attention").Bool() {
+		return setting // its ranks share it out
+	}
+	return setting * replicas
 }
 
 func (s *survey) llamaCpp(ctx context.Context, via route, found *Server, listed []gjson.Result) {
 	props := s.get(ctx, via.to("/props"))
-	found.Version, found.single = props.Get("build_info").Str, props.Get("role").Str != "router"
+	found.Version = props.Get("build_info").Str
+	if len(listed) == 0 {
+		return
+	}
+	// /props needs the key, but the list is open, and only a router's has a status.
+	if props.Get("role").Str != "router" && !listed[0].Get("status.value").Exists() {
+		found.echoes = true // older builds do
+		found.addSole(s.llamaCppModel(via, listed[0], props), listed)
+		found.addAliases(listed[0].Get("aliases"), found.sole)
+		return
+	}
+	for _, m := range listed {
+		found.addAliases(m.Get("aliases"), m.Get("id").Str)
+	}
 	for _, m := range listed {
 		name := m.Get("id").Str
-		if !found.single {
-			if m.Get("status.value").Str != "loaded" {
-				continue
-			}
-			via.query = url.Values{"model": {name}, "autoload": {"false"}}.Encode()
-			if props = s.get(ctx, via.to("/props")); !props.Exists() {
-				continue
-			}
+		found.addName(name, name)
+		if m.Get("status.value").Str != "loaded" {
+			continue
 		}
-		found.add(name, Model{Name: name, Runtime: record.LlamaCpp, route: via, asleep: props.Get("is_sleeping").Bool(), Traits: record.Traits{
-			record.TraitQuantisation: cmp.Or(props.Get("model_ftype").Str, namedQuantisation(props.Get("model_path").Str)),
+		child := via.toChild(name)
+		props := s.get(ctx, child.to("/props"))
+		if props.Exists() || errors.Is(s.err, ErrRefused) {
+			found.add(s.llamaCppModel(child, m, props))
+		}
+	}
+}
+
+func (s *survey) llamaCppModel(via route, listed, props gjson.Result) Model {
+	name := listed.Get("id").Str
+	file := cmp.Or(props.Get("model_path").Str, name)
+	return Model{
+		Name:   name,
+		route:  via,
+		asleep: props.Get("is_sleeping").Bool(),
+		locked: errors.Is(s.err, ErrRefused),
+		Traits: record.Traits{
+			record.TraitQuantisation: cmp.Or(props.Get("model_ftype").Str, namedQuantisation(file)),
 			// This is one slot's share, which is what a request gets.
-			record.TraitContext:    positive(props.Get("default_generation_settings.n_ctx"), m.Get("meta.n_ctx")),
+			record.TraitContext:    positive(props.Get("default_generation_settings.n_ctx"), listed.Get("meta.n_ctx")),
 			record.TraitBatchLimit: positive(props.Get("total_slots")),
-		}})
+		},
 	}
 }
 
@@ -131,42 +233,17 @@ func (s *survey) ollama(ctx context.Context, via route, found *Server) {
 	if !loaded.Exists() {
 		return
 	}
-	found.Runtime, found.Version = record.Ollama, version
+	found.Runtime = record.Ollama
+	found.Version = version
 	for _, m := range list(loaded) {
+		name := m.Get("name").Str
 		digest := m.Get("digest").Str
-		found.add(m.Get("name").Str, Model{Name: m.Get("name").Str, Runtime: record.Ollama, route: via, Traits: record.Traits{
+		found.add(Model{Name: name, route: via, Traits: record.Traits{
 			record.TraitQuantisation: m.Get("details.quantization_level").Str,
 			record.TraitContext:      positive(m.Get("context_length")),
 			record.TraitFingerprint:  digest[:min(len(digest), 12)],
 		}})
+		// Ollama takes a name in any case, and echoes it.
+		found.addName(strings.ToLower(name), name)
 	}
-}
-
-// BehindSwap identifies the server that llama-swap runs for a model. llama-swap
-// takes any call to it as a use of the model, and would load it for one, so call
-// this only while that model is in use.
-func BehindSwap(ctx context.Context, c Client, name string) (Model, bool) {
-	s := &survey{Client: c}
-	if !s.swapIsReady(ctx, name) {
-		return Model{}, false
-	}
-	behind := s.identify(ctx, route{prefix: "/upstream/" + name}, "")
-	m, ok := behind.Model(name)
-	if !ok || s.err != nil {
-		return Model{}, false
-	}
-	m.Traits[record.TraitRuntime], m.Traits[record.TraitVersion] = string(m.Runtime), behind.Version
-	return m, true
-}
-
-// swapIsReady reports whether llama-swap runs the model, and is not starting or
-// stopping another.
-func (s *survey) swapIsReady(ctx context.Context, name string) (ready bool) {
-	for _, m := range list(s.get(ctx, "/running").Get("running")) {
-		if m.Get("state").Str != "ready" {
-			return false
-		}
-		ready = ready || m.Get("model").Str == name
-	}
-	return ready && !strings.Contains(name, "?")
 }

@@ -3,10 +3,10 @@ package probe
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"maps"
 	"math"
-	"slices"
 	"strings"
-	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
@@ -48,7 +48,8 @@ func (c Client) Scrape(ctx context.Context, path string) (Metrics, error) {
 }
 
 func toSeries(m *dto.Metric) Series {
-	s := Series{map[string]string{}, m.GetGauge().GetValue() + m.GetCounter().GetValue() + m.GetUntyped().GetValue()}
+	s := Series{Labels: map[string]string{}}
+	s.Value = m.GetGauge().GetValue() + m.GetCounter().GetValue() + m.GetUntyped().GetValue()
 	for _, label := range m.GetLabel() {
 		s.Labels[label.GetName()] = label.GetValue()
 	}
@@ -58,73 +59,70 @@ func toSeries(m *dto.Metric) Series {
 // find returns the series of the first name that has any. Newer names come first.
 func (m Metrics) find(names ...string) []Series {
 	for _, name := range names {
-		// SGLang can repeat a series for each rank of one tensor-parallel group.
-		if found := slices.DeleteFunc(slices.Clone(m[name]), func(s Series) bool {
-			return s.Labels["tp_rank"] != "" && s.Labels["tp_rank"] != "0"
-		}); len(found) > 0 {
-			return found
+		if len(m[name]) > 0 {
+			return m[name]
 		}
 	}
 	return nil
 }
 
+// sum adds up engines and data-parallel ranks. SGLang's tensor-, pipeline- and
+// expert-parallel ranks work on the same requests, and each may repeat the series.
 func (m Metrics) sum(names ...string) record.Opt[int64] {
-	var total record.Opt[int64]
+	replicas := map[string]float64{}
 	for _, s := range m.find(names...) {
-		total = record.Some(total.V + int64(min(s.Value, 1e15)))
+		// A scheduler gives its total under the empty priority, and then each one's part.
+		if s.Labels["tp_rank"] != "" && s.Labels["priority"] != "" {
+			continue
+		}
+		replica := s.replica()
+		replicas[replica] = max(replicas[replica], s.Value)
+	}
+	var total record.Opt[int64]
+	for _, value := range replicas {
+		total = record.Some(total.V + int64(min(value, 1e15)))
 	}
 	return total
 }
 
-func (m Metrics) highestShare(names ...string) (highest record.Opt[float64]) {
+// replica is the same for series that differ only in their rank within one replica.
+func (s Series) replica() string {
+	labels := maps.Clone(s.Labels)
+	maps.DeleteFunc(labels, func(name, _ string) bool {
+		return strings.HasSuffix(name, "_rank") && !strings.HasSuffix(name, "dp_rank")
+	})
+	return fmt.Sprintf("%q", labels) // in the order of the keys
+}
+
+func (m Metrics) highest(names ...string) (highest record.Opt[float64]) {
 	for _, s := range m.find(names...) {
-		highest = record.Some(max(highest.V, min(s.Value, 1)))
+		highest = record.Some(max(highest.V, s.Value))
 	}
 	return highest
 }
 
-// totals reads a server's page. Its counters are totals since it started.
-func (m Metrics) totals(at time.Time) record.ServerSample {
-	return record.ServerSample{
-		Span:            record.Span{To: at},
-		Running:         m.sum("vllm_num_requests_running", "sglang_num_running_reqs", "llamacpp_requests_processing"),
-		Waiting:         m.sum("vllm_num_requests_waiting", "sglang_num_queue_reqs", "llamacpp_requests_deferred"),
-		KVUse:           m.highestShare("vllm_kv_cache_usage_perc", "vllm_gpu_cache_usage_perc", "sglang_token_usage", "llamacpp_kv_cache_usage_ratio"),
-		Generated:       m.sum("vllm_generation_tokens_total", "sglang_generation_tokens_total", "llamacpp_tokens_predicted_total"),
-		Preempted:       m.sum("vllm_num_preemptions_total", "sglang_num_retracted_requests_total"),
-		Drafted:         m.sum("vllm_spec_decode_num_draft_tokens_total", "llamacpp_spec_decode_num_draft_tokens_total"),
-		DraftAccepted:   m.sum("vllm_spec_decode_num_accepted_tokens_total", "llamacpp_spec_decode_num_accepted_tokens_total"),
-		DraftAcceptance: m.highestShare("sglang_spec_accept_rate"),
-	}
+func (m Metrics) highestShare(names ...string) record.Opt[float64] {
+	share := m.highest(names...)
+	share.V = min(share.V, 1)
+	return share
 }
 
-// Totals reads the metrics of the model's server. That wakes a sleeping llama.cpp.
-func (c Client) Totals(ctx context.Context, m Model) (record.ServerSample, error) {
-	metrics, err := c.Scrape(ctx, m.route.to("/metrics"))
-	totals := metrics.totals(time.Now())
-	if err == nil && !totals.Running.Known && !totals.Generated.Known {
-		err = errAbsent
+// engine says whose page this is. Both are empty unless it is about one model: a
+// router in front of several servers can bear their metrics' names.
+func (m Metrics) engine() (runtime record.Runtime, modelName string) {
+	runtime = record.VLLM
+	series := m.find("vllm_num_requests_running")
+	if series == nil {
+		runtime = record.SGLang
+		series = m.find("sglang_num_running_reqs", "sglang_context_len", "sglang_generation_tokens_total")
 	}
-	return totals, err
-}
-
-// since turns totals into growth since earlier ones. If a counter fell, the
-// server restarted, and all that it has counted is new.
-func since(now, before record.ServerSample) (_ record.ServerSample, restarted bool) {
-	counters := func(s *record.ServerSample) []*record.Opt[int64] {
-		return []*record.Opt[int64]{&s.Generated, &s.Preempted, &s.Drafted, &s.DraftAccepted}
+	names := map[string]bool{}
+	for _, s := range series {
+		modelName = s.Labels["model_name"]
+		names[modelName] = true
 	}
-	was := counters(&before)
-	for i, c := range counters(&now) {
-		restarted = restarted || c.Known && c.V < was[i].V
+	if len(names) != 1 || modelName == "" {
+		return "", ""
 	}
-	if !restarted {
-		for i, c := range counters(&now) {
-			if c.V -= was[i].V; !c.Known || !was[i].Known {
-				*c = record.Opt[int64]{}
-			}
-		}
-	}
-	now.From = before.To
-	return now, restarted
+	return runtime, modelName
 }

@@ -9,10 +9,8 @@ package probe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"maps"
-	"regexp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +56,7 @@ type Prober struct {
 	done     chan struct{}
 	stopOnce sync.Once
 	guard    *contain.Guard
+	place    place
 
 	mu   sync.Mutex
 	uses map[string]use // by the model asked for; "" is any
@@ -66,11 +65,6 @@ type Prober struct {
 	identified time.Time
 	swapped    map[string]time.Time // when each model behind llama-swap was identified
 	samplers   map[route]*sampler
-}
-
-type use struct {
-	at          time.Time
-	fingerprint string
 }
 
 // Start begins to probe, and waits up to patience for the first result.
@@ -84,6 +78,7 @@ func Start(opts Options, patience time.Duration) *Prober {
 		swapped:  map[string]time.Time{},
 		samplers: map[route]*sampler{},
 	}
+	p.opts.Client.place = &p.place
 	p.server.Store(&Server{Runtime: opts.Runtime, Err: ErrUnreachable})
 	var ctx context.Context
 	ctx, p.stop = context.WithCancel(context.Background())
@@ -127,43 +122,6 @@ func (p *Prober) Await(ctx context.Context) {
 // Failed notes that the server did not answer a request, as when it restarts.
 func (p *Prober) Failed() { p.stale.Store(true) }
 
-// Used notes traffic to a model, and its reply's fingerprint if it has ended.
-func (p *Prober) Used(model, fingerprint string) {
-	now := time.Now()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, name := range [...]string{"", record.ModelName(model)} {
-		u, known := p.uses[name]
-		if fingerprint != "" && fingerprint != u.fingerprint {
-			u.fingerprint = fingerprint
-			p.stale.Store(true)
-		}
-		if u.at = now; known || len(p.uses) < maxModels || slices.Contains(p.Server().Offered, name) {
-			p.uses[name] = u
-		}
-	}
-}
-
-func (p *Prober) use(model string) use {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.uses[model]
-}
-
-// usedSince reports whether the model is in use, or was after last and so lately
-// that a call now hardly puts off its unloading.
-func (p *Prober) usedSince(model string, last time.Time) bool {
-	at := p.use(model).at
-	now, _ := p.opts.InFlight(model)
-	return now || at.After(last) && time.Since(at) < record.SampleEvery+tick
-}
-
-// swapping reports whether llama-swap may be about to unload the model for another.
-func (p *Prober) swapping(model string) bool {
-	_, others := p.opts.InFlight(model)
-	return others
-}
-
 func (p *Prober) loop(ctx context.Context) {
 	defer close(p.done)
 	ticker := time.NewTicker(tick)
@@ -178,7 +136,7 @@ func (p *Prober) loop(ctx context.Context) {
 			close(answered)
 		case <-ticker.C:
 			age := time.Since(p.identified)
-			if p.stale.Load() || age > identifyIdle || age > identifyBusy && p.use("").at.After(p.identified) {
+			if p.stale.Load() || age > identifyIdle || age > identifyBusy && p.lastUse("").at.After(p.identified) {
 				p.guard.Do(func() { p.identify(ctx) })
 			}
 			p.guard.Do(func() { p.lookBehindSwap(ctx) })
@@ -189,19 +147,32 @@ func (p *Prober) loop(ctx context.Context) {
 
 func (p *Prober) identify(ctx context.Context) {
 	p.stale.Store(false)
-	was, found := p.Server(), Identify(ctx, p.opts.Client, p.opts.Runtime)
-	if errors.Is(found.Err, ErrUnreachable) {
+	was := p.Server()
+	inUse := p.namesInUse()
+	found := Identify(ctx, p.opts.Client, p.opts.Runtime)
+	recognised := was.Swap || len(was.Models) > 0
+	if errors.Is(found.Err, ErrUnreachable) || found.listFailed && recognised {
 		// The old picture is the best there is until it is back.
 		p.stale.Store(true)
+		p.expectRestart()
 		return
 	}
+	found.inUse = inUse
+	if gain := gainFromKey(found.Runtime); gain != "" && errors.Is(found.Err, ErrRefused) {
+		found.Err = fmt.Errorf("%w. That would add %s", found.Err, gain)
+	}
 	p.complain(found.Err)
-	if found.Err == nil && found.String() != was.String() && !p.identified.IsZero() {
+	if found.String() != was.String() && !p.identified.IsZero() {
 		// A log that nobody reads must not hold up Await or Stop.
 		go p.opts.Log.Info("the upstream is now " + found.String())
 	}
 	if found.Swap && was.Swap {
 		found.Models = was.Models
+		for entry := range found.Models {
+			if _, listed := found.resolve(entry); !listed {
+				found.addName(entry, entry) // an unlisted one that has been unloaded
+			}
+		}
 	}
 	if time.Since(p.identified) > identifyBusy {
 		p.noTokenizer.Store(false)
@@ -210,59 +181,29 @@ func (p *Prober) identify(ctx context.Context) {
 	p.publish(found)
 }
 
-// lookBehindSwap identifies the servers of the models that are in use.
-func (p *Prober) lookBehindSwap(ctx context.Context) {
-	server := *p.Server()
-	if !server.Swap {
-		return
-	}
-	for _, name := range server.Offered {
-		_, known := server.Models[name]
-		if last := p.swapped[name]; !p.usedSince(name, last) || known && time.Since(last) < identifyBusy || p.swapping(name) {
-			continue
-		}
-		p.swapped[name] = time.Now()
-		if m, ok := BehindSwap(ctx, p.opts.Client, name); ok {
-			server.Models = maps.Clone(server.Models)
-			server.Models[name] = m
-			p.publish(new(server))
-		}
-	}
-}
-
 func (p *Prober) publish(s *Server) {
 	p.server.Store(s)
-	p.opts.Sink.Traits(s.Traits(p.opts.Name, func(model string) string { return p.use(model).fingerprint }))
+	fingerprint := func(model string) string { return p.lastUse(model).fingerprint }
+	p.opts.Sink.Traits(s.Traits(p.opts.Name, fingerprint))
 }
 
-// tensorParallel finds the size in a fingerprint such as vllm-0.27.0-tp2-1a2b3c4d.
-var tensorParallel = regexp.MustCompile(`-tp(\d+)-`)
-
-// Traits lists the picture for storing. fingerprint gives the latest in a
-// model's replies, which on vLLM follows its whole configuration.
-func (s *Server) Traits(upstream string, fingerprint func(model string) string) []record.Trait {
-	now, whole := time.Now(), record.Traits{record.TraitRuntime: string(s.Runtime), record.TraitVersion: s.Version, record.TraitModel: ""}
-	var traits []record.Trait
-	for _, name := range slices.Sorted(maps.Keys(s.Models)) {
-		m := s.Models[name]
-		own := maps.Clone(m.Traits)
-		if s.single && name == s.Offered[0] {
-			whole[record.TraitModel], name = m.Name, ""
-		}
-		if seen := fingerprint(name); seen != "" && m.Runtime == record.VLLM {
-			own[record.TraitFingerprint], own[record.TraitTensorParallel] = seen, "1"
-			if size := tensorParallel.FindStringSubmatch(seen); size != nil {
-				own[record.TraitTensorParallel] = size[1]
-			}
-		}
-		traits = append(traits, own.List(now, upstream, m.Name, record.Probed)...)
+// gainFromKey names what is on the pages that a server closes to those without its key.
+func gainFromKey(runtime record.Runtime) string {
+	switch runtime {
+	case record.VLLM:
+		return "the quantisation, and let `tacho calibrate` run"
+	case record.SGLang:
+		return "the version, batch limit, quantisation and tokenizer"
+	case record.LlamaCpp:
+		return "the version, slots, metrics and tokenizer"
+	default:
+		return ""
 	}
-	return append(traits, whole.List(now, upstream, "", record.Probed)...)
 }
 
 // complain says once that the server refuses tacho's own calls.
 func (p *Prober) complain(err error) {
 	if errors.Is(err, ErrRefused) && !p.complained.Swap(true) {
-		go p.opts.Log.Warn("cannot probe the upstream; traffic is still forwarded and recorded", "cause", err)
+		go p.opts.Log.Warn("cannot probe the upstream in full; traffic is still forwarded and recorded", "cause", err)
 	}
 }

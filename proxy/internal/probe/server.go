@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,8 +10,11 @@ import (
 	"tacho/store/record"
 )
 
-// maxModels is the most models that are kept of one server.
-const maxModels = 256
+// The most models, and names of them, that are kept of one server.
+const (
+	maxModels = 256
+	maxNames  = 4 * maxModels
+)
 
 // A Server is what probing found. It is never changed once it is shared.
 type Server struct {
@@ -24,35 +26,37 @@ type Server struct {
 	Swap bool
 	// Offered are the models that can be asked for, loaded or not.
 	Offered []string
-	// Models are those that were loaded, by the name that clients ask for.
+	// Models are those that were loaded, each by its Name.
 	Models map[string]Model
 	// Err is why the picture is incomplete.
 	Err error
 
-	// single is set for a server that runs one model under any name.
+	// names leads from each name that the server lists to a model's own.
+	names map[string]string
+	// single is set for a server that runs one model, and sole is its name if known.
 	single bool
+	sole   string
+	// echoes is set if that model's replies may bear whatever name was asked for.
+	echoes bool
+	// inUse holds the names that clients were asking for when a Prober found this.
+	inUse map[string]bool
+	// listFailed is set if the list of models ended in an error that may pass.
+	listFailed bool
 }
 
 // A Model is a loaded model, and the server that runs it.
 type Model struct {
-	// Name is the one in its replies.
+	// Name is the one that its requests, traits and calibrations are filed under:
+	// the server's first name for it, or its entry in llama-swap.
 	Name    string
 	Runtime record.Runtime
 	Traits  record.Traits
 
 	route  route
+	loaded bool
 	asleep bool
-}
-
-// Model returns the model that answers to name, and whether it is known to be
-// loaded. If not, only its Runtime is set.
-func (s *Server) Model(name string) (Model, bool) {
-	m, ok := s.Models[record.ModelName(name)]
-	if !ok && s.single && len(s.Offered) > 0 {
-		m, ok = s.Models[s.Offered[0]]
-	}
-	m.Runtime = cmp.Or(m.Runtime, s.Runtime)
-	return m, ok
+	// locked is set if its tokenizer needs a key that tacho lacks.
+	locked bool
 }
 
 // Window is the model's context window.
@@ -72,21 +76,55 @@ func (s *Server) String() string {
 	return strings.TrimSpace(string(s.Runtime) + " " + s.Version)
 }
 
-func (s *Server) add(asked string, m Model) {
-	if len(s.Models) < maxModels {
-		m.Name = record.ModelName(record.Name(m.Name))
-		s.Models[record.ModelName(record.Name(asked))] = m
+func (s *Server) add(m Model) {
+	m.Name = storedName(m.Name)
+	m.Runtime = s.Runtime
+	m.loaded = true
+	s.Models[m.Name] = m
+	s.addName(m.Name, m.Name)
+}
+
+// addSole adds a server's one model, which all that it lists are names of.
+func (s *Server) addSole(m Model, listed []gjson.Result) {
+	s.add(m)
+	s.single = true
+	s.sole = storedName(m.Name)
+	for _, other := range listed {
+		s.addName(other.Get("id").Str, m.Name)
 	}
 }
 
-// positive spells a count, or is empty.
+func (s *Server) addAliases(aliases gjson.Result, own string) {
+	for _, alias := range list(aliases) {
+		s.addName(alias.Str, own)
+	}
+}
+
+// usedAs is the name under which a model's traffic is found: all of it goes to a
+// server's one model.
+func (s *Server) usedAs(model string) string {
+	if s.single {
+		return ""
+	}
+	return model
+}
+
+// positive spells the first count among values, or is empty.
 func positive(values ...gjson.Result) string {
 	for _, v := range values {
 		if v.Type == gjson.Number && v.Num >= 1 && v.Num <= record.MaxCount {
-			return strconv.FormatInt(v.Int(), 10)
+			return spell(v.Int())
 		}
 	}
 	return ""
+}
+
+// spell is empty for what cannot be a count.
+func spell(n int64) string {
+	if n < 1 || n > record.MaxCount {
+		return ""
+	}
+	return strconv.FormatInt(n, 10)
 }
 
 var quantisationInName = regexp.MustCompile(

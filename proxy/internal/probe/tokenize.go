@@ -15,7 +15,7 @@ import (
 // One behind llama-swap is not asked. A reply's end is just when a client turns
 // to another model, and the call would then load the first one again.
 func (p *Prober) CanTokenize(m Model) bool {
-	return m.Name != "" && m.Runtime != record.Ollama && m.route.prefix == "" && !p.noTokenizer.Load()
+	return m.loaded && !m.locked && m.Runtime != record.Ollama && m.route.prefix == "" && !p.noTokenizer.Load()
 }
 
 // Tokenize counts text with the model's own tokenizer.
@@ -29,7 +29,7 @@ func (p *Prober) tokenize(ctx context.Context, m Model, text []byte) record.Opt[
 		return record.Opt[int64]{Known: text != nil}
 	}
 	body := struct {
-		Model      string `json:"model"`
+		Model      string `json:"model,omitempty"`
 		Prompt     string `json:"prompt,omitempty"`
 		Content    string `json:"content,omitempty"`
 		AddSpecial bool   `json:"add_special_tokens"`
