@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A Request is what one generation or embedding call did. It holds no text
+// A Request is what one call to generate, embed or score did. It holds no text
 // from the prompt or the reply. docs/record.md describes each field.
 type Request struct {
 	ID          string
@@ -222,6 +222,24 @@ func (r *Request) CapIgnored() bool {
 	allowed := r.MaxTokens.V * max(r.Choices.V, 1)
 	// Speculative decoding can overshoot by a draft's length.
 	return r.CompletionTokens.V > allowed+max(allowed/10, 8)
+}
+
+// PromptTrimmed reports whether the prompt has a length to which Ollama cuts one that
+// does not fit. A whole prompt can have that length by chance, so one request proves nothing.
+func (r *Request) PromptTrimmed() bool {
+	prompt, window := r.PromptTokens.V, r.ContextWindow.V
+	if r.Runtime != Ollama || !r.PromptTokens.Known || window <= 1 {
+		return false
+	}
+	// Since 0.32 it keeps num_keep tokens and half of the remaining window. num_keep is 4,
+	// or 24 for Llama 3, and one more where the tokenizer adds a first token.
+	for _, kept := range [...]int64{4, 5, 24, 25} {
+		if prompt == window-(window-kept)/2 {
+			return true
+		}
+	}
+	// Earlier releases fill the window, or all but one token of it.
+	return prompt >= window-1
 }
 
 // minChunks is the fewest text chunks from which a stream's pace is believed.
