@@ -153,8 +153,12 @@ func (s *survey) sglang(ctx context.Context, via route, found *Server, listed []
 	if method := info.Get("speculative_algorithm"); method.Exists() {
 		traits[record.TraitSpeculative] = cmp.Or(method.Str, noSpeculation)
 	}
+	m := Model{Name: base.Get("id").Str, Traits: traits, route: via}
+	if sends := info.Get("stream_response_default_include_usage"); sends.IsBool() {
+		m.SendsUsage = record.Some(sends.Bool())
+	}
 	found.echoes = true
-	found.addSole(Model{Name: base.Get("id").Str, Traits: traits, route: via}, listed)
+	found.addSole(m, listed)
 }
 
 // sglangBatchLimit is that of all data-parallel ranks together. What a rank says

@@ -50,6 +50,7 @@ type Prober struct {
 	server atomic.Pointer[Server]
 	// stale is set when something suggests that the server has changed.
 	stale, noTokenizer, complained atomic.Bool
+	restarts                       atomic.Int64
 	// asks carries callers of Await, each with a channel to close.
 	asks     chan chan struct{}
 	stop     context.CancelFunc
@@ -63,6 +64,7 @@ type Prober struct {
 
 	// The rest belongs to the goroutine that runs loop.
 	identified time.Time
+	away       bool                 // the last look found no server
 	swapped    map[string]time.Time // when each model behind llama-swap was identified
 	samplers   map[route]*sampler
 }
@@ -120,7 +122,13 @@ func (p *Prober) Await(ctx context.Context) {
 }
 
 // Failed notes that the server did not answer a request, as when it restarts.
-func (p *Prober) Failed() { p.stale.Store(true) }
+func (p *Prober) Failed() {
+	p.restarts.Add(1)
+	p.stale.Store(true)
+}
+
+// Restarts grows whenever the server may have restarted, and so changed its habits.
+func (p *Prober) Restarts() int64 { return p.restarts.Load() }
 
 func (p *Prober) loop(ctx context.Context) {
 	defer close(p.done)
@@ -153,9 +161,13 @@ func (p *Prober) identify(ctx context.Context) {
 	recognised := was.Swap || len(was.Models) > 0
 	if errors.Is(found.Err, ErrUnreachable) || found.listFailed && recognised {
 		// The old picture is the best there is until it is back.
-		p.stale.Store(true)
-		p.expectRestart()
+		p.Failed()
+		p.away = true
 		return
+	}
+	if p.away {
+		p.away = false
+		p.forgetFlags()
 	}
 	found.inUse = inUse
 	if gain := gainFromKey(found.Runtime); gain != "" && errors.Is(found.Err, ErrRefused) {

@@ -41,8 +41,8 @@ func (p *Prober) sample(ctx context.Context, final bool) {
 	}
 }
 
-// expectRestart forgets what followed from the server's flags.
-func (p *Prober) expectRestart() {
+// forgetFlags forgets what followed from the flags that the server last ran with.
+func (p *Prober) forgetFlags() {
 	for _, s := range p.samplers {
 		s.absent = false
 		s.slotsRead = time.Time{}
@@ -76,6 +76,7 @@ func (p *Prober) store(s *sampler, now totals, final bool) {
 	if !s.stored.To.IsZero() {
 		sample, restarted := now.since(s.stored)
 		if restarted {
+			p.restarts.Add(1)
 			p.stale.Store(true)
 		}
 		idle := sample.Running.V+sample.Waiting.V+sample.Generated.V+sample.Prompt.V == 0

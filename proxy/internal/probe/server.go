@@ -51,6 +51,8 @@ type Model struct {
 	Name    string
 	Runtime record.Runtime
 	Traits  record.Traits
+	// SendsUsage is whether its streams end with usage unasked, if the server says.
+	SendsUsage record.Opt[bool]
 
 	route  route
 	loaded bool
