@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -26,6 +28,53 @@ const (
 func (a AskUsage) appliesTo(runtime record.Runtime) bool {
 	needed := runtime == record.VLLM || runtime == record.SGLang || runtime == record.Ollama
 	return a == AskAlways || a != AskNever && needed
+}
+
+// A usageCase is what decides whether a server sends usage unasked.
+type usageCase struct {
+	model, version string
+	options        measure.StreamOptions
+}
+
+// shouldAskForUsage reports whether usage would be missing from the reply. A server can be set to
+// send it always, for a gateway to bill by, and then tacho must not take it out again. Where the
+// reply would not show that, a stream first goes unasked as a trial.
+func (m *meter) shouldAskForUsage() bool {
+	options, lacks := m.request.LacksUsage()
+	if !lacks {
+		return false
+	}
+	model := m.p.finisher.model(m)
+	ask := m.p.opts.AskUsage
+	if !ask.appliesTo(model.Runtime) {
+		return false
+	}
+	version := cmp.Or(model.Traits[record.TraitVersion], m.p.prober.Server().Version)
+	showsForcing := model.Runtime == record.VLLM && options != measure.OptionsSilent && forcesRunningUsage(version)
+	if ask == AskAlways || model.Runtime == record.Ollama || showsForcing {
+		return true
+	}
+	trial := usageCase{model: model.Name, version: version, options: options}
+	if m.p.withholdsUsage.Contains(trial) {
+		return true
+	}
+	m.usageTrial = &trial
+	return false
+}
+
+// forcesRunningUsage reports whether that release of vLLM is known to put forced usage on every
+// chunk, where the filter sees it.
+func forcesRunningUsage(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err == nil && (major > 0 || minor >= 27)
+}
+
+// learnAboutUsage notes the result of a trial. Only a whole stream shows that no usage comes.
+func (m *meter) learnAboutUsage() {
+	if m.usageTrial != nil && m.rec.Outcome == record.OK && m.reading.Complete() && !m.reading.SentUsage() {
+		m.p.withholdsUsage.Add(*m.usageTrial, struct{}{})
+	}
 }
 
 // A usageStripper is a reply's body without what asking for usage added.

@@ -13,17 +13,17 @@ import (
 func (r *relay) roundTripPastProbes(req *http.Request) (*http.Response, *upstreamBody, error) {
 	prober := r.p.prober
 	if !prober.Server().Swap {
-		return r.p.upstream.roundTrip(req)
+		return r.p.upstream.roundTrip(req, r.meter.forwarding())
 	}
 	if req.Body != nil && req.GetBody == nil {
 		// This one cannot be sent twice.
 		resume := prober.MakeWay()
 		defer resume()
-		return r.p.upstream.roundTrip(req)
+		return r.p.upstream.roundTrip(req, r.meter.forwarding())
 	}
 
 	sent := time.Now()
-	resp, body, err := r.p.upstream.roundTrip(req)
+	resp, body, err := r.p.upstream.roundTrip(req, r.meter.forwarding())
 	if err != nil || resp.StatusCode != http.StatusTooManyRequests || !prober.HeldAPlace(sent) {
 		return resp, body, err
 	}
@@ -38,5 +38,5 @@ func (r *relay) roundTripPastProbes(req *http.Request) (*http.Response, *upstrea
 	body.Close()
 	resume := prober.MakeWay()
 	defer resume()
-	return r.p.upstream.roundTrip(&again)
+	return r.p.upstream.roundTrip(&again, r.meter.forwarding())
 }

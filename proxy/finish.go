@@ -31,16 +31,25 @@ type finisher struct {
 	open sync.WaitGroup // records begun and not yet handed over
 
 	waiting, tokenizing *semaphore.Weighted
-	// opensInPrompt holds the models seen to close thoughts they never opened.
-	opensInPrompt *lru.Cache[string, struct{}]
+	// opensInPrompt holds whether a model closes thoughts that it never opened, once a reply has shown it.
+	opensInPrompt *lru.Cache[string, bool]
+	// granted holds the window that Ollama was found to run just after it was asked for another.
+	granted *lru.Cache[askedWindow, int64]
 	// asked holds when the server was last asked about a model it had not listed.
 	asked *lru.Cache[string, time.Time]
+}
+
+// An askedWindow is a request's num_ctx.
+type askedWindow struct {
+	model  string
+	tokens int64
 }
 
 func newFinisher(p *Proxy) *finisher {
 	f := &finisher{p: p, waiting: semaphore.NewWeighted(maxWaiting), tokenizing: semaphore.NewWeighted(maxTokenizing)}
 	// These fail only for a size below 1.
-	f.opensInPrompt, _ = lru.New[string, struct{}](256)
+	f.opensInPrompt, _ = lru.New[string, bool](256)
+	f.granted, _ = lru.New[askedWindow, int64](256)
 	f.asked, _ = lru.New[string, time.Time](256)
 	return f
 }
@@ -52,7 +61,7 @@ func (f *finisher) expect() { f.open.Add(1) }
 // what that step would have added.
 func (f *finisher) finish(m *meter) {
 	thought, answer := m.texts()
-	ask := f.shouldAsk(m)
+	ask := f.shouldAsk(m) || f.doubtsWindow(m)
 	if !ask && thought == nil && answer == nil || !f.waiting.TryAcquire(1) {
 		f.handOver(m, measure.Known{})
 		return
@@ -73,6 +82,9 @@ func (f *finisher) askServer(m *meter, identify bool, thought, answer []byte) (k
 		asking, stopAsking := context.WithTimeout(f.p.probing, finishWithin)
 		defer stopAsking()
 		f.p.prober.Await(asking)
+		if window := f.model(m).Window(); asking.Err() == nil && window.Known && m.rec.ContextWindow.Known {
+			f.granted.Add(m.askedWindow(), window.V)
+		}
 	}
 	if f.tokenizing.Acquire(ctx, 1) != nil {
 		return known
@@ -105,6 +117,23 @@ func (f *finisher) shouldAsk(m *meter) bool {
 	return true
 }
 
+func (m *meter) askedWindow() askedWindow {
+	return askedWindow{model: m.rec.Model, tokens: m.rec.ContextWindow.V}
+}
+
+// doubtsWindow reports whether the request asked for a larger window than the last probe found.
+// Either Ollama has reloaded the model since, or it has lowered the window to the model's own.
+func (f *finisher) doubtsWindow(m *meter) bool {
+	defer m.guard()
+	if m.reading == nil || !m.rec.ContextWindow.Known {
+		return false
+	}
+	probed := f.model(m).Window()
+	granted, _ := f.granted.Get(m.askedWindow())
+	settled := granted == probed.V || granted >= m.rec.ContextWindow.V
+	return probed.Known && probed.V < m.rec.ContextWindow.V && !settled
+}
+
 func (f *finisher) handOver(m *meter, known measure.Known) {
 	defer f.open.Done()
 	defer f.p.problems.contain(recordingFailed)
@@ -126,9 +155,13 @@ func (f *finisher) fill(m *meter, known measure.Known) {
 	configured := cmp.Or(windows[record.ModelName(m.rec.Model)], windows[model.Name], windows[""])
 	window := model.Window().Or(record.Opt[int64]{V: configured, Known: configured > 0})
 	m.rec.Runtime = model.Runtime
+	if granted, ok := f.granted.Get(m.askedWindow()); ok && granted < m.rec.ContextWindow.V {
+		m.rec.ContextWindow = record.Some(granted)
+	}
 	m.rec.ContextWindow = m.rec.ContextWindow.Or(window)
 	if m.reading != nil {
 		f.fillFromReply(m, known)
+		m.rec.ServedModel = f.p.prober.Server().Answering(m.rec.Model, m.rec.ServedModel)
 		f.p.prober.Used(m.rec.Model, m.rec.Fingerprint)
 	}
 }
@@ -136,10 +169,16 @@ func (f *finisher) fill(m *meter, known measure.Known) {
 func (f *finisher) fillFromReply(m *meter, known measure.Known) {
 	model := cmp.Or(m.reading.Model(), m.rec.Model)
 	if m.reading.ClosedUnopened() {
-		f.opensInPrompt.Add(model, struct{}{})
+		f.opensInPrompt.Add(model, true)
 	}
-	known.OpensInPrompt = f.opensInPrompt.Contains(model)
+	opens, shown := f.opensInPrompt.Get(model)
+	known.OpensInPrompt = opens
+	// llama.cpp and Ollama mark a thought by default; these two only when given a parser.
+	known.MayOpenInPrompt = !shown && (m.rec.Runtime == record.VLLM || m.rec.Runtime == record.SGLang)
 	m.reading.Fill(m.rec, known)
+	if m.reading.LeftNothingOpen(m.rec) {
+		f.opensInPrompt.ContainsOrAdd(model, false)
+	}
 	m.reading.Release()
 }
 

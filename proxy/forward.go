@@ -86,7 +86,9 @@ func (r *relay) readBody(to *http.Request, from *fasthttp.Request) (refused *ref
 	if refused != nil {
 		return refused
 	}
-	r.meter.begin(to.Header, r.request)
+	if !r.meter.begin(to.Header, r.request) {
+		r.meter = nil
+	}
 	r.request.attach(to)
 	copyTrailers(to, &from.Header)
 	r.watchClient()
@@ -102,7 +104,7 @@ func (r *relay) send(req *http.Request) (err error) {
 		})
 		r.silence.follow(req)
 	}
-	r.from, r.body, err = r.p.upstream.roundTrip(req)
+	r.from, r.body, err = r.roundTripPastProbes(req)
 	r.silence.pause()
 	if r.request != nil {
 		r.request.dropSpare()
@@ -114,6 +116,7 @@ func (r *relay) send(req *http.Request) (err error) {
 func (r *relay) fail(c *fasthttp.RequestCtx, err error) {
 	if r.ctx.Err() == nil {
 		r.p.prober.Failed()
+		r.p.withholdsUsage.Purge()
 	}
 	if r.upload.unfinished() {
 		r.conn.closeUnread(c)
@@ -142,7 +145,7 @@ func (r *relay) refuse(c *fasthttp.RequestCtx, refused *refusal, outcome record.
 		r.conn.takeOver(c, nil, func(io.Reader) {})
 	} else {
 		r.p.problems.warn("answered a request with an error: "+refused.code, refused.message)
-		r.meter.refused(refused.status)
+		r.meter.refused(refused)
 		refused.write(c)
 	}
 	r.meter.end(outcome)

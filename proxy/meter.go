@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"math"
 	"net"
 	"net/http"
@@ -21,8 +22,12 @@ type meter struct {
 	rec     *record.Request
 	request *measure.Request
 	// trace is the caller's traceparent and tracestate, which are never stored.
-	trace   [2]string
-	reading *measure.Reply // nil unless a 2xx reply is being read
+	trace     [2]string
+	reading   *measure.Reply   // nil unless a 2xx reply is being read
+	failure   *measure.Failure // nil unless any other is
+	forwarded moment
+	// usageTrial is set if the reply will show whether the server sends usage unasked.
+	usageTrial *usageCase
 
 	// These are read by other goroutines while the request is in flight.
 	streaming bool
@@ -34,7 +39,7 @@ type meter struct {
 	ended    bool
 }
 
-// recognise returns nil for a request that neither generates nor embeds.
+// recognise returns nil for a request that does not generate, embed or score.
 func (p *Proxy) recognise(post bool, path string) measure.API {
 	if !post {
 		return nil
@@ -92,23 +97,49 @@ func (m *meter) giveUp() {
 }
 
 // begin reads the request, which is about to be forwarded, and asks for usage
-// in it if that applies.
-func (m *meter) begin(h http.Header, body *requestBody) {
+// in it if that applies. It reports false if the request is not one to measure.
+func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
 	if m == nil {
-		return
+		return false
 	}
 	m.read(h, body)
+	if m.request != nil && m.request.Foreign() {
+		m.discard()
+		return false
+	}
 	m.ticket, m.inFlight = m.p.flight.enter(m), true
 	m.rec.Concurrency = record.Some(m.ticket.concurrency)
+	m.noteUse()
+	return true
+}
+
+func (m *meter) noteUse() {
 	defer m.guard()
 	m.p.prober.Used(m.rec.Model, "")
 }
 
+// discard counts the request like any other that is not measured.
+func (m *meter) discard() {
+	defer m.p.problems.contain(recordingFailed)
+	m.ended = true
+	m.p.finisher.open.Done()
+	m.p.opts.Sink.Other(m.p.opts.Name)
+}
+
+// forwarding is where to note that the request has been sent.
+func (m *meter) forwarding() *moment {
+	if m == nil {
+		return nil
+	}
+	return &m.forwarded
+}
+
 func (m *meter) read(h http.Header, body *requestBody) {
 	defer m.guard()
-	m.request = measure.ReadRequest(m.api, body.bytes, m.p.opts.Sink.Hash)
+	m.request = measure.ReadEncodedRequest(m.api, h, body.bytes, m.p.opts.Bodies.forReplies(), m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
-	if m.streaming = m.request.Stream; !m.streaming || !m.p.opts.AskUsage.appliesTo(m.p.finisher.model(m).Runtime) {
+	m.streaming = m.request.Stream
+	if !m.shouldAskForUsage() {
 		return
 	}
 	if asking := m.request.AskForUsage(body.bytes); asking != nil {
@@ -130,13 +161,15 @@ func (m *meter) texts() (thought, answer []byte) {
 }
 
 // refused notes an answer of tacho's own.
-func (m *meter) refused(status int) {
+func (m *meter) refused(why *refusal) {
 	if m == nil || m.ended {
 		return
 	}
 	defer m.guard()
 	m.land()
-	m.rec.Status, m.rec.Stream = record.Some(int64(status)), record.Some(false)
+	m.rec.Status = record.Some(int64(why.status))
+	m.rec.Stream = record.Some(false)
+	m.rec.ErrorKind = why.kind()
 	if m.rec.CapState == "" {
 		measure.ReadRequest(m.api, nil, nil).Fill(m.rec)
 	}
@@ -150,13 +183,13 @@ func (m *meter) reply(resp *http.Response) {
 	m.rec.Status = record.Some(int64(resp.StatusCode))
 	defer m.guard()
 	switch {
-	case resp.StatusCode >= http.StatusInternalServerError:
-		m.rec.Stream = record.Some(false)
-		m.end(record.UpstreamError)
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		m.rec.Stream = record.Some(false)
-		m.end(record.Rejected)
+		m.land()
+		m.failure = measure.NewFailure(resp.StatusCode, resp.Header)
 	case m.request != nil:
+		// The goroutine that sent a large body may not have run since.
+		m.forwarded.mark()
 		budget := m.p.opts.Bodies.forReplies()
 		m.reading = measure.NewReply(m.request, resp.Header)
 		m.reading.Limit(budget)
@@ -169,10 +202,16 @@ func (m *meter) reply(resp *http.Response) {
 // write takes a piece of the reply before the client gets it, so that a client's
 // next request never finds this one still in flight.
 func (m *meter) write(p []byte) {
-	if m == nil || m.ended || m.reading == nil || len(p) == 0 {
+	if m == nil || m.ended || len(p) == 0 {
 		return
 	}
 	defer m.guard()
+	if m.failure != nil && m.failure.Write(p) {
+		m.end(record.OK)
+	}
+	if m.reading == nil {
+		return
+	}
 	m.reading.Write(p, time.Since(m.rec.StartedAt))
 	tokens, answering := m.reading.Progress()
 	m.tokens.Store(tokens)
@@ -199,9 +238,30 @@ func (m *meter) end(transfer record.Outcome) {
 	m.ended = true
 	m.land()
 	m.rec.LatencyMS, m.rec.Outcome = record.Millis(time.Since(m.rec.StartedAt)), transfer
+	if at := m.forwarded.at.Load(); at != nil {
+		sent := record.Millis(at.Sub(m.rec.StartedAt))
+		m.rec.ForwardedMS = record.Some(min(sent.V, m.rec.LatencyMS.V))
+	}
 	defer m.p.finisher.finish(m)
+	m.judge(transfer)
+	if m.rec.Outcome != record.OK && m.rec.Outcome != record.ClientLeft {
+		m.rec.ErrorKind = cmp.Or(m.rec.ErrorKind, record.OtherError)
+	}
+}
+
+// judge takes the outcome from the reply, if there was one.
+func (m *meter) judge(transfer record.Outcome) {
 	defer m.guard()
-	if m.reading != nil {
+	switch {
+	case m.failure != nil:
+		m.rec.Outcome = record.Rejected
+		if m.rec.Status.V >= http.StatusInternalServerError {
+			m.rec.Outcome = record.UpstreamError
+		}
+		m.rec.ErrorKind = m.failure.Kind()
+	case m.reading != nil:
 		m.rec.Outcome = m.reading.End(transfer)
+		m.rec.ErrorKind = m.reading.ErrorKind()
+		m.learnAboutUsage()
 	}
 }

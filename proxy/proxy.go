@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/valyala/fasthttp"
 
 	"tacho/proxy/internal/probe"
@@ -96,6 +97,8 @@ type Proxy struct {
 	// agent is the User-Agent of its probes, and looped when one last came back.
 	agent  string
 	looped atomic.Pointer[time.Time]
+	// withholdsUsage holds the cases in which the server was seen to send no usage unasked.
+	withholdsUsage *lru.Cache[usageCase, struct{}]
 	// dropsAfterStreams is set once a reply has come from llama.cpp's HTTP server.
 	dropsAfterStreams atomic.Bool
 
@@ -119,6 +122,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.listener = newListener(ln, opts.TLS, opts.ClientTimeout, p.problems)
 	p.finisher = newFinisher(p)
+	p.withholdsUsage, _ = lru.New[usageCase, struct{}](256) // it fails only for a size below 1
 	p.prober = probe.Start(probe.Options{
 		Name: opts.Name, Runtime: opts.Runtime, InFlight: p.flight.uses, Sink: opts.Sink, Log: p.problems.log,
 		Client: probe.Client{Root: opts.Upstream, Key: opts.Key, Transport: opts.Transport, UserAgent: p.agent},

@@ -11,6 +11,8 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 	"github.com/valyala/fasthttp"
+
+	"tacho/store/record"
 )
 
 // A refusal is an error that tacho answers itself. Its message holds nothing
@@ -18,6 +20,19 @@ import (
 type refusal struct {
 	status        int
 	code, message string
+}
+
+// The codes of the refusals that stand for a reply which never came.
+const (
+	codeTimeout     = "upstream_timeout"
+	codeUnreachable = "upstream_unreachable"
+)
+
+func (r *refusal) kind() record.ErrorKind {
+	if r.code == codeTimeout || r.code == codeUnreachable {
+		return record.Unreachable
+	}
+	return record.OtherError
 }
 
 // write answers in OpenAI's error shape, which clients know how to show.
@@ -63,7 +78,7 @@ func connectRefusal() *refusal {
 func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errSilent):
-		return &refusal{http.StatusGatewayTimeout, "upstream_timeout", fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)}
+		return &refusal{http.StatusGatewayTimeout, codeTimeout, fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)}
 	case errors.Is(cause, errUploadBroke):
 		return incompleteBody()
 	case cause != nil:
@@ -76,7 +91,7 @@ func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 	} else if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		why = cert.Err.Error() + "; for a private CA, set ca_file"
 	}
-	return &refusal{http.StatusBadGateway, "upstream_unreachable",
+	return &refusal{http.StatusBadGateway, codeUnreachable,
 		fmt.Sprintf("tacho got no reply from the upstream at %s: %s", p.opts.Upstream.Host, why)}
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -72,12 +73,13 @@ func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) 
 
 // roundTrip never lets the server see a request twice, unless it has no effect. The
 // body that it returns must be closed; it ends when the request's context does.
-func (p *pool) roundTrip(req *http.Request) (*http.Response, *upstreamBody, error) {
+// sent is set when the request's last byte has gone.
+func (p *pool) roundTrip(req *http.Request, sent *moment) (*http.Response, *upstreamBody, error) {
 	// The server may be closing an idle connection just now, so only a request that
 	// could be sent again may take one.
 	if req.Body == nil || req.GetBody != nil {
 		if conn := p.takeIdle(); conn != nil {
-			resp, body, err := p.exchange(conn, req)
+			resp, body, err := p.exchange(conn, req, sent)
 			if err == nil || !rewind(req, err) {
 				return resp, body, err
 			}
@@ -90,7 +92,7 @@ func (p *pool) roundTrip(req *http.Request) (*http.Response, *upstreamBody, erro
 		}
 		return nil, nil, err
 	}
-	return p.exchange(conn, req)
+	return p.exchange(conn, req, sent)
 }
 
 // rewind readies req to be sent again after err, if that is safe.
@@ -138,20 +140,21 @@ func sentInline(req *http.Request) bool {
 	return req.ContentLength >= 0 && req.ContentLength <= inlineBody
 }
 
-func (p *pool) exchange(conn *upstreamConn, req *http.Request) (*http.Response, *upstreamBody, error) {
+func (p *pool) exchange(conn *upstreamConn, req *http.Request, sent *moment) (*http.Response, *upstreamBody, error) {
 	b := &upstreamBody{pool: p, conn: conn, sent: make(chan error, 1)}
 	b.detach = context.AfterFunc(req.Context(), conn.drop)
 	// A server may refuse a large body before it has read it. So that is sent from
 	// aside, and a failed send still leads to reading the reply.
 	if sentInline(req) {
-		b.sent <- p.send(conn, req)
+		b.sent <- p.send(conn, req, sent)
 	} else {
-		go func() { b.sent <- p.send(conn, req) }()
+		go func() { b.sent <- p.send(conn, req, sent) }()
 	}
 	resp, err := conn.readHeader(req)
 	if err != nil {
 		if b.undelivered() {
 			err = errUndelivered
+			sent.clear()
 		}
 		b.Close()
 		return nil, nil, err
@@ -198,7 +201,7 @@ func staysOpen(req *http.Request, resp *http.Response) bool {
 	return !resp.Close && !req.Close && !turnedAway && resp.StatusCode < http.StatusInternalServerError
 }
 
-func (p *pool) send(conn *upstreamConn, req *http.Request) (err error) {
+func (p *pool) send(conn *upstreamConn, req *http.Request, sent *moment) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			p.problems.panicked(forwardingFailed, v)
@@ -213,7 +216,26 @@ func (p *pool) send(conn *upstreamConn, req *http.Request) (err error) {
 	if err := req.Write(w); err != nil {
 		return err
 	}
-	return w.Flush()
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	sent.mark()
+	return nil
+}
+
+// A moment is when something first happened, on any goroutine. A nil one notes nothing.
+type moment struct{ at atomic.Pointer[time.Time] }
+
+func (m *moment) mark() {
+	if m != nil {
+		m.at.CompareAndSwap(nil, new(time.Now()))
+	}
+}
+
+func (m *moment) clear() {
+	if m != nil {
+		m.at.Store(nil)
+	}
 }
 
 // An upstreamBody is a reply's body, and the connection that it comes on.

@@ -86,7 +86,9 @@ func (s *Spans) export(r *record.Request, traceparent, tracestate string) {
 	switch r.API {
 	case record.Embeddings:
 		operation = "embeddings"
-	case record.Completions, record.OllamaGenerate, record.LlamaCppCompletion:
+	case record.Rerank, record.Score:
+		operation = string(r.API) // the conventions have no name for them
+	case record.Completions, record.OllamaGenerate, record.LlamaCppCompletion, record.SGLangGenerate:
 		operation = "text_completion"
 	default:
 	}

@@ -45,6 +45,13 @@ func Recognise(path string, runtime record.Runtime) API {
 		return ollama{record.OllamaGenerate}
 	case ends("/embeddings"), ends("/embedding"), ends("/api/embed"):
 		return embeddings{}
+	case ends("/rerank"), ends("/reranking"):
+		return scoring{api: record.Rerank}
+	case ends("/score"):
+		return scoring{api: record.Score}
+	case ends("/generate") && (runtime == record.SGLang || runtime == ""):
+		// Other servers have this path too; see [Request.Foreign].
+		return sglang{}
 	}
 	return nil
 }

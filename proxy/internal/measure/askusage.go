@@ -8,43 +8,61 @@ import (
 	"github.com/tidwall/sjson"
 )
 
-// streamOptions is what a request's stream_options leave for tacho to do.
-type streamOptions uint8
+// StreamOptions is how a request leaves usage out. Servers treat the ways differently.
+type StreamOptions uint8
 
+// The ways.
 const (
-	optionsAbsent  streamOptions = iota
-	optionsNoUsage               // null, or an object that does not ask for usage
+	OptionsAbsent StreamOptions = iota
+	OptionsNull
+	// OptionsSilent is an object without include_usage, which vLLM 0.10 takes for true.
+	OptionsSilent
+	OptionsDecline
+	// optionsKeep is for options that ask for usage, or that must not be touched.
 	optionsKeep
 )
 
-func readStreamOptions(v gjson.Result) streamOptions {
-	asked := v.Get("include_usage").Type
-	// On vLLM include_usage would also switch on continuous_usage_stats.
-	if v.Type != gjson.Null && !v.IsObject() || asked != gjson.Null && asked != gjson.False ||
-		v.Get("continuous_usage_stats").Bool() {
+func readStreamOptions(v gjson.Result) StreamOptions {
+	switch asked := v.Get("include_usage"); {
+	case v.Type == gjson.Null:
+		return OptionsNull
+	case !v.IsObject(), v.Get("continuous_usage_stats").Bool():
+		// On vLLM include_usage would also switch on continuous_usage_stats.
 		return optionsKeep
+	case !asked.Exists():
+		return OptionsSilent
+	case asked.Type == gjson.Null, asked.Type == gjson.False:
+		return OptionsDecline
 	}
-	return optionsNoUsage
+	return optionsKeep
 }
 
+// LacksUsage reports whether the request is a streamed chat or completion that could be made to
+// ask for usage, and how it leaves that out. vLLM rejects the option on any other.
+func (q *Request) LacksUsage() (StreamOptions, bool) {
+	_, takesOptions := q.api.(interface{ takesStreamOptions() })
+	return q.streamOptions, takesOptions && q.Stream && !q.compressed && q.streamOptions != optionsKeep
+}
+
+// SentUsage reports whether the reply had the usage that stream_options can ask for.
+func (r *Reply) SentUsage() bool { return r.usage.sent }
+
 // AskForUsage returns body with stream_options.include_usage set and every
-// other byte as it was. It returns nil unless the request is a streamed chat or
-// completion that left usage out: vLLM rejects the option on any other.
+// other byte as it was. It returns nil unless the request lacks usage.
 func (q *Request) AskForUsage(body []byte) []byte {
-	if _, ok := q.api.(interface{ takesStreamOptions() }); !ok || !q.Stream {
+	options, lacks := q.LacksUsage()
+	if !lacks {
 		return nil
 	}
-	switch q.streamOptions {
-	case optionsAbsent:
+	if options == OptionsAbsent {
 		end := bytes.LastIndexByte(body, '}')
 		return slices.Concat(body[:end], []byte(`,"stream_options":{"include_usage":true}`), body[end:])
-	case optionsNoUsage:
-		if asked, err := sjson.SetBytes(body, "stream_options.include_usage", true); err == nil {
-			return asked
-		}
-	case optionsKeep:
 	}
-	return nil
+	asked, err := sjson.SetBytes(body, "stream_options.include_usage", true)
+	if err != nil {
+		return nil
+	}
+	return asked
 }
 
 func (chat) takesStreamOptions() {}
@@ -58,7 +76,10 @@ type UsageFilter struct {
 	held    []byte
 	passing bool // the current event is too large to hold
 	dropped bool // the last event was removed
-	out     []byte
+	// forced is set once running counts have come, which tacho never asks for. vLLM sends them under
+	// --enable-force-include-usage, when the last chunk is the client's too.
+	forced bool
+	out    []byte
 }
 
 // Limit makes the filter pass on, as they are, events that the budget has no room
@@ -91,7 +112,7 @@ func (f *UsageFilter) Filter(p []byte) []byte {
 			f.held = nil
 		}
 		if ended && !f.passing {
-			raw = withoutUsage(raw, e.data)
+			raw = f.withoutUsage(raw, e.data)
 		}
 		f.out = append(f.out, raw...)
 		f.dropped = raw == nil
@@ -105,18 +126,20 @@ func (f *UsageFilter) Rest() []byte { return f.held }
 
 // withoutUsage returns the raw event less what asking for usage added, or nil
 // if that is all of it.
-func withoutUsage(raw, data []byte) []byte {
-	if !bytes.Contains(data, []byte(`"usage"`)) {
+func (f *UsageFilter) withoutUsage(raw, data []byte) []byte {
+	if f.forced || !bytes.Contains(data, []byte(`"usage"`)) {
 		return raw
 	}
 	doc := gjson.ParseBytes(data)
 	usage := doc.Get("usage")
 	switch hasChoice := doc.Get("choices.0").Exists(); {
-	case !usage.Exists() || doc.Get("error").Exists():
+	case !usage.IsObject() || doc.Get("error").Exists():
 		return raw
-	case !hasChoice && usage.IsObject():
+	case !hasChoice:
 		return nil
-	case hasChoice && placeholderUsage(usage):
+	case !placeholderUsage(usage):
+		f.forced = true
+	default:
 		if stripped, err := sjson.DeleteBytes(data, "usage"); err == nil {
 			return bytes.Replace(raw, data, stripped, 1)
 		}

@@ -23,6 +23,8 @@ func (chat) field(q *Request, key string, v gjson.Result) {
 		q.setLimit(3, v)
 	case "n":
 		q.choices = max(count(v).V, 1)
+	case "echo":
+		q.echo = v.Type == gjson.True
 	case "stream_options":
 		q.streamOptions = readStreamOptions(v)
 	default:
@@ -115,8 +117,24 @@ func readMessage(c *choice, message gjson.Result) {
 	}
 	c.reasoning(thought.Str)
 	c.content(content.Str)
-	items(content, func(part gjson.Result) { c.content(part.Get("text").Str) })
+	items(content, func(part gjson.Result) { readPart(c, part) })
 	items(calls, func(call gjson.Result) { readCall(c, call.Get("function")) })
+}
+
+// readPart reads one of the typed parts that content can be a list of.
+func readPart(c *choice, part gjson.Result) {
+	if kind := part.Get("type").Str; kind != "thinking" && kind != "reasoning" {
+		c.content(part.Get("text").Str)
+		return
+	}
+	readThought(c, part.Get("thinking"))
+	c.reasoning(part.Get("text").Str)
+}
+
+// readThought reads a thought given as a string or, by Mistral, as text parts.
+func readThought(c *choice, thought gjson.Result) {
+	c.reasoning(thought.Str)
+	items(thought, func(part gjson.Result) { c.reasoning(part.Get("text").Str) })
 }
 
 func readCall(c *choice, function gjson.Result) {

@@ -17,10 +17,10 @@ var thoughtTags = [...]tagPair{
 	{"<mm:think>", "</mm:think>"},
 	{"◁think▷", "◁/think▷"},
 	{"<|START_THINKING|>", "<|END_THINKING|>"},
-	{"[THINK]", "[/THINK]"},                                           // Mistral
-	{"<|channel>thought", "<channel|>"},                               // Gemma 4
-	{"<|channel|>analysis<|message|>", "<|channel|>final<|message|>"}, // gpt-oss
-	{"analysis", "assistantfinal"},                                    // gpt-oss with its special tokens stripped
+	{"[THINK]", "[/THINK]"},             // Mistral
+	{"<|channel>thought", "<channel|>"}, // Gemma 4
+	{harmonyThought, harmonyAnswer},     // gpt-oss
+	{"analysis", "assistantfinal"},      // gpt-oss with its special tokens stripped
 }
 
 // isWord reports whether the tags could as well be plain text, so that they
@@ -41,6 +41,8 @@ const (
 	// unmarked: it reads as an answer, but the chat template may have opened a
 	// thought in the prompt. A closing tag would show that.
 	unmarked
+	// inHeader: one of gpt-oss's thoughts has ended, and a header may follow.
+	inHeader
 	// inAnswer: tags are text from here on.
 	inAnswer
 )
@@ -54,13 +56,32 @@ type choice struct {
 	calledTool            bool
 	closedUnopened        bool
 
-	phase  phase
-	closer string
-	held   []byte // opening: all content so far; later: its last few bytes
+	// continues is the prompt, where the client wrote it out.
+	continues rawPrompt
+	// awaitsEcho is set until the first text, and mayEcho if no echo was found in that.
+	awaitsEcho, mayEcho bool
+	textless            bool
+	running             runningText
+
+	phase   phase
+	closers []string
+	held    []byte // opening: all content so far; later: its last few bytes
 
 	first, firstAnswer, last record.Opt[float64]
 	reason                   string
-	reported                 record.Opt[int64]
+
+	// These are the counts of a server that gives them for each choice.
+	reported, prompt, cached record.Opt[int64]
+	reportedThought          int64
+}
+
+func newChoice(r *Reply, index int64) *choice {
+	c := &choice{reply: r, continues: r.request.promptOf(index), awaitsEcho: r.request.echo}
+	if tag := c.continues.opens; tag != nil {
+		c.phase = inThought
+		c.closers = tag.closers()
+	}
+	return c
 }
 
 func (c *choice) thought() *tally {
@@ -70,6 +91,9 @@ func (c *choice) thought() *tally {
 	return &c.inline
 }
 
+// generated reports whether the choice has text that is surely the model's.
+func (c *choice) generated() bool { return c.first.Known && !c.mayEcho }
+
 func (c *choice) sawText() {
 	c.reply.pieces++
 	c.last = record.Millis(c.reply.now)
@@ -78,6 +102,9 @@ func (c *choice) sawText() {
 
 // reasoning takes text from a reasoning field.
 func (c *choice) reasoning(text string) {
+	if notice := &c.reply.notice; notice.state != noticeOver && text != "" {
+		text = notice.filter(text, c.reply.now)
+	}
 	if text != "" {
 		c.sawText()
 		c.field.add(text, &c.reply.keeper)
@@ -99,6 +126,12 @@ func (c *choice) toolCall(name, arguments string) {
 
 // content takes text that may hold inline tags, which can span chunks.
 func (c *choice) content(text string) {
+	if c.awaitsEcho && text != "" {
+		rest, found := c.continues.cutEcho(text)
+		text = rest
+		c.awaitsEcho = false
+		c.mayEcho = !found
+	}
 	if text == "" {
 		return
 	}
@@ -109,8 +142,15 @@ func (c *choice) content(text string) {
 	if c.phase == unmarked && c.field.visible {
 		c.phase = inAnswer
 	}
-	if c.phase == inThought || c.phase == unmarked {
+	if c.phase == unmarked {
 		text = c.readUntilCloser(text)
+	}
+	for text != "" && (c.phase == inThought || c.phase == inHeader) {
+		if c.phase == inHeader {
+			text = c.readHeader(text)
+		} else {
+			text = c.readUntilCloser(text)
+		}
 	}
 	c.addAnswer(text)
 }
@@ -129,10 +169,10 @@ func (c *choice) readOpening(text string) string {
 	undecided := false
 	for _, tag := range thoughtTags {
 		if rest, ok := strings.CutPrefix(start, tag.open); ok && tag.isWord() {
-			c.phase, c.closer, c.held = unmarked, tag.close, nil
+			c.phase, c.closers, c.held = unmarked, tag.closers(), nil
 			return all
 		} else if ok {
-			c.phase, c.closer, c.held = inThought, tag.close, nil
+			c.phase, c.closers, c.held = inThought, tag.closers(), nil
 			return rest
 		}
 		undecided = undecided || !tag.isWord() && strings.HasPrefix(tag.open, start)
@@ -169,12 +209,25 @@ func (c *choice) readUntilCloser(text string) string {
 		c.inline.unread(window[at:seen])
 	}
 	c.phase, c.held = inAnswer, nil
+	switch closer {
+	case harmonyEnd:
+		c.phase = inHeader
+	case harmonyChannel:
+		c.phase = inHeader
+		c.held = []byte(closer)
+	}
 	return text[max(0, at+len(closer)-seen):]
 }
 
 func (c *choice) findCloser(window string) (at int, closer string) {
-	if c.closer != "" {
-		return strings.Index(window, c.closer), c.closer
+	if c.closers != nil {
+		at = -1
+		for _, tag := range c.closers {
+			if i := strings.Index(window, tag); i >= 0 && (at < 0 || i < at) {
+				at, closer = i, tag
+			}
+		}
+		return at, closer
 	}
 	// Nearly every chunk leaves here.
 	if !strings.Contains(window, ">") && !strings.Contains(window, "]") && !strings.Contains(window, "▷") {

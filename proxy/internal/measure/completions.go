@@ -13,13 +13,9 @@ type completions struct{ chat }
 func (completions) name() record.API { return record.Completions }
 
 func (a completions) field(q *Request, key string, v gjson.Result) {
-	if key != "prompt" {
-		a.chat.field(q, key, v)
+	if key == "prompt" {
+		q.readPrompts(v)
 		return
 	}
-	// A list of prompts gets n choices for each; a list of numbers is one
-	// prompt, already tokenized.
-	if v.IsArray() && v.Get("0").Type != gjson.Number {
-		q.prompts = v.Get("#").Int()
-	}
+	a.chat.field(q, key, v)
 }

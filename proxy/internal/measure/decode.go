@@ -2,11 +2,14 @@ package measure
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"compress/zlib"
 	"errors"
 	"io"
 	"iter"
+	"net/http"
+	"strings"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
@@ -84,6 +87,37 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 		}
 	}
 	return ""
+}
+
+// contentEncoding is empty for a plain body.
+func contentEncoding(header http.Header) string {
+	encoding := strings.ToLower(header.Get("Content-Encoding"))
+	if encoding == "identity" {
+		return ""
+	}
+	return encoding
+}
+
+// expand returns a compressed body as plain text, or nil if that is broken or too large to hold.
+func expand(encoding string, body []byte, a *account) []byte {
+	plain, err := decompress(encoding, bytes.NewReader(body))
+	if err != nil {
+		return nil
+	}
+	defer plain.Close()
+	var expanded bytes.Buffer
+	// Each piece is paid for twice, for the decompressor's window and the buffer's growth.
+	const piece = freeBytes / 2
+	for expanded.Len() <= maxDocument && a.take(2*piece) {
+		n, err := expanded.ReadFrom(io.LimitReader(plain, piece))
+		if err != nil {
+			return nil
+		}
+		if n < piece {
+			return expanded.Bytes()
+		}
+	}
+	return nil
 }
 
 // windowSize is the most of its output that a decompressor remembers. The 32 KiB of

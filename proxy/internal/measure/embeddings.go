@@ -20,6 +20,13 @@ func (embeddings) event(r *Reply, doc gjson.Result) {
 			r.setModel(v)
 		case "usage":
 			r.usage.prompt = count(v.Get("prompt_tokens"))
+			if r.usage.prompt.V == 0 {
+				r.usage.prompt = count(v.Get("total_tokens"))
+			}
+		case "load_duration":
+			r.usage.loadMS = nanoseconds(v)
+		case "object":
+			r.failIf(v.Str == "error")
 		case "prompt_eval_count":
 			r.usage.prompt = count(v)
 		case "error":

@@ -42,7 +42,12 @@ func (f *eventStream) write(r *Reply, p []byte) {
 
 // The specification discards an event that the stream's end cut short, and so
 // do clients.
-func (*eventStream) end(*Reply) {}
+// An error is the exception: servers write one in haste.
+func (f *eventStream) end(r *Reply) {
+	if _, e, _ := f.next([]byte("\n\n"), &r.account); e.isError {
+		r.readEvent(e)
+	}
+}
 
 // jsonLines frames Ollama's application/x-ndjson.
 type jsonLines struct{ line buffer }
@@ -62,7 +67,10 @@ func (f *jsonLines) end(r *Reply) { f.readLine(r) }
 
 func (f *jsonLines) readLine(r *Reply) {
 	data, tooLong := f.line.take(&r.account)
-	r.readEvent(event{data, tooLong})
+	if len(data) > 0 {
+		r.lines++
+	}
+	r.readEvent(event{data: data, tooLong: tooLong})
 }
 
 // document frames an unstreamed reply. It drops, as they pass, the bulk that nobody
@@ -128,7 +136,8 @@ func opensBulk(text []byte) bool {
 		return false
 	}
 	key := bytes.TrimRight(text[:len(text)-1], ": \t\r\n")
-	for _, end := range [...]string{`logprobs"`, `"completion_probabilities"`, `token_ids"`, `"hidden_states"`} {
+	ends := [...]string{`logprobs"`, `"completion_probabilities"`, `token_ids"`, `"output_ids"`, `"hidden_states"`}
+	for _, end := range ends {
 		if strings.HasSuffix(view(key), end) {
 			return true
 		}

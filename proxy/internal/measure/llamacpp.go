@@ -36,6 +36,7 @@ func (llamaCpp) event(r *Reply, doc gjson.Result) {
 		r.usage.completion = count(result.Get("tokens_predicted"))
 		readTimings(r, c, result.Get("timings"))
 		r.usage.prompt = count(result.Get("tokens_evaluated")).Or(r.usage.prompt)
+		c.prompt = r.usage.prompt
 	}
 	r.complete = r.finished >= r.request.choices
 }

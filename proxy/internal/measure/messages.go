@@ -55,14 +55,14 @@ func readBlock(c *choice, block gjson.Result) {
 		case "text":
 			c.content(v.Str)
 		case "thinking":
-			c.reasoning(v.Str)
+			readThought(c, v)
 		case "name":
 			c.toolCall(v.Str, "")
 		case "partial_json":
 			c.toolCall("", v.Str)
 		case "input":
 			// A stream opens a call with an empty placeholder.
-			if !c.reply.streamed {
+			if !c.reply.streamed || len(v.Map()) > 0 {
 				c.toolCall("", v.Raw)
 			}
 		}
@@ -74,15 +74,23 @@ func endMessage(r *Reply, reason, usage gjson.Result) {
 	// Ollama's first count of the input is an estimate, and this one is real.
 	readInputUsage(r, usage)
 	r.usage.completion = count(usage.Get("output_tokens")).Or(r.usage.completion)
+	if usage.Get("completion_tokens").Exists() {
+		readUsage(r, usage, false) // a bridge that passes on chat's
+	}
 }
 
 // readInputUsage adds the cached tokens, which this API leaves out of its input.
 func readInputUsage(r *Reply, usage gjson.Result) {
 	u := &r.usage
-	input, cached := count(usage.Get("input_tokens")), count(usage.Get("cache_read_input_tokens"))
-	if input.V+cached.V == 0 {
+	input := count(usage.Get("input_tokens"))
+	cached := count(usage.Get("cache_read_input_tokens"))
+	stored := count(usage.Get("cache_creation_input_tokens"))
+	if input.V+cached.V+stored.V == 0 {
 		return
 	}
+	// A count that a later event leaves out still stands.
+	u.uncached = input.Or(u.uncached)
 	u.cached = cached.Or(u.cached)
-	u.prompt = record.Some(input.V + u.cached.V + count(usage.Get("cache_creation_input_tokens")).V)
+	u.stored = stored.Or(u.stored)
+	u.prompt = record.Some(u.uncached.V + u.cached.V + u.stored.V)
 }

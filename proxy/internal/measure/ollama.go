@@ -69,6 +69,7 @@ func (ollama) event(r *Reply, doc gjson.Result) {
 		// Zeros are left out, as when a request only loads the model.
 		u.completion.Known = true
 	}
+	u.loadMS = nanoseconds(doc.Get("load_duration"))
 	u.prefillMS, u.decodeMS = nanoseconds(doc.Get("prompt_eval_duration")), nanoseconds(doc.Get("eval_duration"))
 }
 

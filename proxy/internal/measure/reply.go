@@ -47,10 +47,16 @@ type Reply struct {
 	// from a message.
 	pieces int
 	piece  piece
+	notice loadingNotice
+	lines  int64 // of Ollama's stream
+	stages outputStages
+	// modelSure is set once text has come under the model's name.
+	modelSure bool
 
 	complete      bool // the final event was seen
 	failed        bool
-	filledContext bool // the server said that the window cut the reply
+	errorKind     record.ErrorKind // of the first event that failed
+	filledContext bool             // the server said that the window cut the reply
 	unmeasured    string
 }
 
@@ -64,10 +70,12 @@ func NewReply(q *Request, header http.Header) *Reply {
 		r.framing = &eventStream{}
 	case q.api.name() == record.Embeddings:
 		r.framing, r.streamed = &document{keepDepth: 2}, false
+	case !q.api.name().Generates():
+		r.framing, r.streamed = &document{keepDepth: 3}, false
 	default:
 		r.framing, r.streamed = &document{keepDepth: maxDepth}, false
 	}
-	if encoding := strings.ToLower(header.Get("Content-Encoding")); encoding != "" && encoding != "identity" {
+	if encoding := contentEncoding(header); encoding != "" {
 		r.decoder = newDecoder(encoding, r)
 	}
 	return r
@@ -149,16 +157,30 @@ func (r *Reply) End(transfer record.Outcome) record.Outcome {
 }
 
 func (r *Reply) readEvent(e event) {
-	if e.tooLong {
+	switch {
+	case e.tooLong:
 		r.unmeasured = r.account.reason(eventTooLarge)
-	} else if len(e.data) > 0 && !r.stencil.read(e.data) {
-		r.stencil.choice, r.pieces = nil, 0
-		r.request.api.event(r, gjson.Parse(view(e.data)))
-		if r.streamed && r.pieces == 1 && r.piece.choice != nil {
-			r.stencil.cut(e.data, r.piece)
-		}
-		r.piece = piece{}
+	case e.isError:
+		r.failed = true
+	case len(e.data) == 0 || r.stencil.read(e.data):
+		return
+	default:
+		r.parseEvent(e.data)
 	}
+	if r.failed && r.errorKind == "" {
+		r.errorKind = errorKind(0, view(e.data))
+	}
+}
+
+func (r *Reply) parseEvent(data []byte) {
+	r.stencil.choice = nil
+	r.pieces = 0
+	r.request.api.event(r, gjson.Parse(view(data)))
+	if r.streamed && r.pieces == 1 && r.piece.choice != nil {
+		r.stencil.cut(data, r.piece)
+	}
+	r.piece = piece{}
+	r.modelSure = r.modelSure || r.pieces > 0 && r.model != ""
 }
 
 // view spares a copy. The bytes are reused, so whatever is kept of it must be copied.
@@ -169,13 +191,14 @@ func (r *Reply) choice(index int64) *choice {
 		r.unmeasured, index = tooManyChoices, maxChoices-1
 	}
 	for int64(len(r.choices)) <= index {
-		r.choices = append(r.choices, &choice{reply: r})
+		r.choices = append(r.choices, newChoice(r, int64(len(r.choices))))
 	}
 	return r.choices[index]
 }
 
+// setModel believes the name that comes with text. oMLX's keep-alive chunks have a made-up one.
 func (r *Reply) setModel(v gjson.Result) {
-	if r.model == "" {
+	if !r.modelSure && v.Str != "" && v.Str != r.model && v.Str != "keepalive" {
 		r.model = record.Name(v.Str)
 	}
 }

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,8 +19,14 @@ type Request struct {
 	Model  string
 	Stream bool
 
-	api      API
-	readable bool
+	api        API
+	readable   bool
+	foreign    bool
+	compressed bool
+
+	echo       bool
+	rawPrompts gjson.Result // only while reading
+	described  []rawPrompt
 
 	limit     record.Opt[int64]
 	limitRank int // of the spelling that set limit; servers prefer the highest
@@ -34,14 +41,15 @@ type Request struct {
 
 	system            string // the text while reading, then its hash
 	temperature, topP record.Opt[float64]
-	streamOptions     streamOptions
+	streamOptions     StreamOptions
 }
 
 // ReadRequest reads body in one pass. hash turns a system prompt into the keyed
 // hash that is stored in its place.
 func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 	_, streamsByDefault := api.(ollama)
-	q := &Request{api: api, choices: 1, Stream: streamsByDefault}
+	_, sharesPath := api.(sglang)
+	q := &Request{api: api, choices: 1, Stream: streamsByDefault, foreign: sharesPath}
 	// gjson.ParseBytes would copy a body that may be 100 MB of images.
 	text := strings.TrimSpace(view(body))
 	q.readable = strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") &&
@@ -60,11 +68,32 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 		}
 	})
 	q.choices = min(q.choices*max(q.prompts, 1), record.MaxCount)
+	q.describePrompts()
 	if q.system != "" {
 		q.system = hash(q.system)
 	}
 	return q
 }
+
+// ReadEncodedRequest is [ReadRequest] for a body that header may declare compressed. It
+// expands a copy, as far as the budget allows.
+func ReadEncodedRequest(api API, header http.Header, body []byte, budget Budget, hash func(string) string) *Request {
+	encoding := contentEncoding(header)
+	if encoding == "" {
+		return ReadRequest(api, body, hash)
+	}
+	held := account{budget: budget}
+	defer held.close()
+	if plain := expand(encoding, body, &held); plain != nil {
+		body = plain
+	}
+	q := ReadRequest(api, body, hash)
+	q.compressed = true
+	return q
+}
+
+// Foreign reports whether the body shows the path to be another API's, as /generate is on TGI.
+func (q *Request) Foreign() bool { return q.foreign }
 
 // setLimit takes one spelling of the output cap.
 func (q *Request) setLimit(rank int, v gjson.Result) {
@@ -142,8 +171,10 @@ func (q *Request) addSystemMessages(messages gjson.Result) {
 // addSystem takes a system prompt given as a string or as text parts, so that
 // both spellings hash alike.
 func (q *Request) addSystem(content gjson.Result) {
-	parts := []string{q.system, content.Str}
-	items(content, func(part gjson.Result) { parts = append(parts, part.Get("text").Str) })
+	parts := []string{q.system, withoutBillingLine(content.Str)}
+	items(content, func(part gjson.Result) {
+		parts = append(parts, withoutBillingLine(part.Get("text").Str))
+	})
 	q.system = strings.Join(parts, "")
 }
 
@@ -164,7 +195,7 @@ func (q *Request) Fill(rec *record.Request) {
 	default:
 		rec.CapState = record.CapNone
 	}
-	if rec.API != record.Embeddings {
+	if rec.API.Generates() {
 		rec.Choices = record.Some(q.choices)
 	}
 }

@@ -17,7 +17,7 @@ func (responses) field(q *Request, key string, v gjson.Result) {
 		q.setLimit(1, v)
 	case "instructions":
 		// They come before the input's system messages, whatever the keys' order.
-		q.system = v.Str + q.system
+		q.system = withoutBillingLine(v.Str) + q.system
 	case "input":
 		q.addSystemMessages(v)
 	default:
@@ -25,27 +25,75 @@ func (responses) field(q *Request, key string, v gjson.Result) {
 	}
 }
 
+// A stream repeats each part of the output at several stages, and some servers leave out
+// the early ones. So each kind of part is read at the first stage that shows it.
+type (
+	outputPart  uint8
+	outputStage uint8
+	// outputStages holds that stage for each kind.
+	outputStages [callArguments + 1]outputStage
+)
+
+const (
+	answerText outputPart = iota
+	thoughtText
+	callName
+	callArguments
+)
+
+const (
+	inDelta outputStage = iota + 1
+	inPartDone
+	inItemDone
+	inResponse
+)
+
+func readOutput(r *Reply, part outputPart, stage outputStage, text string) {
+	if first := r.stages[part]; text == "" || first != 0 && first != stage {
+		return
+	}
+	r.stages[part] = stage
+	switch c := r.choice(0); part {
+	case answerText:
+		c.content(text)
+	case thoughtText:
+		c.reasoning(text)
+	case callName:
+		c.toolCall(text, "")
+	case callArguments:
+		c.toolCall("", text)
+	}
+}
+
 func (responses) event(r *Reply, doc gjson.Result) {
+	r.choice(0)
 	if !r.streamed {
 		readResponse(r, doc)
 		return
 	}
-	c := r.choice(0)
 	switch doc.Get("type").Str {
 	case "response.output_text.delta", "response.refusal.delta":
-		c.content(doc.Get("delta").Str)
+		readOutput(r, answerText, inDelta, doc.Get("delta").Str)
 	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
-		c.reasoning(doc.Get("delta").Str)
+		readOutput(r, thoughtText, inDelta, doc.Get("delta").Str)
 	case "response.output_item.added":
-		c.toolCall(doc.Get("item.name").Str, "")
+		readOutput(r, callName, inDelta, doc.Get("item.name").Str)
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
-		c.toolCall("", doc.Get("delta").Str)
+		readOutput(r, callArguments, inDelta, doc.Get("delta").Str)
+	case "response.output_text.done":
+		readOutput(r, answerText, inPartDone, doc.Get("text").Str)
+	case "response.reasoning_text.done", "response.reasoning_summary_text.done":
+		readOutput(r, thoughtText, inPartDone, doc.Get("text").Str)
+	case "response.function_call_arguments.done", "response.custom_tool_call_input.done":
+		readOutput(r, callArguments, inPartDone, doc.Get("arguments").Str+doc.Get("input").Str)
+	case "response.output_item.done":
+		readOutputItem(r, inItemDone, doc.Get("item"))
 	case "response.created":
 		r.setModel(doc.Get("response.model"))
 	case "response.completed", "response.incomplete", "response.failed":
 		readResponse(r, doc.Get("response"))
 		r.complete = true
-	case "error", "":
+	case "error", "response.error", "":
 		r.failIf(doc.Get("type").Exists() || doc.Get("error").Type != gjson.Null)
 	}
 }
@@ -54,12 +102,14 @@ func (responses) event(r *Reply, doc gjson.Result) {
 func readResponse(r *Reply, doc gjson.Result) {
 	c := r.choice(0)
 	r.setModel(doc.Get("model"))
-	if !c.first.Known {
-		items(doc.Get("output"), func(item gjson.Result) { readOutputItem(c, item) })
-	}
-	u, usage := &r.usage, doc.Get("usage")
-	u.prompt, u.cached = count(usage.Get("input_tokens")), count(usage.Get("input_tokens_details.cached_tokens"))
-	u.completion, u.reasoning = count(usage.Get("output_tokens")), count(usage.Get("output_tokens_details.reasoning_tokens"))
+	// Text that was streamed raw may be parsed into other items here.
+	streamedText := r.stages[answerText] != 0
+	items(doc.Get("output"), func(item gjson.Result) {
+		if !streamedText || r.stages[callName] != 0 && item.Get("name").Exists() {
+			readOutputItem(r, inResponse, item)
+		}
+	})
+	readUsage(r, doc.Get("usage"), false)
 
 	status, why := doc.Get("status").Str, doc.Get("incomplete_details.reason").Str
 	r.failIf(status == "failed" || doc.Get("error").Type != gjson.Null)
@@ -71,17 +121,20 @@ func readResponse(r *Reply, doc gjson.Result) {
 	}
 }
 
-func readOutputItem(c *choice, item gjson.Result) {
+func readOutputItem(r *Reply, stage outputStage, item gjson.Result) {
 	switch item.Get("type").Str {
 	case "reasoning":
 		parts := item.Get("content")
 		if !parts.Get("0").Exists() {
 			parts = item.Get("summary") // where Ollama puts the whole thought
 		}
-		items(parts, func(part gjson.Result) { c.reasoning(part.Get("text").Str) })
+		items(parts, func(part gjson.Result) { readOutput(r, thoughtText, stage, part.Get("text").Str) })
 	case "message":
-		items(item.Get("content"), func(part gjson.Result) { c.content(part.Get("text").Str + part.Get("refusal").Str) })
+		items(item.Get("content"), func(part gjson.Result) {
+			readOutput(r, answerText, stage, part.Get("text").Str+part.Get("refusal").Str)
+		})
 	default:
-		readCall(c, item)
+		readOutput(r, callName, stage, item.Get("name").Str)
+		readOutput(r, callArguments, stage, item.Get("arguments").String()+item.Get("input").Str)
 	}
 }

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"cmp"
+	"slices"
 
 	"tacho/store/record"
 )
@@ -10,6 +11,8 @@ import (
 type Known struct {
 	// OpensInPrompt is set for a model seen to close thoughts it never opened.
 	OpensInPrompt bool
+	// MayOpenInPrompt is set while no finished reply has shown whether it does.
+	MayOpenInPrompt bool
 	// Thought and Answer are the tokenizer's counts of [Reply.Texts].
 	Thought, Answer record.Opt[int64]
 }
@@ -19,7 +22,7 @@ type summary struct {
 	thought, answer          tally
 	thoughts                 int64
 	answered, unmarked       bool
-	calledTool               bool
+	calledTool, mayEcho      bool
 	first, firstAnswer, last record.Opt[float64]
 }
 
@@ -41,6 +44,7 @@ func (r *Reply) summary() summary {
 		s.answered = s.answered || c.answer.visible || c.calledTool
 		s.unmarked = s.unmarked || c.phase == unmarked && c.answer.visible && !c.calledTool
 		s.calledTool = s.calledTool || c.calledTool
+		s.mayEcho = s.mayEcho || c.mayEcho
 		s.first, s.firstAnswer = earlier(s.first, c.first), earlier(s.firstAnswer, c.firstAnswer)
 		s.last = record.Max(s.last, c.last)
 	}
@@ -53,16 +57,34 @@ func (r *Reply) Model() string { return r.model }
 // ClosedUnopened reports whether the reply closed a thought it never opened.
 func (r *Reply) ClosedUnopened() bool { return len(r.choices) > 0 && r.choices[0].closedUnopened }
 
+// LeftNothingOpen reports whether the reply shows that the model's template opens no thought:
+// it could have thought, and came to its own end without closing one.
+func (r *Reply) LeftNothingOpen(rec *record.Request) bool {
+	if len(r.choices) == 0 || !rec.Truncated.Is(false) || !r.request.mayThinkUnmarked() {
+		return false
+	}
+	c := r.choices[0]
+	return !c.closedUnopened && !c.field.visible
+}
+
+// mayThinkUnmarked reports whether a chat template could have opened a thought for the request.
+func (q *Request) mayThinkUnmarked() bool {
+	api := q.api.name()
+	return q.thinkingRank != thinkingOff && (api == record.Chat || api == record.Responses || api == record.Messages)
+}
+
+// ErrorKind is the kind of the error that the reply held, if it held one.
+func (r *Reply) ErrorKind() record.ErrorKind { return r.errorKind }
+
 // Fill writes what the reply showed into rec, which must already hold the
 // request, the outcome and, if known, the context window.
 func (r *Reply) Fill(rec *record.Request, known Known) {
 	u := &r.usage
 	rec.Stream, rec.ServedModel, rec.Fingerprint = record.Some(r.streamed), r.model, r.fingerprint
 	rec.Unmeasured = cmp.Or(r.unmeasured, rec.Unmeasured)
-	if u.prompt.V <= record.MaxCount { // it can be a sum of counts
-		rec.PromptTokens, rec.CachedTokens = u.prompt, u.cached
-	}
-	if rec.API == record.Embeddings {
+	rec.PromptTokens, rec.CachedTokens = r.promptCounts()
+	rec.ServerLoadMS = r.notice.loadMS.Or(u.loadMS)
+	if !rec.API.Generates() {
 		return
 	}
 	rec.DraftTokens, rec.AcceptedDraftTokens = u.draft, u.acceptedDraft
@@ -89,12 +111,18 @@ func (r *Reply) Fill(rec *record.Request, known Known) {
 }
 
 // readAll reports whether all the text that was sent has been read.
-func (r *Reply) readAll() bool { return r.unmeasured == "" && len(r.choices) > 0 }
+func (r *Reply) readAll() bool {
+	return r.unmeasured == "" && len(r.choices) > 0 && !r.choices[0].textless
+}
 
 // reportedTotal is the server's count of all generated tokens. If it counted
 // only some of several choices, the others are estimated at the same density.
 func (r *Reply) reportedTotal() (record.Opt[int64], record.Source) {
 	if !r.usage.perChoice {
+		// Some servers say 0 for what they do not count.
+		if r.usage.completion.Is(0) && slices.ContainsFunc(r.choices, (*choice).generated) {
+			return record.Opt[int64]{}, ""
+		}
 		return r.usage.completion, record.Reported
 	}
 	var total int64
@@ -104,6 +132,9 @@ func (r *Reply) reportedTotal() (record.Opt[int64], record.Source) {
 		if all += weight; c.reported.Known {
 			total, counted = total+c.reported.V, counted+weight
 		}
+	}
+	if counted == 0 || total > record.MaxCount {
+		return record.Opt[int64]{}, ""
 	}
 	if counted == all {
 		return record.Some(total), record.Reported
@@ -137,7 +168,7 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	expectsThought := known.OpensInPrompt && r.request.thinkingRank != thinkingOff
 	switch {
 	case reported.V > 0:
-		set(reported.V, record.Reported)
+		set(min(reported.V, record.MaxCount), record.Reported)
 	case !r.readAll() || !rec.CompletionTokens.Known:
 	case s.thoughts > 0 && known.Thought.Known && s.answered:
 		// The tags are tokens for certain; whether a newline was stripped varies.
@@ -150,6 +181,9 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	case s.unmarked && unfinished && expectsThought:
 		// All of the text may be a thought that never reached its closing tag.
 		rec.Answered, rec.FirstAnswerMS = record.Opt[bool]{}, record.Opt[float64]{}
+	case s.unmarked && unfinished && known.MayOpenInPrompt && r.request.mayThinkUnmarked():
+	case s.mayEcho:
+		// A thought could lie anywhere behind a prompt of unknown length.
 	case float64(total) > 4*(s.answer.weight+s.answer.surplus)+64 && r.request.thinkingRank != thinkingOff:
 		// Far more was generated than shown.
 	case reported.Known:

@@ -49,12 +49,15 @@ type sse struct {
 	line, data buffer
 	afterCR    bool // a LF that comes next belongs to the last line's ending
 	started    bool
+	isError    bool // of the event being read
 }
 
 // An event is the data of one event; empty for a comment.
 type event struct {
 	data    []byte
 	tooLong bool
+	// isError is set if the framing itself says so, whatever the data.
+	isError bool
 }
 
 // next consumes p up to the end of the first event in it, and reports whether
@@ -88,15 +91,36 @@ func (s *sse) next(p []byte, a *account) (rest []byte, e event, ended bool) {
 			s.data.abandon(a)
 		} else if len(line) == 0 {
 			e.data, e.tooLong = s.data.take(a)
+			e.isError = s.isError
+			s.isError = false
 			return p, e, true
-		} else if value, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-			if len(s.data.bytes) > 0 {
-				s.data.add([]byte{'\n'}, a)
-			}
-			s.data.add(bytes.TrimPrefix(value, []byte{' '}), a)
+		} else {
+			s.readField(line, a)
 		}
 	}
 	return nil, event{}, false
+}
+
+func (s *sse) readField(line []byte, a *account) {
+	name, value, _ := bytes.Cut(line, []byte{':'})
+	value = bytes.TrimPrefix(value, []byte{' '})
+	switch string(name) {
+	case "data":
+	case "event":
+		s.isError = s.isError || string(value) == "error"
+		return
+	case "error": // llama.cpp's, until September 2025
+		s.isError = true
+	case `{"error"`: // an error's body, with no framing at all
+		s.isError = true
+		value = line
+	default:
+		return
+	}
+	if len(s.data.bytes) > 0 {
+		s.data.add([]byte{'\n'}, a)
+	}
+	s.data.add(value, a)
 }
 
 // lineEnd is bytes.IndexAny(p, "\r\n"), ten times faster on lines this long.

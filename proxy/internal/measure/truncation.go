@@ -21,24 +21,51 @@ func (r *Reply) fillTruncation(rec *record.Request) {
 			rec.FinishReason = c.reason
 		}
 		saidCut = saidCut || cut
-		mayHide = mayHide || c.reason == "tool_calls" || c.reason == "tool_use" || c.reason == "completed"
+		mayHide = mayHide || c.reason == "tool_calls" || c.reason == "tool_use" || c.reason == "completed" ||
+			c.reason == "stop" && imitatesOllama(rec)
 	}
 	// Ollama answers a request to load or unload a model as an empty generation.
 	if rec.Outcome != record.OK || rec.FinishReason == "" || rec.FinishReason == "load" || rec.FinishReason == "unload" {
 		return
 	}
-	hidden := mayHide && rec.MaxTokens.Known && rec.CompletionSource == record.Reported &&
-		within(rec.CompletionTokens.V, rec.MaxTokens.V*rec.Choices.V, capSlack)
+	atCap := rec.MaxTokens.Known && within(rec.CompletionTokens.V, rec.MaxTokens.V*rec.Choices.V, capSlack)
+	// Its streams have no count either, but a line for each token.
+	counted := rec.CompletionSource == record.Reported || imitatesOllama(rec) && rec.CompletionTokens.Known
+	if imitatesOllama(rec) && r.streamed && rec.MaxTokens.Known {
+		atCap = r.lines >= rec.MaxTokens.V
+	}
+	hidden := mayHide && counted && (atCap || stoppedAtWindow(rec))
 	rec.Truncated = record.Some(saidCut || hidden)
 	if rec.Truncated.V {
 		rec.TruncatedBy = r.cause(rec)
 	}
 }
 
+// imitatesOllama reports whether the reply is from SGLang's copy of Ollama's API, which always says "stop".
+func imitatesOllama(rec *record.Request) bool {
+	return rec.Runtime == record.SGLang && (rec.API == record.OllamaChat || rec.API == record.OllamaGenerate)
+}
+
+// stoppedAtWindow reports whether every choice ended just where the window does.
+func stoppedAtWindow(rec *record.Request) bool {
+	// Ollama shifts a full window and goes on.
+	if !rec.ContextWindow.Known || !rec.PromptTokens.Known || rec.Runtime == record.Ollama {
+		return false
+	}
+	slack := int64(capSlack)
+	if rec.Runtime == record.SGLang {
+		slack = windowSlack
+	}
+	room := rec.ContextWindow.V - rec.PromptTokens.V
+	return within(rec.CompletionTokens.V/max(rec.Choices.V, 1), room, slack)
+}
+
 func (r *Reply) cause(rec *record.Request) record.Cause {
 	switch {
 	case r.filledContext:
 		return record.ByContext
+	case imitatesOllama(rec) && rec.MaxTokens.Known && r.lines >= rec.MaxTokens.V:
+		return record.ByRequestCap
 	case !rec.CompletionTokens.Known:
 		return record.ByUnknown
 	}
@@ -54,6 +81,9 @@ func (r *Reply) cause(rec *record.Request) record.Cause {
 		// Only the sum is known, so go by which limit a choice would meet first.
 		if limit.Known && length+slack >= limit.V && (!windowKnown || prompt.V+limit.V <= window.V) {
 			return record.ByRequestCap
+		}
+		if exact && stoppedAtWindow(rec) {
+			return record.ByContext
 		}
 		return record.ByUnknown
 	}

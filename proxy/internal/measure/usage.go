@@ -10,7 +10,11 @@ import (
 type usage struct {
 	prompt, cached, completion, reasoning record.Opt[int64]
 	draft, acceptedDraft                  record.Opt[int64]
-	queueMS, prefillMS, decodeMS          record.Opt[float64]
+	queueMS, prefillMS, decodeMS, loadMS  record.Opt[float64]
+	// uncached and stored are the other parts of a Messages prompt.
+	uncached, stored record.Opt[int64]
+	// sent is set once OpenAI's usage object has come.
+	sent bool
 
 	// perChoice is set when the counts are on the choices, not in completion.
 	perChoice bool
@@ -23,21 +27,67 @@ func readUsage(r *Reply, doc gjson.Result, besideTimings bool) {
 		return
 	}
 	u := &r.usage
-	u.prompt = count(doc.Get("prompt_tokens")).Or(u.prompt)
-	u.cached = count(doc.Get("prompt_tokens_details.cached_tokens")).Or(u.cached)
+	u.sent = true
+	u.prompt = promptTokens(doc).Or(u.prompt)
+	u.cached = firstCount(doc, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens").Or(u.cached)
 	// SGLang puts the reasoning count at the top.
-	u.reasoning = count(doc.Get("completion_tokens_details.reasoning_tokens")).
-		Or(count(doc.Get("reasoning_tokens"))).Or(u.reasoning)
+	u.reasoning = firstCount(doc, "completion_tokens_details.reasoning_tokens",
+		"output_tokens_details.reasoning_tokens", "reasoning_tokens").Or(u.reasoning)
 	if besideTimings && r.request.choices > 1 {
 		return
 	}
-	u.completion = count(doc.Get("completion_tokens")).Or(u.completion)
+	u.completion = completionTokens(doc).Or(u.completion)
+}
+
+// Servers mix up the spellings of chat and of Responses, so both are read everywhere.
+func promptTokens(usage gjson.Result) record.Opt[int64] {
+	return firstCount(usage, "prompt_tokens", "input_tokens")
+}
+
+func completionTokens(usage gjson.Result) record.Opt[int64] {
+	return firstCount(usage, "completion_tokens", "output_tokens")
+}
+
+func firstCount(doc gjson.Result, paths ...string) record.Opt[int64] {
+	for _, path := range paths {
+		if n := count(doc.Get(path)); n.Known {
+			return n
+		}
+	}
+	return record.Opt[int64]{}
+}
+
+// promptCounts returns the length of all the request's prompts, and their cached part.
+func (r *Reply) promptCounts() (prompt, cached record.Opt[int64]) {
+	prompt, cached = r.usage.prompt, r.usage.cached
+	if r.usage.perChoice && r.request.prompts > 1 {
+		prompt, cached = r.sumOfPrompts()
+	}
+	// No prompt is empty: a server that says so does not count.
+	if prompt.V == 0 || prompt.V > record.MaxCount || cached.V > record.MaxCount {
+		return record.Opt[int64]{}, record.Opt[int64]{}
+	}
+	return prompt, cached
+}
+
+// sumOfPrompts adds up each prompt's first choice. It is unknown unless all were counted.
+func (r *Reply) sumOfPrompts() (prompt, cached record.Opt[int64]) {
+	for i := range r.request.prompts {
+		first := i * r.request.choicesEach()
+		if first >= int64(len(r.choices)) || !r.choices[first].prompt.Known {
+			return record.Opt[int64]{}, record.Opt[int64]{}
+		}
+		c := r.choices[first]
+		prompt = record.Some(prompt.V + c.prompt.V)
+		cached = record.Opt[int64]{V: cached.V + c.cached.V, Known: cached.Known || c.cached.Known}
+	}
+	return prompt, cached
 }
 
 // placeholderUsage reports whether doc is the all-zero usage that Ollama puts on
 // every ordinary /v1/completions chunk.
 func placeholderUsage(doc gjson.Result) bool {
-	return count(doc.Get("prompt_tokens")).V == 0 && count(doc.Get("completion_tokens")).V == 0
+	return promptTokens(doc).V == 0 && completionTokens(doc).V == 0
 }
 
 // readTimings reads the timings that llama.cpp sends unasked, for choice c.
@@ -57,7 +107,10 @@ func readTimings(r *Reply, c *choice, doc gjson.Result) {
 		u.completion = generated
 		return
 	}
-	c.reported, u.perChoice = generated, true
+	u.perChoice = true
+	c.reported = generated
+	c.prompt = u.prompt
+	c.cached = u.cached
 }
 
 // readVLLMMetrics reads what --enable-per-request-metrics adds.
