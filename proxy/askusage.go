@@ -34,6 +34,7 @@ func (a AskUsage) appliesTo(runtime record.Runtime) bool {
 type usageCase struct {
 	model, version string
 	options        measure.StreamOptions
+	restarts       int64
 }
 
 // shouldAskForUsage reports whether usage would be missing from the reply. A server can be set to
@@ -54,7 +55,10 @@ func (m *meter) shouldAskForUsage() bool {
 	if ask == AskAlways || model.Runtime == record.Ollama || showsForcing {
 		return true
 	}
-	trial := usageCase{model: model.Name, version: version, options: options}
+	if model.SendsUsage.Known {
+		return !model.SendsUsage.V
+	}
+	trial := usageCase{model: model.Name, version: version, options: options, restarts: m.p.prober.Restarts()}
 	if m.p.withholdsUsage.Contains(trial) {
 		return true
 	}

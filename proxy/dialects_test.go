@@ -41,6 +41,7 @@ func TestEveryAPIOfEveryServer(t *testing.T) {
 						r.post(api.path, fmt.Sprintf(`{"model":"sim","stream":%v,`+api.fields+"}", stream, text, limit))
 						return r.record()
 					}
+					ask("say 1", 500) // the first stream may go unasked for usage
 					whole := ask("think 60 say 30", 500)
 					check(t, whole, fmt.Sprintf(`{"api":%q,"runtime":%q,"stream":%v,"served_model":"sim","outcome":"ok","prompt_tokens":4,
 						"completion_tokens":90,"completion_source":"reported","reasoning_tokens":[60,63],"reasoning_chars":300,
@@ -98,6 +99,8 @@ func TestUsageIsAskedOnlyOfStreamsAndShownOnlyToWhoAsked(t *testing.T) {
 				for extra, lacksUsage := range map[string]bool{"": false, `"stream":false`: false, withUsage: false, streamed: true,
 					streamed + `,"stream_options":null`: true, streamed + `,"stream_options":{"include_usage":false}`: true} {
 					body := script("say 5", extra)
+					r.post(chatPath, body) // the first of its kind may go unasked
+					r.record()
 					resp := must(r.client.Post(r.upstream.URL+chatPath, "", strings.NewReader(body)))
 					direct := string(must(io.ReadAll(resp.Body)))
 					resp.Body.Close()

@@ -116,7 +116,6 @@ func (r *relay) send(req *http.Request) (err error) {
 func (r *relay) fail(c *fasthttp.RequestCtx, err error) {
 	if r.ctx.Err() == nil {
 		r.p.prober.Failed()
-		r.p.withholdsUsage.Purge()
 	}
 	if r.upload.unfinished() {
 		r.conn.closeUnread(c)
