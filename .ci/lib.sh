@@ -55,6 +55,12 @@ install_go() {
   export PATH=$prefix:$PATH
 }
 
+# install_server NAME installs a real inference server that needs no GPU, by the script in testdata/NAME.
+install_server() {
+  "testdata/$1/install" "$tools/$1"
+  export PATH=$tools/$1/bin:$PATH
+}
+
 install_linter() {
   install_conda lint 'golangci-lint=2.12'
 }

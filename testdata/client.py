@@ -1,4 +1,5 @@
 """Uses a server through the official OpenAI client, and prints what it saw as JSON."""
+
 import json
 import sys
 
@@ -6,7 +7,10 @@ import openai
 
 client = openai.OpenAI(base_url=sys.argv[1] + "/v1", api_key="none", max_retries=0)
 settings = {"model": "tinythink", "temperature": 0}
-weather = {"type": "function", "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}}
+weather = {
+    "type": "function",
+    "function": {"name": "get_weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}},
+}
 
 
 def chat(text, **more):
@@ -26,11 +30,12 @@ def tools():
 
 
 def cancel():
-    with chat("think forever", stream=True, max_tokens=2000, extra_headers={"X-Tacho-Client": "python leaves"}) as stream:
+    headers = {"X-Tacho-Client": "python leaves"}
+    with chat("think forever", stream=True, max_tokens=2000, extra_headers=headers) as stream:
         return next(iter(stream)).object
 
 
-print(json.dumps({
+seen = {
     "chat": chat("think 2 say 2").choices[0].message.content,
     # This is the indexing that a usage chunk, left in, would break.
     "stream": [chunk.choices[0].delta.content for chunk in chat("think 2 say 2", stream=True)],
@@ -38,4 +43,5 @@ print(json.dumps({
     "responses": client.responses.create(input="think 2 say 2", **settings).output_text,
     "error": attempt(lambda: client.chat.completions.create(messages="none", **settings)),
     "cancel": cancel(),
-}))
+}
+print(json.dumps(seen))
