@@ -60,8 +60,8 @@ type labels struct {
 // A series holds the counters of one set of labels, which saves looking each up.
 type series struct {
 	labels
-	prompt, cached, completion, reasoning, estimated, answers prometheus.Counter
-	latency, firstToken                                       prometheus.Observer
+	prompt, completion, reasoning, estimated, answers prometheus.Counter
+	latency, firstToken                               prometheus.Observer
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -118,7 +118,10 @@ func (m *Metrics) countRequest(r *record.Request) {
 	s := m.seriesOf(r)
 	m.requests.WithLabelValues(s.Upstream, s.Model, s.client, string(r.Outcome)).Inc()
 	s.prompt.Add(float64(r.PromptTokens.V))
-	s.cached.Add(float64(r.CachedTokens.V))
+	if r.CachedTokens.Known {
+		// A server that never says gets no series, as 0 would read as no hits.
+		m.tokens.WithLabelValues(s.Upstream, s.Model, s.client, "cached").Add(float64(r.CachedTokens.V))
+	}
 	s.completion.Add(float64(r.CompletionTokens.V))
 	s.reasoning.Add(float64(r.ReasoningTokens.V))
 	if r.CompletionSource == record.Estimated {
@@ -169,7 +172,7 @@ func (m *Metrics) newSeries(key labels) *series {
 	for _, outcome := range []record.Outcome{record.OK, record.ClientLeft, record.Rejected, record.UpstreamError} {
 		with(m.requests, string(outcome))
 	}
-	return &series{key, with(m.tokens, "prompt"), with(m.tokens, "cached"), with(m.tokens, "completion"), with(m.tokens, "reasoning"),
+	return &series{key, with(m.tokens, "prompt"), with(m.tokens, "completion"), with(m.tokens, "reasoning"),
 		with(m.estimated), with(m.answers), m.latency.WithLabelValues(key.Upstream, key.Model), m.firstToken.WithLabelValues(key.Upstream, key.Model)}
 }
 

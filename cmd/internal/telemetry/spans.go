@@ -43,13 +43,22 @@ func NewSpans(version string, rules record.Rules, log *slog.Logger) (*Spans, err
 		return nil, nil
 	}
 	ctx := context.Background()
+	// The specification's default endpoints are http://, but the SDK's use TLS.
+	wantsTLS := setting("CERTIFICATE") != "" || setting("CLIENT_CERTIFICATE") != "" ||
+		strings.EqualFold(setting("INSECURE"), "false")
+	var httpOptions []otlptracehttp.Option
+	var grpcOptions []otlptracegrpc.Option
+	if setting("ENDPOINT") == "" && !wantsTLS {
+		httpOptions = append(httpOptions, otlptracehttp.WithInsecure())
+		grpcOptions = append(grpcOptions, otlptracegrpc.WithInsecure())
+	}
 	var exporter sdk.SpanExporter
 	var err error
 	switch protocol := strings.ToLower(cmp.Or(setting("PROTOCOL"), "http/protobuf")); protocol {
 	case "http/protobuf":
-		exporter, err = otlptracehttp.New(ctx)
+		exporter, err = otlptracehttp.New(ctx, httpOptions...)
 	case "grpc":
-		exporter, err = otlptracegrpc.New(ctx)
+		exporter, err = otlptracegrpc.New(ctx, grpcOptions...)
 	default:
 		err = fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; set it to http/protobuf or grpc", protocol)
 	}
