@@ -8,6 +8,11 @@ groups:
             sum by (instance, upstream, model) (rate(tacho_tokens_total{kind="completion"}[1d]))
             / on (instance, upstream, model) tacho_capability_tokens_per_second
           )
+          # rate() divides by the whole day, but time without a tacho is not idle time.
+          / on (instance) group_left () (
+            count_over_time(group by (instance) (tacho_recording or tacho_capability_tokens_per_second)[1d:1m])
+            / scalar(count_over_time(vector(1)[1d:1m]))
+          )
       - record: client:tacho_capped:rate1h
         expr: sum by (client) (rate(tacho_truncations_total[1h])) / sum by (client) (rate(tacho_answers_total[1h]))
 

@@ -17,6 +17,16 @@ tests:
             exp_annotations: {summary: a generates 2.5% of what it could.}
   - interval: 1m
     input_series:
+      # It is watched for the last three hours of a day, at half of its capability.
+      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="completion"}', values: _x1260 0+12000x180}
+      - {series: 'tacho_capability_tokens_per_second{instance="a",upstream="u",model="m"}', values: _x1260 400+0x180}
+    promql_expr_test:
+      - eval_time: 1d
+        expr: round(100 * upstream:tacho_real_utilization:rate1d)
+        exp_samples:
+          - {labels: '{instance="a",upstream="u"}', value: 50}
+  - interval: 1m
+    input_series:
       - {series: 'tacho_answers_total{instance="a",client="tight"}', values: 0+10x120}
       - {series: 'tacho_answers_total{instance="b",client="tight"}', values: 0+10x120}
       - {series: 'tacho_truncations_total{instance="a",client="tight"}', values: 0+2x120}
