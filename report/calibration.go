@@ -24,6 +24,8 @@ type Calibration struct {
 	StillRising bool    `json:"still_rising"`
 	Unfinished  bool    `json:"unfinished"`
 	Levels      []Point `json:"levels"`
+	// Noisy is set if some level's runs were far apart. Warnings says which.
+	Noisy bool `json:"noisy"`
 	// TokPerW and TokPer1kUSD divide one request's decode speed by the board
 	// power in that run, and by each $1,000 of launch price.
 	TokPerW     Figure   `json:"tok_per_w"`
@@ -67,6 +69,12 @@ func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
 		if c.Knee == 0 && l.TotalTokS >= mostOfPeak*c.peak.TotalTokS {
 			c.Knee = l.Concurrency
 		}
+		if l.Noisy() {
+			c.Noisy = true
+			c.Warnings = append(c.Warnings, fmt.Sprintf(
+				"At concurrency %d the runs were noisy, from %s to %s. Stop other load on the machine, or raise --runs.",
+				l.Concurrency, unit.Number(figure(l.MinTotalTokS), ""), unit.Number(figure(l.MaxTotalTokS), "tok/s")))
+		}
 		if l.FailedRuns > 0 {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("At concurrency %d a failed request spoilt %s, left out and repeated.",
 				l.Concurrency, unit.Of(int64(l.FailedRuns), "run")))
@@ -83,23 +91,6 @@ func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
 
 func peakOf(c *record.Calibration) record.Level {
 	return slices.MaxFunc(c.Levels, func(a, b record.Level) int { return cmp.Compare(a.TotalTokS, b.TotalTokS) })
-}
-
-// inForce returns the calibration that speaks for a model at some time: the last
-// made before it, else the first made since.
-func inForce(calibrations []record.Calibration, model record.Served, at time.Time) (chosen *record.Calibration) {
-	for i := range calibrations {
-		switch c := &calibrations[i]; {
-		case c.Upstream != model.Upstream || c.Model != model.Model || len(c.Levels) == 0:
-		case chosen == nil:
-			chosen = c
-		case c.Span.From.After(at):
-		case !c.Unfinished || peakOf(c).TotalTokS > peakOf(chosen).TotalTokS:
-			// One that was broken off says nothing about a higher peak before it.
-			chosen = c
-		}
-	}
-	return chosen
 }
 
 // Real traffic beats a calibration when it is this much faster. Less can come
@@ -147,8 +138,4 @@ func (c *Calibration) costOf(level record.Level) cost {
 		return cost{1 / prefill, output}
 	}
 	return cost{0, whole}
-}
-
-func (c cost) of(s *sample) float64 {
-	return c.prompt*float64(max(s.prompt-max(s.cached, 0), 0)) + c.output*float64(max(s.completion, 0))
 }

@@ -39,22 +39,36 @@ const (
 	minObservedConcurrency = 4
 )
 
-func (o *Options) capability(upstream, model string) float64 {
+// capability is the configured one of a model, by its name or that of the loaded
+// model which the name leads to.
+func (o *Options) capability(upstream, model, loaded string) float64 {
 	configured := o.upstream(upstream).Capability
-	return cmp.Or(o.Capability, configured[model], configured[""])
+	return cmp.Or(o.Capability, configured[model], configured[loaded], configured[""])
 }
 
-// Capabilities returns those now in force that need no traffic to be worked out:
-// of the given models, and of any that were calibrated.
+// Capabilities is [CapabilitiesFrom] for a caller that has no traits.
 func Capabilities(opts *Options, calibrations []record.Calibration, models []record.Served) map[record.Served]float64 {
-	for _, c := range calibrations {
+	return CapabilitiesFrom(opts, &record.Facts{Calibrations: calibrations}, models)
+}
+
+// CapabilitiesFrom returns those now in force that need no traffic to be worked
+// out: of the given models, and of any that were calibrated. It reads the facts'
+// calibrations and traits.
+func CapabilitiesFrom(opts *Options, facts *record.Facts, models []record.Served) map[record.Served]float64 {
+	for _, c := range facts.Calibrations {
 		models = append(models, record.Served{Upstream: c.Upstream, Model: c.Model})
 	}
+	d := &dataset{opts: opts, facts: facts}
+	now := time.Now()
 	out := map[record.Served]float64{}
 	for _, m := range models {
-		if configured := opts.capability(m.Upstream, m.Model); configured > 0 {
+		if _, done := out[m]; done {
+			continue
+		}
+		named := d.setupAt(m.Upstream, now)
+		if configured := opts.capability(m.Upstream, m.Model, named.loaded(m.Model)); configured > 0 {
 			out[m] = configured
-		} else if c := inForce(calibrations, m, time.Now()); c != nil {
+		} else if c := d.inForce(m, named, now); c != nil {
 			out[m] = peakOf(c).TotalTokS
 		}
 	}
@@ -63,11 +77,16 @@ func Capabilities(opts *Options, calibrations []record.Calibration, models []rec
 
 func (d *dataset) capability(m *machine, use *ModelUse) Capability {
 	var c Capability
-	if raw := inForce(d.facts.Calibrations, record.Served{Upstream: m.name, Model: use.Model}, d.span.To); raw != nil {
+	// The name may have led elsewhere since it was last used.
+	named := m.setup
+	if n := len(use.samples); n > 0 {
+		named = d.setupAt(m.name, time.UnixMicro(use.samples[n-1].end).Add(record.SampleEvery))
+	}
+	if raw := d.inForce(record.Served{Upstream: m.name, Model: use.Model}, named, d.span.To); raw != nil {
 		c.Calibration = NewCalibration(raw, d.opts.upstream(m.name).LaunchPrice)
 		c.Calibration.Stale = d.staleness(c.Calibration, m, use.samples)
 	}
-	if configured := d.opts.capability(m.name, use.Model); configured > 0 {
+	if configured := d.opts.capability(m.name, use.Model, named.loaded(use.Model)); configured > 0 {
 		c.exact, c.Source = configured, SourceConfigured
 	} else if c.Calibration != nil {
 		c.exact, c.Source = c.Calibration.peak.TotalTokS, SourceCalibrated

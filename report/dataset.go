@@ -38,6 +38,8 @@ type machine struct {
 	setup                                setup // at the period's end
 	boards                               map[string]*board
 	gauges                               gauges
+	// silentHits is the cached share of the prompts whose replies do not say.
+	silentHits record.Opt[float64]
 }
 
 func load(ctx context.Context, source Source, opts *Options, span record.Span, fields []string) (*dataset, error) {
@@ -94,6 +96,7 @@ func (d *dataset) index() {
 			machines[u.Upstream] = &machine{name: u.Upstream}
 		}
 	}
+	d.addCalibrated(machines)
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
 		m := machines[name]
 		var calibrating []interval
@@ -104,6 +107,7 @@ func (d *dataset) index() {
 		}
 		m.busy, m.calibrating, m.setup, m.boards = busyIntervals(m.samples), union(calibrating), d.setupAt(name, d.span.To), map[string]*board{}
 		m.gauges.countedTo = map[string]int64{}
+		m.gauges.uncounted = uncountedTime(m.samples)
 		m.testing = busyIntervals(where(m.samples, having(isTest)))
 		// A request proves that tacho ran, even if it died before the next heartbeat.
 		m.observed = union(append(uptime[name], m.busy...)).clip(toInterval(d.span)).without(m.calibrating)

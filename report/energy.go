@@ -23,6 +23,7 @@ type Energy struct {
 	IdleEnergyShare Figure `json:"idle_energy_share"`
 	Cost            Figure `json:"cost"`
 
+	// The peaks are the highest readings, and the true ones may lie between two.
 	PeakMemoryMiB    record.Opt[int64] `json:"peak_memory_mib"`
 	PeakTemperatureC record.Opt[int64] `json:"peak_temperature_c"`
 	// ThrottledShare is the share of samples in which power or heat held a GPU back.
@@ -51,6 +52,20 @@ type board struct {
 	powerAt []weighted
 }
 
+// cover adds a sample's time, and returns the seconds of it that are new. At a
+// handover two processes sample the same GPU.
+func (b *board) cover(during intervals) float64 {
+	fresh := during.without(b.covered)
+	if n := len(b.covered); n > 0 && len(fresh) > 0 && fresh[0].from < b.covered[n-1].to {
+		b.covered = union(append(b.covered, fresh...))
+		return fresh.seconds()
+	}
+	for _, part := range fresh {
+		b.covered = b.covered.extend(part)
+	}
+	return fresh.seconds()
+}
+
 func (d *dataset) readGPUs(ctx context.Context, source Source) error {
 	// A sample that reaches into the period may end after it.
 	return source.GPUSamples(ctx, record.Span{From: d.span.From, To: d.span.To.Add(3 * record.SampleEvery)}, func(s *record.GPUSample) error {
@@ -61,10 +76,8 @@ func (d *dataset) readGPUs(ctx context.Context, source Source) error {
 		if m.boards[s.GPU] == nil {
 			m.boards[s.GPU] = &board{powerAt: make([]weighted, d.steps.count)}
 		}
-		b, seconds := m.boards[s.GPU], float64(m.observed.overlap(during))/1e6
-		for _, part := range m.observed.clip(during) {
-			b.covered = b.covered.extend(part)
-		}
+		b := m.boards[s.GPU]
+		seconds := b.cover(m.observed.clip(during))
 		power := record.Opt[float64]{V: s.Joules().V / s.Duration().Seconds(), Known: s.Joules().Known}
 		b.util.add(s.UtilPercent, seconds)
 		b.power.add(power, seconds)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tacho/store/record"
@@ -16,6 +17,8 @@ type Environment struct {
 	Values map[record.TraitKey]*string `json:"values"`
 	// Configured are the keys whose values come from the settings, not a probe.
 	Configured []record.TraitKey `json:"configured"`
+	// Overruled are the values that a probe found where the settings say otherwise.
+	Overruled map[record.TraitKey]string `json:"overruled"`
 	// Missing are the keys that a figure cannot be checked without.
 	Missing []record.TraitKey `json:"missing"`
 }
@@ -67,21 +70,50 @@ func (d *dataset) setupAt(upstream string, at time.Time) setup {
 	return s
 }
 
-// value prefers what was probed, and then what is the model's own.
-func (s setup) value(model string, key record.TraitKey) (string, record.Origin) {
-	if key == record.TraitModel && model != "" {
-		return model, record.Probed
+// knows reports whether a probe has described a model of that name.
+func (s setup) knows(model string) bool {
+	for _, key := range TraitKeys() {
+		if _, probed := s[traitID{model, key, record.Probed}]; probed && key != record.TraitFingerprint {
+			return true
+		}
+	}
+	return false
+}
+
+// loaded is the model that a name leads to.
+func (s setup) loaded(model string) string {
+	if target := s[traitID{model, record.TraitModel, record.Probed}]; target != "" {
+		return target
+	}
+	if s.knows(model) {
+		return model
 	}
 	// A server that runs one model may answer under any name.
-	sole := s[traitID{"", record.TraitModel, record.Probed}]
-	if _, probed := s[traitID{model, record.TraitContext, record.Probed}]; probed {
-		sole = ""
+	return cmp.Or(s[traitID{"", record.TraitModel, record.Probed}], model)
+}
+
+// from returns what one origin says, preferring what is the model's own.
+func (s setup) from(origin record.Origin, model string, key record.TraitKey) string {
+	if key == record.TraitModel && model != "" {
+		switch {
+		case origin == record.Configured:
+			return ""
+		case s.knows(model):
+			return model
+		}
+		return s.loaded(model)
 	}
-	for _, origin := range [...]record.Origin{record.Probed, record.Configured} {
-		for _, owner := range [...]string{model, sole, ""} {
-			if value := s[traitID{owner, key, origin}]; value != "" {
-				return value, origin
-			}
+	own := s[traitID{model, key, origin}]
+	return cmp.Or(own, s[traitID{s.loaded(model), key, origin}], s[traitID{"", key, origin}])
+}
+
+// origins are in order of precedence. Settings are how a user corrects a probe.
+func origins() []record.Origin { return []record.Origin{record.Configured, record.Probed} }
+
+func (s setup) value(model string, key record.TraitKey) (string, record.Origin) {
+	for _, origin := range origins() {
+		if value := s.from(origin, model, key); value != "" {
+			return value, origin
 		}
 	}
 	return "", ""
@@ -93,12 +125,18 @@ func (s setup) number(model string, key record.TraitKey) record.Opt[int64] {
 	return record.Opt[int64]{V: n, Known: err == nil && n > 0}
 }
 
-// differences lists the keys that are known in both setups and differ.
+// differences lists the keys that are known in both setups and differ. Each origin
+// is compared with itself: a setting that corrects a probe changes no server, and
+// one that was left behind does not hide a change.
 func (s setup) differences(later setup, model string) (changes []Change) {
 	for _, key := range TraitKeys() {
-		from, _ := s.value(model, key)
-		if to, _ := later.value(model, key); from != to && from != "" && to != "" {
-			changes = append(changes, Change{Key: key, From: from, To: to})
+		for _, origin := range origins() {
+			from := s.from(origin, model, key)
+			to := later.from(origin, model, key)
+			if from != to && from != "" && to != "" {
+				changes = append(changes, Change{Key: key, From: from, To: to})
+				break
+			}
 		}
 	}
 	return changes
@@ -121,7 +159,13 @@ func (d *dataset) environments(uses []Utilization) []Environment {
 }
 
 func (s setup) describe(upstream, model string) Environment {
-	e := Environment{upstream, map[record.TraitKey]*string{}, []record.TraitKey{}, []record.TraitKey{}}
+	e := Environment{
+		Upstream:   upstream,
+		Values:     map[record.TraitKey]*string{},
+		Configured: []record.TraitKey{},
+		Overruled:  map[record.TraitKey]string{},
+		Missing:    []record.TraitKey{},
+	}
 	gpu, _ := s.value(model, record.TraitGPU)
 	for _, key := range TraitKeys() {
 		value, origin := s.value(model, key)
@@ -133,6 +177,9 @@ func (s setup) describe(upstream, model string) Environment {
 		}
 		if origin == record.Configured {
 			e.Configured = append(e.Configured, key)
+		}
+		if probed := s.from(record.Probed, model, key); probed != "" && !strings.EqualFold(probed, value) {
+			e.Overruled[key] = probed
 		}
 	}
 	return e

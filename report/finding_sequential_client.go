@@ -42,12 +42,23 @@ func sequentialClient(d *dataset, r *Report, u *Utilization, client string, samp
 	e := evidence{"requests": exactly(n), "alone_share": share(alone, n), "back_to_back_share": share(atOnce, n), "median_latency_ms": median, "speedup": {}}
 	advice := "Send several at once, if they are independent; `tacho calibrate` will tell the gain."
 	if i := slices.IndexFunc(r.WhatIf, func(w WhatIf) bool { return w.Upstream == u.Upstream && w.Client == client && w.Model == model }); i >= 0 {
-		best := r.WhatIf[i].Best
-		if best == r.WhatIf[i].Levels[0] {
+		w := &r.WhatIf[i]
+		gain := unit.Number(w.Best.Speedup, "") + "×"
+		switch {
+		case w.Best != w.Levels[0]:
+			e["speedup"] = w.Best.Speedup
+			e["concurrency"] = exactly(int64(w.Best.Concurrency))
+			sooner := "up to " + gain + " sooner"
+			if w.SpeedupIsLowerBound {
+				sooner += " (more if its prompts are cached)"
+			}
+			advice = fmt.Sprintf("Send %d at once to finish %s, if the requests are independent.", w.Best.Concurrency, sooner)
+		case w.SpeedupIsLowerBound:
+			advice = "Sending several at once gains only if its prompts are cached, which is not known. " +
+				d.cacheAdvice(u.machine)
+		default:
 			return nil // this server gains nothing from batching
 		}
-		e["speedup"], e["concurrency"] = best.Speedup, exactly(int64(best.Concurrency))
-		advice = fmt.Sprintf("Send %d at once to finish up to %s× sooner, if the requests are independent.", best.Concurrency, unit.Number(best.Speedup, ""))
 	}
 	return finding(Medium, n, e, "%s%s: %s went one at a time, %s each. %s", client, r.On(u.Upstream), unit.Of(n, "request"), unit.Millis(median), advice)
 }

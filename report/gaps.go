@@ -31,7 +31,13 @@ func (d *dataset) gaps(r *Report) []Gap {
 	g.add(r.Totals.LostRecords > 0, "lost_records", "%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
 		unit.Of(r.Totals.LostRecords, "request"))
 	for i := range r.Utilization {
-		d.machineGaps(&g, &r.Utilization[i], r.On(r.Utilization[i].Upstream))
+		u := &r.Utilization[i]
+		d.machineGaps(&g, u, r.On(u.Upstream))
+		bounded := func(w WhatIf) bool { return w.Upstream == u.Upstream && w.SpeedupIsLowerBound }
+		if u.RealByPhaseIsUpperBound || slices.ContainsFunc(r.WhatIf, bounded) {
+			g.add(true, "cached_tokens", "Cached prompt tokens%s. Prompts are priced in full, so the utilization "+
+				"with prompts may be too high and the gain from batching too low. %s", r.On(u.Upstream), d.cacheAdvice(u.machine))
+		}
 	}
 	for _, e := range r.Environment {
 		var keys []string
@@ -50,6 +56,10 @@ func (d *dataset) gaps(r *Report) []Gap {
 }
 
 func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {
+	if len(u.machine.samples) == 0 && u.ObservedS == 0 {
+		efficiencyGaps(g, u, on)
+		return
+	}
 	down := d.span.Duration().Seconds() - u.ObservedS - u.machine.calibrating.clip(toInterval(d.span)).seconds()
 	g.add(down >= minDowntime, "downtime", "%s of the period%s, when tacho was not running. That is not counted as idle time.",
 		unit.Duration(down), on)
@@ -62,6 +72,14 @@ func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {
 		}
 	}
 	g.add(len(unrated) > 0, "calibration", "The capability of %s%s. Run `tacho calibrate`, or give --capability.", listOf(unrated), on)
+	for _, use := range u.Models {
+		if use.Source == SourceCalibrated && use.Calibration.peak.Noisy() {
+			peak := &use.Calibration.peak
+			g.add(true, "noisy_calibration", "A steady capability of %s%s. Its calibration is noisy: "+
+				"the runs gave %s to %s. Run `tacho calibrate` again on a quiet machine.", use.Model, on,
+				unit.Number(figure(peak.MinTotalTokS), ""), unit.Number(figure(peak.MaxTotalTokS), "tok/s"))
+		}
+	}
 	switch missed := u.ObservedS - u.GPUObservedS; {
 	case u.GPUs == 0:
 		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes an NVIDIA driver on the machine of `tacho serve`, "+
@@ -72,6 +90,23 @@ func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {
 	g.add(u.GPUs > 0 && !u.GPUUtil.Known, "gpu", "The driver's utilization%s, which this GPU does not give.", on)
 	g.add(u.GPUs > 0 && !u.AvgPowerW.Known, "gpu", "Power and energy%s, which a GPU does not give.", on)
 	g.add(!u.ServerTokens.Known, "bypass", "Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
+}
+
+// efficiencyGaps are those of an upstream that was only calibrated.
+func efficiencyGaps(g *gaps, u *Utilization, on string) {
+	var unpowered, unpriced []string
+	for _, use := range u.Models {
+		if c := use.Calibration; c != nil && !c.TokPerW.Known {
+			unpowered = append(unpowered, use.Model)
+		}
+		if c := use.Calibration; c != nil && !c.TokPer1kUSD.Known {
+			unpriced = append(unpriced, use.Model)
+		}
+	}
+	g.add(len(unpowered) > 0, "efficiency", "tok/s per W of %s%s. That takes a calibration at concurrency 1, "+
+		"with an NVIDIA driver or dcgm_url.", listOf(unpowered), on)
+	g.add(len(unpriced) > 0, "efficiency", "tok/s per $1k of %s%s. That takes a calibration at concurrency 1, "+
+		"and the launch_price setting.", listOf(unpriced), on)
 }
 
 func (d *dataset) countGaps(g *gaps, r *Report) {
@@ -85,6 +120,9 @@ func (d *dataset) countGaps(g *gaps, r *Report) {
 	g.add(n > 0, "estimated_reasoning", "Exact reasoning tokens of %s: estimated from the text, and marked ~.", unit.Of(n, "request"))
 	n = missing(func(s *sample) bool { return !s.completion.known() })
 	g.add(n > 0, "unknown_counts", "The output length of %s. They are left out of token figures.", unit.Of(n, "request"))
+	n = countIf(d.selected, leftUnseen)
+	g.add(n > 0, "abandoned_counts", "The output length of %s whose client left before the reply. "+
+		"They are left out of token figures and utilization.", unit.Of(n, "request"))
 	n = missing(func(s *sample) bool { return s.completion.known() && !s.prompt.known() })
 	g.add(n > 0, "unknown_prompts", "The prompt length of %s, which the server did not report; see the ask_usage setting.", unit.Of(n, "request"))
 	n = missing(func(s *sample) bool { return s.completion.known() && !s.reasoning.known() })

@@ -42,7 +42,7 @@ type history struct {
 func loadHistory(ctx context.Context, source Source, opts *Options) (*history, error) {
 	span := record.Span{From: opts.Span.From.Add(-opts.Span.Duration()), To: opts.Span.From}
 	d, err := load(ctx, source, opts, span, headlineFields())
-	if err != nil || len(d.machines) == 0 {
+	if err != nil || len(d.samples) == 0 && len(d.facts.Uptime) == 0 {
 		return &history{}, err
 	}
 	totals, cut := d.totals(), capped(d.selected)

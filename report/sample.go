@@ -11,10 +11,10 @@ import (
 type sample struct {
 	start, end int64 // microseconds since 1970
 
-	upstream, client, model, served, preset, thinking, system name
+	upstream, client, model, served, preset, thinking, system, runtime name
 
-	prompt, cached, completion, reasoning, reasoningChars count
-	limit, window, draft, acceptedDraft, concurrency      count
+	prompt, cached, completion, reasoning, reasoningChars     count
+	limit, window, draft, acceptedDraft, concurrency, choices count
 
 	// These are negative when unknown.
 	ttftMS, thoughtMS, decodeTokS float32
@@ -61,6 +61,7 @@ const (
 	isUncapped
 	isDeliberate
 	isOllama
+	isStream
 	estimatedTotal
 	estimatedThought
 
@@ -101,7 +102,7 @@ func headlineFields() []string {
 func allFields() []string {
 	return append(headlineFields(), "ttft_ms", "first_answer_ms", "last_token_ms", "prompt_tokens", "cached_tokens",
 		"reasoning_chars", "text_chunks", "answered", "concurrency", "mean_concurrency", "draft_tokens",
-		"accepted_draft_tokens", "server_decode_ms", "runtime", "context_window", "unmeasured")
+		"accepted_draft_tokens", "server_decode_ms", "runtime", "context_window", "unmeasured", "stream")
 }
 
 // newSample drops values that cannot be true, so that they reach no figure.
@@ -116,6 +117,8 @@ func (d *dataset) newSample(r *record.Request) sample {
 		limit: toCount(r.MaxTokens), window: toCount(r.ContextWindow), draft: toCount(r.DraftTokens),
 		concurrency: toCount(r.Concurrency), ttftMS: -1, thoughtMS: -1, decodeTokS: -1, flags: flagsOf(r),
 	}
+	s.runtime = d.labels.of(string(r.Runtime))
+	s.choices = toCount(r.Choices)
 	s.cached = toCount(r.CachedTokens).within(s.prompt)
 	s.reasoning = toCount(r.ReasoningTokens).within(s.completion)
 	s.acceptedDraft = toCount(r.AcceptedDraftTokens).within(s.draft)
@@ -143,6 +146,7 @@ func flagsOf(r *record.Request) flags {
 	set(isUncapped, r.CapState == record.CapNone && !r.MaxTokens.Known)
 	set(isDeliberate, r.Deliberate())
 	set(isOllama, r.Runtime == record.Ollama)
+	set(isStream, r.Stream.V)
 	set(estimatedTotal, r.CompletionSource == record.Estimated)
 	set(estimatedThought, r.ReasoningSource == record.Estimated && r.ReasoningTokens.V > 0)
 	set(clientLeft, r.Outcome == record.ClientLeft)

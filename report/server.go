@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 
 	"tacho/store/record"
 )
@@ -9,25 +10,33 @@ import (
 // ServerLoad is what an upstream's own metrics said.
 type ServerLoad struct {
 	// WaitingShare is the share of observed time with requests in its queue.
-	WaitingShare Figure            `json:"waiting_share"`
-	PeakKVUse    Figure            `json:"peak_kv_use"`
-	Preemptions  record.Opt[int64] `json:"preemptions"`
+	WaitingShare Figure `json:"waiting_share"`
+	// PeakKVUse is the highest reading. The true peak may lie between two.
+	PeakKVUse   Figure            `json:"peak_kv_use"`
+	Preemptions record.Opt[int64] `json:"preemptions"`
 	// ServerTokens is what it counted, and SeenTokens what tacho saw in that time.
 	ServerTokens record.Opt[int64] `json:"server_tokens"`
 	SeenTokens   record.Opt[int64] `json:"seen_tokens"`
+	// ServerCacheHitShare is cached ÷ prompt tokens, by its counters.
+	ServerCacheHitShare Figure `json:"server_cache_hit_share"`
 	// DraftAcceptance is accepted ÷ drafted tokens, from replies or else from metrics.
 	DraftAcceptance Figure `json:"draft_acceptance"`
 }
 
 // A gauges sums up one upstream's server samples.
 type gauges struct {
-	counted                                 []interval
 	waiting                                 intervals
 	knowsWaiting                            bool
 	kvUse                                   record.Opt[float64]
 	generated, preempted, drafted, accepted record.Opt[int64]
 	countedTo                               map[string]int64 // by engine
 	acceptance                              weighted
+	prompt, promptCached                    int64
+
+	// Generated tokens are unaccounted if they come from a sample that touches
+	// the uncounted time, and else accounted.
+	uncounted              intervals
+	accounted, unaccounted tally
 }
 
 func (d *dataset) readServers(ctx context.Context, source Source) error {
@@ -53,8 +62,17 @@ func (d *dataset) readServers(ctx context.Context, source Source) error {
 		if during.from < max(d.span.From.UnixMicro(), g.countedTo[s.Engine]) || m.calibrating.overlap(during) > 0 {
 			return nil
 		}
-		if g.countedTo[s.Engine] = during.to; s.Generated.Known {
-			g.counted = append(g.counted, during)
+		g.countedTo[s.Engine] = during.to
+		switch {
+		case !s.Generated.Known:
+		case g.uncounted.overlap(during) > 0:
+			g.unaccounted.add(during, s.Generated.V)
+		default:
+			g.accounted.add(during, s.Generated.V)
+		}
+		if s.Prompt.Known && s.PromptCached.Known {
+			g.prompt += s.Prompt.V
+			g.promptCached += s.PromptCached.V
 		}
 		add(&g.generated, s.Generated)
 		add(&g.preempted, s.Preempted)
@@ -77,11 +95,9 @@ func (m *machine) serverLoad() ServerLoad {
 		l.PeakKVUse = share(g.kvUse.V, 1)
 	}
 	if g.generated.Known {
-		// Some servers count a request's tokens only when it ends, so one that
-		// touches the counted time is taken whole: that never overstates a bypass.
-		counted := union(g.counted)
-		l.SeenTokens = completionSum(where(m.samples, func(s *sample) bool { return counted.shareOf(s.interval()) > 0 }))
+		l.SeenTokens = seenIn(m.samples, union(slices.Concat(g.accounted.spans, g.unaccounted.spans)))
 	}
+	l.ServerCacheHitShare = share(min(g.promptCached, g.prompt), g.prompt)
 	fromReplies, _ := partShare(m.samples, func(s *sample) (count, count) { return s.acceptedDraft, s.draft })
 	l.DraftAcceptance = fromReplies.Or(share(g.accepted.V, g.drafted.V)).Or(share(g.acceptance.mean(), 1))
 	return l

@@ -18,6 +18,9 @@ type Utilization struct {
 	// RealByPhase is the same from prefill and decode speeds apart, so that
 	// uncached prompt tokens count as work too.
 	RealByPhase Figure `json:"real_by_phase"`
+	// RealByPhaseIsUpperBound is set when prompts that may have been cached are
+	// priced in full.
+	RealByPhaseIsUpperBound bool `json:"real_by_phase_is_upper_bound"`
 	// RealIsUpperBound is set when a capability may be short of the true peak.
 	RealIsUpperBound bool `json:"real_is_upper_bound"`
 	Estimated        bool `json:"estimated"`
@@ -65,7 +68,7 @@ func (d *dataset) utilization() []Utilization {
 		u.setConcurrency(m)
 
 		var uncovered float64
-		covered := d.opts.capability(m.name, "") > 0
+		covered := d.opts.capability(m.name, "", "") > 0
 		for _, use := range u.Models {
 			if u.tokens += use.tokens; !use.TokS.Known {
 				uncovered += use.tokens
@@ -92,7 +95,9 @@ func (d *dataset) addDetail(u *Utilization) {
 	m := u.machine
 	u.Energy, u.ServerLoad, u.Timeline = d.energy(m), m.serverLoad(), d.timeline(m)
 	u.Address, _ = m.setup.value("", record.TraitAddress)
+	m.silentHits = m.silentHitShare()
 	var seconds, uncovered float64
+	var inDoubt bool
 	for _, use := range u.Models {
 		c := use.Calibration
 		if c == nil || c.costOf(c.peak).prompt == 0 {
@@ -101,11 +106,13 @@ func (d *dataset) addDetail(u *Utilization) {
 		}
 		each := c.costOf(c.peak)
 		for _, s := range use.samples {
-			seconds += each.of(s) * m.observed.shareOf(s.interval())
+			seconds += m.price(each, s) * m.observed.shareOf(s.interval())
 		}
+		inDoubt = inDoubt || m.cacheInDoubt(each, use.samples)
 	}
 	if u.tokens > 0 && uncovered <= maxUncovered*u.tokens {
 		u.RealByPhase = share(seconds, m.observed.seconds())
+		u.RealByPhaseIsUpperBound = inDoubt
 	}
 }
 
@@ -116,9 +123,11 @@ func (d *dataset) modelUses(m *machine) []ModelUse {
 	for model, samples := range groupBy(generated, servedName) {
 		uses = append(uses, ModelUse{Model: d.models.text(model), samples: samples, tokens: tokensIn(samples, m.observed)})
 	}
-	for _, c := range slices.Backward(d.facts.Calibrations) {
-		// An idle machine's capability is worth showing too.
-		if len(uses) == 0 && c.Upstream == m.name && len(c.Levels) > 0 {
+	// An idle machine's capabilities are worth showing too.
+	idle := len(uses) == 0
+	for _, c := range d.facts.Calibrations {
+		listed := slices.ContainsFunc(uses, func(use ModelUse) bool { return use.Model == c.Model })
+		if idle && !listed && c.Upstream == m.name && len(c.Levels) > 0 {
 			uses = append(uses, ModelUse{Model: c.Model})
 		}
 	}

@@ -19,6 +19,9 @@ type WhatIf struct {
 	BackToBack bool `json:"back_to_back"`
 	// Best is the smallest concurrency that gives 90% of the highest speed.
 	Best Forecast `json:"best"`
+	// SpeedupIsLowerBound is set when prompts that may have been cached are priced
+	// in full. Prefill gains little from batching, so that hides some of the gain.
+	SpeedupIsLowerBound bool `json:"speedup_is_lower_bound"`
 }
 
 // A Forecast is the time at one concurrency. Speedup is against the lowest.
@@ -39,7 +42,7 @@ func (d *dataset) whatIfs(uses []Utilization) []WhatIf {
 			work := where(use.samples, func(s *sample) bool { return s.is(isSelected) && succeeded(s) && s.end > s.start })
 			for client, samples := range groupBy(work, clientName) {
 				if len(samples) > 1 {
-					w := forecast(use.Calibration, samples)
+					w := u.machine.forecast(use.Calibration, samples)
 					w.Upstream, w.Client, w.Model = u.Upstream, d.clients.text(client), use.Model
 					out = append(out, w)
 				}
@@ -54,7 +57,7 @@ func (d *dataset) whatIfs(uses []Utilization) []WhatIf {
 
 // forecast takes the curve's shape from the calibration and its scale from the
 // requests themselves, whose prompts and cache hits may differ from its own.
-func forecast(c *Calibration, samples []*sample) WhatIf {
+func (m *machine) forecast(c *Calibration, samples []*sample) WhatIf {
 	levels := c.raw.Levels
 	costs := make([]cost, len(levels))
 	for i, l := range levels {
@@ -64,7 +67,7 @@ func forecast(c *Calibration, samples []*sample) WhatIf {
 	for _, s := range samples {
 		// A request that shared the server with two others had a third of it.
 		had += s.seconds() / float64(s.sharing)
-		expected += c.costAt(costs, float64(s.sharing)).of(s)
+		expected += m.price(c.costAt(costs, float64(s.sharing)), s)
 	}
 	scale := had / expected
 
@@ -74,12 +77,14 @@ func forecast(c *Calibration, samples []*sample) WhatIf {
 		each := c.costAt(costs, float64(min(l.Concurrency, len(samples))))
 		var longest float64
 		for _, s := range samples {
-			times[i], longest = times[i]+scale*each.of(s), max(longest, scale*costs[0].of(s))
+			times[i] += scale * m.price(each, s)
+			longest = max(longest, scale*m.price(costs[0], s))
 		}
 		times[i] = max(times[i], longest)
 		w.Levels = append(w.Levels, Forecast{l.Concurrency, figure(times[i]), rough(times[0] / times[i])})
 	}
 	w.Best = w.Levels[max(slices.IndexFunc(times, func(t float64) bool { return slices.Min(times) >= mostOfPeak*t }), 0)]
+	w.SpeedupIsLowerBound = c.Knee > levels[0].Concurrency && m.cacheInDoubt(c.costOf(c.peak), samples)
 	_, atOnce := pacing(samples)
 	w.BackToBack = atOnce*2 >= w.Requests
 	return w

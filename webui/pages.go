@@ -36,7 +36,7 @@ func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Repo
 		Filtered bool
 		BaseURLs []string
 		Model    string
-	}{r.Filter != report.Filter{}, s.opts.BaseURLs, model}))
+	}{r.Filter != report.Filter{}, s.opts.BaseURLs, model}), v.sections(view.Calibrations(r)...))
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -23,21 +22,26 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 	add(u.GPUUtil.Known, "Driver's figure", unit.Percent(u.GPUUtil), "of the time some kernel ran, however little it did",
 		when(u.ThrottledShare.V > 0, "throttled in "+unit.Percent(u.ThrottledShare)+" of samples"))
 	add(u.AvgPowerW.Known, "Power", unit.Number(u.AvgPowerW, "W"), join(", ", "on average", when(u.IdlePowerW.Known, unit.Number(u.IdlePowerW, "W idle"))),
-		when(u.PeakTemperatureC.Known, "at most "+unit.Tokens(u.PeakTemperatureC)+" °C"))
+		when(u.PeakTemperatureC.Known, "at least "+unit.Tokens(u.PeakTemperatureC)+" °C at its hottest"))
 	add(u.EnergyWh.Known, "Energy", unit.Number(u.EnergyWh, "Wh"),
 		when(u.WhPer1kTokens.Known, unit.About(u.Estimated, unit.Number(u.WhPer1kTokens, "Wh"))+" per 1k tokens"),
 		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"), when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
 	for _, m := range u.Models[:min(len(u.Models), maxRows)] {
 		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"), join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
-	add(u.RealByPhase.Known, "With prompts", unit.About(u.Estimated, unit.Percent(u.RealByPhase)), "real utilization from prefill and decode speeds apart")
+	add(u.RealByPhase.Known, "With prompts", realShare(u.RealByPhase, u.RealByPhaseIsUpperBound, u.Estimated),
+		"real utilization from prefill and decode speeds apart",
+		when(u.RealByPhaseIsUpperBound, "less if prompts were cached"))
+	add(u.ServerCacheHitShare.Known, "Prefix cache", unit.Percent(u.ServerCacheHitShare),
+		"of prompt tokens were cached, by the server's counters")
 	var bands []string
 	for _, b := range u.Bands[1:] {
 		bands = append(bands, when(b.Share.V > 0, fmt.Sprintf("%s at %s", unit.Percent(b.Share), b.Name)))
 	}
 	add(u.Busy.Known, "Concurrency", unit.Percent(u.Bands[0].Share)+" idle", join(", ", bands...))
 	add(u.WaitingShare.V > 0 || u.Preemptions.V > 0, "Server's queue", unit.Percent(u.WaitingShare), "of the time had requests waiting",
-		when(u.PeakKVUse.Known, "KV cache at most "+unit.Percent(u.PeakKVUse)+" full"), when(u.Preemptions.V > 0, unit.Of(u.Preemptions.V, "preemption")))
+		when(u.PeakKVUse.Known, "KV cache at least "+unit.Percent(u.PeakKVUse)+" full at its peak"),
+		when(u.Preemptions.V > 0, unit.Of(u.Preemptions.V, "preemption")))
 	add(u.DraftAcceptance.Known, "Speculation", unit.Percent(u.DraftAcceptance), "of drafted tokens were accepted")
 	s.facts(facts)
 	return s
@@ -47,7 +51,8 @@ func capabilityDetail(c *report.Capability, zone *time.Location) string {
 	if c.Source != report.SourceCalibrated {
 		return capabilitySource(c)
 	}
-	return join("; ", "calibrated "+unit.Time(c.Calibration.At, zone)+" with "+shape(c.Calibration), when(c.Calibration.Stale != "", "stale: "+c.Calibration.Stale))
+	return join("; ", "calibrated "+unit.Time(c.Calibration.At, zone)+" with "+shape(c.Calibration),
+		when(c.Calibration.Noisy, "noisy"), when(c.Calibration.Stale != "", "stale: "+c.Calibration.Stale))
 }
 
 func shape(c *report.Calibration) string {
@@ -117,7 +122,13 @@ func WhatIf(r *report.Report, all bool) Section {
 			cells = append(cells, "~"+unit.Rough(l.Seconds.V))
 		}
 		gain := fmt.Sprintf("~%s× at %d", unit.Number(w.Best.Speedup, ""), w.Best.Concurrency)
-		t.row(append(cells, cmp.Or(when(w.Best == w.Levels[0], "little"), gain))...)[1].Requests = filter("client", w.Client)
+		switch {
+		case w.SpeedupIsLowerBound:
+			gain = "≥" + strings.TrimPrefix(gain, "~")
+		case w.Best == w.Levels[0]:
+			gain = "little"
+		}
+		t.row(append(cells, gain)...)[1].Requests = filter("client", w.Client)
 	}
 	for _, t := range order {
 		s.table(t, maxRows)

@@ -39,7 +39,7 @@ func Environment(r *report.Report) Section {
 		}
 	}
 	s.facts(facts)
-	s.text(when(configured, "† From the settings, not probed."))
+	s.text(when(configured, join(" ", "† From the settings, which beat the probe.", overruled(r))))
 	var items []Item
 	shown := r.Changes[max(len(r.Changes)-maxRows, 0):]
 	for _, c := range shown {
@@ -48,6 +48,20 @@ func Environment(r *report.Report) Section {
 	s.items(items)
 	s.text(moreText(len(r.Changes) - len(shown)))
 	return s
+}
+
+// overruled says where the probe found other values than the settings give.
+func overruled(r *report.Report) string {
+	var found []string
+	for _, e := range r.Environment[:min(len(r.Environment), maxRows)] {
+		for _, key := range report.TraitKeys() {
+			text := fmt.Sprintf("%s %s%s", key, e.Overruled[key], r.On(e.Upstream))
+			if e.Overruled[key] != "" && !slices.Contains(found, text) {
+				found = append(found, text)
+			}
+		}
+	}
+	return when(len(found) > 0, "It found "+join(", ", found...)+".")
 }
 
 func changeText(r *report.Report, c report.Change) string {

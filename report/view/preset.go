@@ -81,6 +81,9 @@ func Curves(r *report.Report, u *report.Utilization) (sections []Section) {
 			traffic.Values = append(traffic.Values, record.Opt[float64]{V: unit.Round(100*share.V, 12), Known: share.Known})
 		}
 		c.Series = []Series{traffic, curve}
+		if !traffic.Values[0].Known {
+			c.Series = []Series{curve}
+		}
 		drawn, s := Section{}, Curve(m.Calibration, r.Zone)
 		drawn.chart(c)
 		s.Title, s.Blocks = join(" ", s.Title, OnUpstream(r, u)), slices.Concat(drawn.Blocks, s.Blocks)

@@ -37,6 +37,20 @@ func Figures(r *record.Request) []string {
 		counted(r.ReasoningTokens, r.ReasoningSource), cmp.Or(when(r.CapState == record.CapNone, "none"), unit.Tokens(r.MaxTokens)), unit.Tokens(r.Concurrency)}
 }
 
+// errorText words a kind of error. One that a later release stored keeps its name.
+func errorText(kind record.ErrorKind) string {
+	texts := map[record.ErrorKind]string{
+		record.ContextOverflow: "too long for the context window",
+		record.AuthFailed:      "the key was refused",
+		record.RateLimited:     "over a rate limit",
+		record.ModelMissing:    "no such model",
+		record.OutOfMemory:     "the server ran out of memory",
+		record.Unreachable:     "the server could not be reached",
+		record.OtherError:      "an error of no known kind",
+	}
+	return cmp.Or(texts[kind], string(kind))
+}
+
 // Request is one request in full: its verdict, then the rest.
 func Request(r *record.Request) []Section {
 	source := func(n record.Opt[int64], s record.Source) string {
@@ -46,8 +60,14 @@ func Request(r *record.Request) []Section {
 	result, _ := Result(r)
 	verdict, counts, all := Section{Class: "verdict"}, Section{Title: "Counts and their sources"}, Section{Title: "The record"}
 	verdict.facts([]Fact{
-		{Label: "Result", Value: result, Detail: join("; ", when(r.FinishReason != "", "the server said "+r.FinishReason), when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens)))},
-		{Label: "Latency", Value: Took(r.LatencyMS), Detail: when(r.Concurrency.Known, unit.Tokens(r.Concurrency)+" in flight at its arrival")},
+		{Label: "Result", Value: result, Detail: join("; ",
+			errorText(r.ErrorKind),
+			when(r.FinishReason != "", "the server said "+r.FinishReason),
+			when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens)))},
+		{Label: "Latency", Value: Took(r.LatencyMS), Detail: join("; ",
+			when(r.Concurrency.Known, unit.Tokens(r.Concurrency)+" in flight at its arrival"),
+			when(r.ForwardedMS.Known, "forwarded after "+Took(r.ForwardedMS)),
+			when(r.ServerLoadMS.Known, Took(r.ServerLoadMS)+" loading the model"))},
 		{Label: "Output", Value: counted(r.CompletionTokens, r.CompletionSource), Detail: join(" from ", "tokens", r.AnsweringModel())},
 	})
 	counts.facts([]Fact{

@@ -95,13 +95,28 @@ const maxRows = 12
 // Sections returns the whole report, verdict first.
 func Sections(r *report.Report) []Section {
 	if r.Totals.Requests == 0 {
-		return present(append(headline(r), Notes(r), NotMeasured(r))...)
+		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), NotMeasured(r)})...)
 	}
 	sections := append(headline(r), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
 	return present(append(sections, WhatIf(r, false), Environment(r), Notes(r), NotMeasured(r))...)
+}
+
+// Calibrations are what a period without requests has to show: each curve, and
+// what it was measured on.
+func Calibrations(r *report.Report) (sections []Section) {
+	if r.Filter != (report.Filter{}) {
+		return nil
+	}
+	for i := range r.Utilization {
+		sections = append(sections, Curves(r, &r.Utilization[i])...)
+	}
+	if len(sections) == 0 {
+		return nil
+	}
+	return append(sections, Environment(r))
 }
 
 func headline(r *report.Report) []Section {

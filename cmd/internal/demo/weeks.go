@@ -37,6 +37,7 @@ func Seed(l *store.Loader, end time.Time) {
 	w.tagging()
 	w.agent()
 	w.drafts()
+	w.restart()
 	slices.SortFunc(w.requests, func(a, b *record.Request) int { return a.StartedAt.Compare(b.StartedAt) })
 	setConcurrency(w.requests)
 	for _, r := range w.requests {
@@ -72,6 +73,7 @@ func (w *weeks) add(at time.Duration, a ask) time.Duration {
 		CapState: record.CapNone, Truncated: record.Some(false), Choices: record.Some[int64](1), Runtime: record.SGLang,
 		ContextWindow: record.Some[int64](window), CompletionSource: record.Reported, ReasoningSource: record.Reported,
 	}
+	r.ForwardedMS = record.Millis(time.Millisecond + time.Duration(a.prompt)*time.Microsecond)
 	if a.limit > 0 {
 		r.MaxTokens, r.CapState = record.Some(a.limit), record.CapSet
 	}
@@ -152,6 +154,39 @@ func (w *weeks) drafts() {
 		w.add(shipped-8*time.Hour+time.Duration(i)*3*time.Minute, ask{client: "mailer", preset: "drafts", purpose: record.PurposeTest,
 			system: "b82c96", thinking: "on", limit: 8000, prompt: 700, think: around(w.random, 420, 0.3), say: around(w.random, 300, 0.3)})
 	}
+}
+
+// restart has a request that finds the server away while speculation is turned
+// on, and one that waits for the model to load.
+func (w *weeks) restart() {
+	const loading = 41 * time.Second
+	a := ask{client: "chat-ui", preset: "general", system: "c41a07", thinking: "on", limit: 4000,
+		prompt: 900, think: 600, say: 800}
+	w.add(speculated, a)
+	waited := w.requests[len(w.requests)-1]
+	waited.StartedAt = waited.StartedAt.Add(-loading)
+	waited.ServerLoadMS = record.Millis(loading)
+	for _, ms := range []*record.Opt[float64]{&waited.TTFTMS, &waited.FirstAnswerMS, &waited.LastTokenMS, &waited.LatencyMS} {
+		ms.V += waited.ServerLoadMS.V
+	}
+	w.requests = append(w.requests, &record.Request{
+		ID:           "simulated-unreachable",
+		StartedAt:    waited.StartedAt.Add(-5 * time.Second),
+		Upstream:     record.DefaultUpstream,
+		Model:        Model,
+		Client:       a.client,
+		Preset:       a.preset,
+		SystemPrompt: a.system,
+		Thinking:     a.thinking,
+		API:          record.Chat,
+		Stream:       record.Some(true),
+		MaxTokens:    record.Some(a.limit),
+		CapState:     record.CapSet,
+		Status:       record.Some[int64](502),
+		Outcome:      record.UpstreamError,
+		ErrorKind:    record.Unreachable,
+		LatencyMS:    record.Millis(2 * time.Millisecond),
+	})
 }
 
 func setConcurrency(requests []*record.Request) {
