@@ -110,8 +110,24 @@ func TestTwoEntriesOnOneFileKeepTheirOwnTraits(t *testing.T) {
 	if long != "8192" || short != "512" || f.history("long", record.TraitModel) != "f.gguf" {
 		t.Errorf("the windows were %s and %s, in %v", long, short, f.traits)
 	}
+	if got := p.Server().Answering("unlisted", "f.gguf"); got != "unlisted" {
+		t.Errorf("a third entry on the file was taken for %s", got)
+	}
 	if m, ok := BehindSwap(t.Context(), c, "gpt-4"); !ok || m.Name != "long" {
 		t.Errorf("an alias led to %+v", m)
+	}
+}
+
+func TestAnOlderSwapsAliasIsKnownByItsReply(t *testing.T) {
+	p, _ := startProber(t, serving(t, &pages{text: map[string]string{
+		"/v1/models":                `{"data":[{"id":"entry","owned_by":"llama-swap"}]}`,
+		"/running":                  `{"running":[{"model":"entry","state":"ready"}]}`,
+		"/upstream/entry/v1/models": `{"data":[{"id":"f.gguf","owned_by":"llamacpp"}]}`,
+	}}))
+	p.Used("entry", "")
+	waitUntil(t, "the entry", func() bool { return len(p.Server().Models) == 1 })
+	if got := p.Server().Answering("alias", "f.gguf"); got != "entry" {
+		t.Errorf("the alias led to %s", got)
 	}
 }
 

@@ -53,6 +53,13 @@ func (s *Server) swapEntry(asked, replied string) string {
 	if entry, listed := s.resolve(asked); listed {
 		return entry
 	}
+	if slices.Contains(s.Offered, record.ModelName(asked)) {
+		return replied // a peer's model, or a selector
+	}
+	if s.listsAliases {
+		return cmp.Or(asked, replied) // an unlisted entry
+	}
+	// An older llama-swap keeps its aliases to itself.
 	var entries []string
 	for entry, m := range s.Models {
 		if m.Traits[record.TraitModel] == record.ModelName(replied) {

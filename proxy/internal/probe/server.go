@@ -38,6 +38,8 @@ type Server struct {
 	sole   string
 	// echoes is set if that model's replies may bear whatever name was asked for.
 	echoes bool
+	// listsAliases is set for a llama-swap that says what each of its names is.
+	listsAliases bool
 	// inUse holds the names that clients were asking for when a Prober found this.
 	inUse map[string]bool
 	// listFailed is set if the list of models ended in an error that may pass.

@@ -21,7 +21,9 @@ func (s *survey) swap(ctx context.Context, found *Server, listed []gjson.Result)
 	for _, m := range listed {
 		name := m.Get("id").Str
 		meta := m.Get("meta.llamaswap")
-		switch meta.Get("type").Str {
+		kind := meta.Get("type").Str
+		found.listsAliases = found.listsAliases || kind != ""
+		switch kind {
 		case "alias":
 			found.addName(name, meta.Get("modelID").Str)
 		case "peer", "selector", "profile":
