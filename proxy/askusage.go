@@ -52,6 +52,7 @@ func (m *meter) shouldAskForUsage() bool {
 	}
 	version := cmp.Or(model.Traits[record.TraitVersion], m.p.prober.Server().Version)
 	showsForcing := model.Runtime == record.VLLM && options != measure.OptionsSilent && forcesRunningUsage(version)
+	m.movesFingerprint = model.Runtime == record.VLLM
 	if ask == AskAlways || model.Runtime == record.Ollama || showsForcing {
 		return true
 	}

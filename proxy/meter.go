@@ -28,6 +28,8 @@ type meter struct {
 	forwarded moment
 	// usageTrial is set if the reply will show whether the server sends usage unasked.
 	usageTrial *usageCase
+	// movesFingerprint is set if asking for usage takes that from the finish chunk.
+	movesFingerprint bool
 
 	// These are read by other goroutines while the request is in flight.
 	streaming bool

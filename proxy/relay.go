@@ -45,6 +45,9 @@ func (r *relay) answer(c *fasthttp.RequestCtx, method string, http11, stripUsage
 	length := r.from.ContentLength
 	if stripUsage {
 		r.stripper = newUsageStripper(r, r.p.opts.Bodies.forReplies(), r.p.problems)
+		if request := r.meter.request; r.meter.movesFingerprint && request != nil {
+			r.stripper.filter.RestoreFingerprint(request)
+		}
 		body = r.stripper
 		length = -1
 	}

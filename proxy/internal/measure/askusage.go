@@ -80,6 +80,36 @@ type UsageFilter struct {
 	// --enable-force-include-usage, when the last chunk is the client's too.
 	forced bool
 	out    []byte
+
+	restoresFingerprint bool
+	finish              []byte // the finish chunk, while it waits for that
+}
+
+// RestoreFingerprint makes the filter put vLLM's system_fingerprint back on the finish chunk, from
+// which asking moves it to the usage chunk. The one then waits for the other, which vLLM writes
+// at once if there is a single choice. With several, nothing is held or restored.
+func (f *UsageFilter) RestoreFingerprint(q *Request) { f.restoresFingerprint = q.choices == 1 }
+
+// releaseFinish returns the waiting finish chunk, given the data of the event after it.
+func (f *UsageFilter) releaseFinish(next []byte) []byte {
+	finish := f.finish
+	f.finish = nil
+	fingerprint := gjson.GetBytes(next, "system_fingerprint")
+	start := bytes.IndexByte(finish, '{')
+	if fingerprint.Type != gjson.String || start < 0 {
+		return finish
+	}
+	choices := gjson.GetBytes(finish[start:], "choices")
+	if choices.Index == 0 {
+		return finish
+	}
+	end := start + choices.Index + len(choices.Raw)
+	return slices.Concat(finish[:end], []byte(`,"system_fingerprint":`+fingerprint.Raw), finish[end:])
+}
+
+func (f *UsageFilter) awaitsFingerprint(raw []byte) bool {
+	return f.restoresFingerprint && !f.forced && len(raw) <= freeBytes && bytes.HasSuffix(raw, []byte("\n\n")) &&
+		bytes.Contains(raw, []byte(`"finish_reason":"`)) && !bytes.Contains(raw, []byte(`"system_fingerprint"`))
 }
 
 // Limit makes the filter pass on, as they are, events that the budget has no room
@@ -114,6 +144,13 @@ func (f *UsageFilter) Filter(p []byte) []byte {
 		if ended && !f.passing {
 			raw = f.withoutUsage(raw, e.data)
 		}
+		if f.finish != nil {
+			f.out = append(f.out, f.releaseFinish(e.data)...)
+		}
+		if ended && !f.passing && f.awaitsFingerprint(raw) {
+			f.finish = bytes.Clone(raw)
+			continue
+		}
 		f.out = append(f.out, raw...)
 		f.dropped = raw == nil
 		f.passing = !ended
@@ -121,8 +158,13 @@ func (f *UsageFilter) Filter(p []byte) []byte {
 	return f.out
 }
 
-// Rest returns the start of an event that the stream's end cut short.
-func (f *UsageFilter) Rest() []byte { return f.held }
+// Rest returns what is still held when the stream ends, such as the start of an event.
+func (f *UsageFilter) Rest() []byte {
+	if f.finish == nil {
+		return f.held
+	}
+	return slices.Concat(f.finish, f.held)
+}
 
 // withoutUsage returns the raw event less what asking for usage added, or nil
 // if that is all of it.

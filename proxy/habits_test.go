@@ -1,0 +1,228 @@
+package proxy
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/proxy/proxytest"
+	"tacho/store/record"
+)
+
+// sseOf frames each document as an event.
+func sseOf(documents ...string) string {
+	return "data: " + strings.Join(documents, "\n\ndata: ") + "\n\n"
+}
+
+// byLetter streams text in the given field of a delta, a character at a time.
+func byLetter(field, text string) (events string) {
+	for _, letter := range text {
+		events += delta(fmt.Sprintf(`%q:%q`, field, string(letter)))
+	}
+	return events
+}
+
+// generated is one of SGLang's events. finish is JSON.
+func generated(index int, text, ids string, tokens int, finish string) string {
+	return fmt.Sprintf(`{"index":%d,"text":%q,"output_ids":[%s],"meta_info":{"prompt_tokens":5,"cached_tokens":1,`+
+		`"completion_tokens":%d,"finish_reason":%s}}`, index, text, ids, tokens, finish)
+}
+
+// These are the habits of testdata/cases/reported.jsonl on the other APIs, and their near misses.
+func TestHabitsOfServers(t *testing.T) {
+	const (
+		stop    = `{"type":"stop"}`
+		notice  = "━━━━━\nllama-swap loading model: m\n..\nDone! (1.50s)\n━━━━━\n \n"
+		thought = "<|channel|>analysis<|message|>hmm<|end|>"
+		call    = "<|start|>assistant<|channel|>commentary to=functions.f <|constrain|>json<|message|>{}"
+	)
+	ending := finish("stop") + done
+	for _, c := range []struct{ name, path, request, reply, want string }{
+		{"a loading notice, then a thought", chatPath, `{}`, byLetter("reasoning_content", notice+"hmm") + ending,
+			`{"server_load_ms":1500,"reasoning_chars":3}`},
+		{"a thought that starts like one", chatPath, `{}`, byLetter("reasoning_content", "━━ so") + ending,
+			`{"server_load_ms":null,"reasoning_chars":5}`},
+		{"Ollama's loading", "/api/generate", `{}`, `{"done":true,"load_duration":2500000}`, `{"server_load_ms":2.5}`},
+		{"a made-up name first", "/v1/completions", `{}`,
+			sseOf(`{"model":"ping","choices":[]}`, `{"model":"m","choices":[{"text":"a"}]}`, `{"model":"ping"}`) + ending,
+			`{"served_model":"m"}`},
+
+		{"zeros in a response", "/v1/responses", `{}`,
+			`{"status":"completed","output":[{"type":"message","content":[{"text":"a b c"}]}],"usage":{"input_tokens":0,"output_tokens":0}}`,
+			`{"prompt_tokens":null,"completion_tokens":3,"completion_source":"estimated"}`},
+		{"a zero in chat", chatPath, `{}`, content("a", " b") + finish("stop") + usage(4, 0) + done,
+			`{"prompt_tokens":4,"completion_tokens":2,"completion_source":"estimated"}`},
+		{"a true zero", chatPath, `{}`, finish("stop") + usage(4, 0) + done, `{"completion_tokens":0}`},
+		{"a zero in reranking", "/rerank", `{}`, `{"usage":{"total_tokens":0}}`, `{"prompt_tokens":null}`},
+		{"chat in Responses' spelling", chatPath, `{}`, `{"usage":{"input_tokens":4,"output_tokens":2}}`,
+			`{"prompt_tokens":4,"completion_tokens":2}`},
+		{"a message in chat's spelling", "/v1/messages", `{}`, `{"type":"message","usage":{"prompt_tokens":4,"completion_tokens":2}}`,
+			`{"prompt_tokens":4,"completion_tokens":2}`},
+
+		{"text only when done, and repeated", "/v1/responses", `{}`, sseOf(`{"type":"response.output_text.done","text":"abc"}`,
+			`{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"abc"}]}}`,
+			`{"type":"response.completed","response":{"status":"completed"}}`), `{"answer_chars":3}`},
+		{"a call's input in its first event", "/v1/messages", `{}`,
+			sseOf(`{"type":"content_block_start","content_block":{"name":"f","input":{"a":1}}}`, `{"type":"message_stop"}`),
+			`{"answer_chars":8}`},
+		{"typed parts, unstreamed", chatPath, `{}`,
+			`{"choices":[{"message":{"content":[{"type":"thinking","thinking":"hmm"},{"type":"text","text":"a"}]}}]}`,
+			`{"reasoning_chars":3,"answer_chars":1}`},
+		{"a streamed harmony call", chatPath, `{}`, byLetter("content", thought+call) + ending,
+			`{"reasoning_chars":3,"answer_chars":3,"answered":true}`},
+		{"two harmony thoughts", chatPath, `{}`, byLetter("content", thought+"<|start|>assistant"+thought+"Yes") + ending,
+			`{"reasoning_chars":6,"answer_chars":3}`},
+
+		{"an echo", "/v1/completions", `{"prompt":"Use <think>:","echo":true}`,
+			`{"choices":[{"text":"Use <think>:<think>hmm</think>a"}]}`, `{"reasoning_chars":3,"answer_chars":1}`},
+		{"an echo of tokens", "/v1/completions", `{"prompt":[1,2],"echo":true}`,
+			`{"choices":[{"text":"Hi <think>hmm</think>a"}]}`, `{"reasoning_tokens":null}`},
+		{"a prompt that opens the thought", "/v1/completions", `{"prompt":"Hi<think>\n"}`,
+			content("hmm", " so") + finish("length") + usage(2, 2) + done, `{"reasoning_tokens":2,"answered":false}`},
+		{"native prompts in a list", "/completion", `{"prompt":["a","b"]}`,
+			`[{"index":0,"stop":true,"tokens_evaluated":3,"timings":{"predicted_n":1}},{"index":1,"stop":true,"tokens_evaluated":4,"timings":{"predicted_n":1}}]`,
+			`{"prompt_tokens":7}`},
+		{"a list of which one is counted", "/v1/completions", `{"prompt":["a","b"]}`,
+			`{"choices":[{"index":0,"text":"a"},{"index":1,"text":"b"}],"timings":{"prompt_n":3,"predicted_n":1}}`, `{"prompt_tokens":null}`},
+
+		{"cumulative text", "/generate", `{"text":"a"}`,
+			sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a a", "1,1", 2, "null"), generated(0, " a a", "1,1,2", 3, stop), "[DONE]"),
+			`{"api":"sglang_generate","answer_chars":4,"completion_tokens":3,"prompt_tokens":5,"truncated":false}`},
+		{"incremental text", "/generate", `{"text":"a"}`,
+			sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a", "1", 2, "null"), generated(0, " ab", "2", 3, stop), "[DONE]"),
+			`{"answer_chars":7,"completion_tokens":3}`},
+		{"a batch with n", "/generate", `{"text":["a","b"],"sampling_params":{"n":2,"max_new_tokens":9}}`,
+			"[" + generated(0, "a", "1", 1, stop) + "," + generated(1, "a", "1", 2, stop) + "," +
+				generated(2, "a", "1", 3, stop) + "," + generated(3, "a", "1", 9, `{"type":"length"}`) + "]",
+			`{"choices":4,"prompt_tokens":10,"cached_tokens":2,"completion_tokens":15,"truncated_by":"request_cap"}`},
+		{"SGLang's reranking", "/v1/rerank", `{"documents":["a","b"]}`,
+			`[{"meta_info":{"prompt_tokens":3}},{"meta_info":{"prompt_tokens":4}}]`, `{"api":"rerank","prompt_tokens":7,"choices":null}`},
+		{"only its best", "/v1/rerank", `{"documents":["a","b"]}`, `[{"meta_info":{"prompt_tokens":3}}]`, `{"prompt_tokens":null}`},
+		{"scoring", "/v1/score", `{}`, `{"usage":{"prompt_tokens":8}}`, `{"api":"score","prompt_tokens":8,"completion_tokens":null}`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			kind := "application/json"
+			if strings.HasPrefix(c.reply, "data:") {
+				kind = "text/event-stream"
+			}
+			r := newRig(t, replying(c.reply, "Content-Type", kind))
+			r.post(c.path, c.request)
+			rec := r.record()
+			check(t, rec, c.want)
+			check(t, rec, `{"outcome":"ok","error_kind":null}`)
+		})
+	}
+}
+
+func TestAnotherServersGenerateIsOnlyCounted(t *testing.T) {
+	r := newRig(t, replying(`{"generated_text":"a"}`, "Content-Type", "application/json"))
+	_, reply := r.post("/generate", `{"inputs":"hi"}`)
+	r.stopNow()
+	if reply != `{"generated_text":"a"}` || len(r.sink.requests) != 0 || r.sink.other.Load() != 1 {
+		t.Errorf("got %s, %d records and %d others", reply, len(r.sink.requests), r.sink.other.Load())
+	}
+}
+
+func TestACutAtTheWindowUnderAnotherLabel(t *testing.T) {
+	for path, reply := range map[string]string{
+		"/v1/responses": `{"status":"completed","usage":{"input_tokens":90,"output_tokens":%d}}`,
+		"/v1/messages":  `{"type":"message","stop_reason":"tool_use","usage":{"input_tokens":90,"output_tokens":%d}}`,
+		chatPath:        `{"choices":[{"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":90,"completion_tokens":%d}}`,
+	} {
+		opts := proxytest.Options{Runtime: record.LlamaCpp, Context: 100}
+		r := newRig(t, answeringAs(opts, "application/json", func(request gjson.Result) string {
+			return fmt.Sprintf(reply, request.Get("length").Int())
+		}))
+		r.post(path, `{"length":10}`)
+		check(t, r.record(), `{"truncated":true,"truncated_by":"context"}`)
+		r.post(path, `{"length":5}`)
+		check(t, r.record(), `{"truncated":false}`)
+	}
+}
+
+func TestSGLangSaysStopForACutOnOllamasAPI(t *testing.T) {
+	const lines = `{"response":"a"}` + "\n" + `{"response":"b"}` + "\n" + `{"done":true,"done_reason":"stop"}` + "\n"
+	opts := proxytest.Options{Runtime: record.SGLang}
+	r := newRig(t, answeringAs(opts, "application/x-ndjson", func(gjson.Result) string { return lines }))
+	r.post("/api/generate", `{"options":{"num_predict":3}}`)
+	check(t, r.record(), `{"truncated_by":"request_cap"}`)
+	r.post("/api/generate", `{"options":{"num_predict":4}}`)
+	check(t, r.record(), `{"truncated":false}`)
+}
+
+func TestOllamasWindowIsTheOneThatItGranted(t *testing.T) {
+	const longest = 8192
+	var window atomic.Int64
+	window.Store(2048)
+	server := answeringAs(proxytest.Options{Runtime: record.Ollama}, "application/json", func(request gjson.Result) string {
+		window.Store(min(request.Get("options.num_ctx").Int(), longest))
+		return fmt.Sprintf(`{"done":true,"prompt_eval_count":%d}`, window.Load()/2+2)
+	})
+	r := newRig(t, overriding(server, map[string]func() string{"/api/ps": func() string {
+		return fmt.Sprintf(`{"models":[{"name":"sim","context_length":%d}]}`, window.Load())
+	}}))
+	for _, asked := range []int{4096, 32768, 32768, 1024, 32768} {
+		r.post("/api/chat", fmt.Sprintf(`{"model":"sim","options":{"num_ctx":%d}}`, asked))
+		if rec := r.record(); rec.ContextWindow.V != int64(min(asked, longest)) || !rec.PromptTrimmed() {
+			t.Errorf("num_ctx %d gave a window of %d; trimmed is %v", asked, rec.ContextWindow.V, rec.PromptTrimmed())
+		}
+	}
+}
+
+func TestACutReplyBeforeItIsKnownWhetherTheTemplateOpensAThought(t *testing.T) {
+	r := newRig(t, proxytest.New(proxytest.Options{Runtime: record.VLLM}))
+	for _, step := range []struct{ limit, want string }{{"3", "null"}, {"50", "0"}, {"3", "0"}} {
+		r.post(chatPath, script("say 9", `"max_tokens":`+step.limit))
+		check(t, r.record(), `{"reasoning_tokens":`+step.want+`}`)
+	}
+}
+
+func TestClaudeCodesChangingLineIsNoPartOfTheSystemPrompt(t *testing.T) {
+	r := newRig(t, replying(`{}`))
+	want := fmt.Sprintf(`{"system_prompt":%q}`, r.sink.Hash("Be brief."))
+	const line = "x-anthropic-billing-header: cc_version=2.1.90.a; cc_entrypoint=cli; cch=1f;"
+	texts := []string{`"Be brief."`, `"` + line + `\n\nBe brief."`, `"` + line + `Be brief."`}
+	withParts := slices.Concat(texts, []string{`[{"text":"` + line + `"},{"text":"Be brief."}]`})
+	for _, c := range []struct {
+		path, request string
+		systems       []string
+	}{
+		{"/v1/messages", `{"system":%s}`, withParts},
+		{chatPath, `{"messages":[{"role":"system","content":%s}]}`, withParts},
+		{"/v1/responses", `{"input":[{"role":"developer","content":%s}]}`, withParts},
+		{"/v1/responses", `{"instructions":%s}`, texts},
+		{"/api/generate", `{"system":%s}`, texts},
+	} {
+		for _, system := range c.systems {
+			r.post(c.path, fmt.Sprintf(c.request, system))
+			check(t, r.record(), want)
+		}
+	}
+}
+
+func TestACompressedRequestIsReadAndForwardedAsItCame(t *testing.T) {
+	received := make(chan string, 1)
+	r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
+		received <- string(must(io.ReadAll(req.Body)))
+		io.WriteString(w, finish("stop")+done)
+	}), oneMiB, func(o *Options) { o.AskUsage = AskAlways })
+	request := script("hi", streamed+`,"max_tokens":7`)
+	const unread = `{"cap_state":"unknown","unmeasured":"request_unreadable"}`
+	for body, want := range map[string]string{
+		gzipped(request):                              `{"model":"sim","max_tokens":7,"usage_injected":false,"unmeasured":null}`,
+		gzipped(request)[:20]:                         unread,
+		gzipped(request + strings.Repeat(" ", 2<<20)): unread,
+	} {
+		r.post(chatPath, body, "Content-Encoding", "gzip")
+		if receive(t, received) != body {
+			t.Error("the request changed")
+		}
+		check(t, r.record(), want)
+	}
+}
