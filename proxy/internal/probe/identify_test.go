@@ -16,7 +16,8 @@ const (
 	swapList   = `{"data":[
 		{"id":"long","owned_by":"llama-swap","meta":{"llamaswap":{"type":"model","aliases":["gpt-4"]}}},
 		{"id":"listed","owned_by":"llama-swap","meta":{"llamaswap":{"type":"alias","modelID":"short"}}},
-		{"id":"pinned","owned_by":"llama-swap","meta":{"llamaswap":{"type":"selector","strategy":"pin","targets":["gpt-4"]}}},
+		{"id":"pinned","owned_by":"llama-swap",
+			"meta":{"llamaswap":{"type":"selector","strategy":"pin","targets":["gpt-4"]}}},
 		{"id":"far/m","owned_by":"llama-swap","meta":{"llamaswap":{"type":"peer"}}},
 		{"id":"short","owned_by":"llama-swap","meta":{"llamaswap":{"type":"model"}}}]}`
 )
@@ -39,11 +40,15 @@ func TestEachNameLeadsToTheLoadedModel(t *testing.T) {
 			exchanges: []exchange{{"any", "any", "base"}, {"base:lora", "base:lora", "base"}, {"", "", "base"}},
 		},
 		"llama.cpp": {
-			pages:     map[string]string{"/v1/models": `{"data":[{"id":"one","aliases":["one","two"],"owned_by":"llamacpp"}]}`},
+			pages: map[string]string{
+				"/v1/models": `{"data":[{"id":"one","aliases":["one","two"],"owned_by":"llamacpp"}]}`,
+			},
 			exchanges: []exchange{{"two", "two", "one"}, {"any", "any", "one"}, {"any", "newer", "newer"}},
 		},
 		"Ollama": {
-			pages: map[string]string{"/api/version": `{"version":"1"}`, "/api/ps": `{"models":[{"name":"qwen:latest"}]}`},
+			pages: map[string]string{
+				"/api/version": `{"version":"1"}`, "/api/ps": `{"models":[{"name":"qwen:latest"}]}`,
+			},
 			exchanges: []exchange{
 				{"Qwen", "Qwen", "qwen"}, {"qwen:latest", "qwen:latest", "qwen:latest"}, {"other", "other", "other"},
 			},
@@ -155,7 +160,9 @@ func TestWhatIsOpenWithoutTheKey(t *testing.T) {
 			server: "sglang", model: "base",
 		},
 		"llama.cpp": {
-			open:   map[string]string{"/v1/models": `{"data":[{"id":"base","owned_by":"llamacpp","meta":{"n_ctx":4096}}]}`},
+			open: map[string]string{
+				"/v1/models": `{"data":[{"id":"base","owned_by":"llamacpp","meta":{"n_ctx":4096}}]}`,
+			},
 			server: "llama.cpp", model: "base",
 		},
 	} {

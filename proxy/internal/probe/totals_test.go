@@ -24,7 +24,8 @@ func sampleBetween(t *testing.T, before, after string) record.ServerSample {
 
 func TestPromptCounters(t *testing.T) {
 	vllm := func(prompt, queries, hits int) string {
-		const page = "vllm:prompt_tokens_total %d\nvllm:prefix_cache_queries_total %d\nvllm:prefix_cache_hits_total %d\n"
+		const page = "vllm:prompt_tokens_total %d\nvllm:prefix_cache_queries_total %d\n" +
+			"vllm:prefix_cache_hits_total %d\n"
 		return fmt.Sprintf(page, prompt, queries, hits)
 	}
 	some, unknown := record.Some[int64], record.Opt[int64]{}
@@ -40,9 +41,15 @@ func TestPromptCounters(t *testing.T) {
 		"older vLLM, with preempted requests": {
 			before: vllm(10, 10, 0), after: vllm(110, 410, 300), prompt: some(100), cached: some(75),
 		},
-		"older vLLM, with the cache off": {before: vllm(0, 0, 0), after: vllm(9, 0, 0), prompt: some(9), cached: some(0)},
-		"older vLLM, queried earlier":    {before: vllm(0, 9, 5), after: vllm(9, 9, 5), prompt: some(9), cached: unknown},
-		"older vLLM, restarted":          {before: vllm(99, 99, 9), after: vllm(8, 8, 4), prompt: some(8), cached: some(4)},
+		"older vLLM, with the cache off": {
+			before: vllm(0, 0, 0), after: vllm(9, 0, 0), prompt: some(9), cached: some(0),
+		},
+		"older vLLM, queried earlier": {
+			before: vllm(0, 9, 5), after: vllm(9, 9, 5), prompt: some(9), cached: unknown,
+		},
+		"older vLLM, restarted": {
+			before: vllm(99, 99, 9), after: vllm(8, 8, 4), prompt: some(8), cached: some(4),
+		},
 		"SGLang's first requests": {
 			after: `sglang:prompt_tokens_total{is_streaming="true",priority="1"} 60
 sglang:prompt_tokens_total{is_streaming="false",priority="1"} 40
@@ -52,7 +59,8 @@ sglang:cached_tokens_total{cache_source="host"} 20
 			prompt: some(100), cached: some(40),
 		},
 		"SGLang before any hit": {
-			before: "sglang:prompt_tokens_total 5\n", after: "sglang:prompt_tokens_total 9\n", prompt: some(4), cached: some(0),
+			before: "sglang:prompt_tokens_total 5\n", after: "sglang:prompt_tokens_total 9\n",
+			prompt: some(4), cached: some(0),
 		},
 		"llama.cpp": {
 			before: "llamacpp:prompt_tokens_total 5\nllamacpp:prompt_tokens_cached_total 0\n",
