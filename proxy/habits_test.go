@@ -183,6 +183,19 @@ func TestACutReplyBeforeItIsKnownWhetherTheTemplateOpensAThought(t *testing.T) {
 	}
 }
 
+func TestVLLMsStreamsUndercountAThoughtInWideCharacters(t *testing.T) {
+	const counts = `{"choices":[],"usage":{"prompt_tokens":4,"completion_tokens":30,"reasoning_tokens":2}}`
+	opts := proxytest.Options{Runtime: record.VLLM}
+	r := newRig(t, answeringAs(opts, "text/event-stream", func(request gjson.Result) string {
+		thought := delta(`"reasoning":` + request.Get("thought").Raw)
+		return thought + content("a") + finish("stop") + sseOf(counts) + done
+	}))
+	r.post(chatPath, `{"thought":"하나 둘 셋 넷 다섯"}`)
+	check(t, r.record(), `{"reasoning_source":"tokenized","reasoning_tokens":[5,9]}`)
+	r.post(chatPath, `{"thought":"one two three four five"}`)
+	check(t, r.record(), `{"reasoning_source":"reported","reasoning_tokens":2}`)
+}
+
 func TestClaudeCodesChangingLineIsNoPartOfTheSystemPrompt(t *testing.T) {
 	r := newRig(t, replying(`{}`))
 	want := fmt.Sprintf(`{"system_prompt":%q}`, r.sink.Hash("Be brief."))

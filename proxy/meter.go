@@ -195,8 +195,12 @@ func (m *meter) reply(resp *http.Response) {
 		budget := m.p.opts.Bodies.forReplies()
 		m.reading = measure.NewReply(m.request, resp.Header)
 		m.reading.Limit(budget)
-		if m.p.prober.CanTokenize(m.p.finisher.model(m)) {
+		model := m.p.finisher.model(m)
+		if m.p.prober.CanTokenize(model) {
 			m.reading.KeepText(budget)
+		}
+		if model.Runtime == record.VLLM {
+			m.reading.DoubtWideThoughts()
 		}
 	}
 }

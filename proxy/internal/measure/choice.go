@@ -284,7 +284,9 @@ type tally struct {
 	crowded int64
 	// visible is set once there is more than white space.
 	visible bool
-	text    []byte // only while a keeper allows it
+	// wide is set once there is a character of several bytes.
+	wide bool
+	text []byte // only while a keeper allows it
 }
 
 func (t *tally) add(text string, k *keeper) {

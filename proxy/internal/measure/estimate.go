@@ -67,6 +67,7 @@ func (t *tally) weigh(chunk string) {
 	}
 	weight = max(weight, 1)
 	t.weight += weight
+	t.wide = t.wide || foreign > 0
 	// Servers hold back a character until all of its tokens have come, and small
 	// vocabularies need several for one.
 	t.surplus += weight - 1 + foreign*0.05
@@ -82,6 +83,7 @@ func (t *tally) merge(other *tally) {
 	t.surplus += other.surplus
 	t.crowded += other.crowded
 	t.visible = t.visible || other.visible
+	t.wide = t.wide || other.wide
 }
 
 // estimate is the text's length in tokens, from the text alone. Where a server

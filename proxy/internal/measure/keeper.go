@@ -41,6 +41,10 @@ func (k *keeper) release() {
 // bytes that replies share. Call it before Write, and Release afterwards.
 func (r *Reply) KeepText(budget Budget) { r.keeper.budget = budget }
 
+// DoubtWideThoughts has a streamed thought tokenized even if it was counted, unless it is all
+// ASCII. vLLM's streams leave out of that count the tokens that end inside a character.
+func (r *Reply) DoubtWideThoughts() { r.doubtsWideThoughts = r.streamed }
+
 func (r *Reply) dropTexts() {
 	for _, c := range r.choices {
 		c.field.text = nil
@@ -66,8 +70,9 @@ func (r *Reply) Texts(finished bool) (thought, answer []byte) {
 	} else if !total.Known {
 		return nil, nil
 	}
+	needsThought := needsTotal || r.usage.reasoning.V == 0 || r.doubtsWideThoughts && s.thought.wide
 	for _, c := range r.choices {
-		if c.thought().visible && (needsTotal || r.usage.reasoning.V == 0) {
+		if c.thought().visible && needsThought {
 			thought = append(thought, c.thought().text...)
 		}
 		if needsTotal {

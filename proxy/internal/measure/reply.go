@@ -45,11 +45,12 @@ type Reply struct {
 	stencil            stencil
 	// pieces counts the texts in the event being read, and piece is the last
 	// from a message.
-	pieces int
-	piece  piece
-	notice loadingNotice
-	lines  int64 // of Ollama's stream
-	stages outputStages
+	pieces             int
+	piece              piece
+	notice             loadingNotice
+	lines              int64 // of Ollama's stream
+	stages             outputStages
+	doubtsWideThoughts bool
 	// modelSure is set once text has come under the model's name.
 	modelSure bool
 

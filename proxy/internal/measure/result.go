@@ -167,7 +167,7 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	unfinished := !rec.Truncated.Is(false)
 	expectsThought := known.OpensInPrompt && r.request.thinkingRank != thinkingOff
 	switch {
-	case reported.V > 0:
+	case reported.V > 0 && reported.V >= known.Thought.V:
 		set(min(reported.V, record.MaxCount), record.Reported)
 	case !r.readAll() || !rec.CompletionTokens.Known:
 	case s.thoughts > 0 && known.Thought.Known && s.answered:
