@@ -78,7 +78,8 @@ func connectRefusal() *refusal {
 func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errSilent):
-		return &refusal{http.StatusGatewayTimeout, codeTimeout, fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)}
+		message := fmt.Sprintf("%v (%v)", errSilent, p.opts.UpstreamTimeout)
+		return &refusal{status: http.StatusGatewayTimeout, code: codeTimeout, message: message}
 	case errors.Is(cause, errUploadBroke):
 		return incompleteBody()
 	case cause != nil:

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -108,6 +109,50 @@ func TestRealLlamaCppEmbeddings(t *testing.T) {
 	s := u.serve(llamaCpp(t, "--embeddings", "--pooling", "mean"))
 	reply := post(t, s.base+"/v1/embeddings", `{"input":["think 6","say 3"]}`, "X-Tacho-Client", "e")
 	check(t, u.recordOf(t, "e"), `{"api":"embeddings","outcome":"ok","prompt_tokens":%s}`, last(reply, "usage.prompt_tokens").Raw)
+}
+
+func TestRealLlamaCppInfill(t *testing.T) {
+	// The model has no tokens for filling in, so it is lent three of its other special ones.
+	const lent = "tokenizer.ggml.fim_pre_token_id=int:508,tokenizer.ggml.fim_suf_token_id=int:509," +
+		"tokenizer.ggml.fim_mid_token_id=int:510"
+	u := newUser(t)
+	s := u.serve(llamaCpp(t, "--override-kv", lent))
+	for _, stream := range []bool{false, true} {
+		name := fmt.Sprint("infill ", stream)
+		body := fmt.Sprintf(`{"input_prefix":"think 6","input_suffix":"say 3","n_predict":20,"ignore_eos":true,
+			"grammar":"root ::= [a-z ]+","stream":%v}`, stream)
+		reply := post(t, s.base+"/infill", body, "X-Tacho-Client", name)
+		check(t, u.recordOf(t, name), `{"api":"llamacpp_completion","outcome":"ok","stream":%v,"prompt_tokens":%d,
+			"completion_tokens":20,"truncated_by":"request_cap"}`, stream, last(reply, "tokens_evaluated").Int())
+	}
+}
+
+func TestRealLlamaCppReranking(t *testing.T) {
+	u := newUser(t)
+	s := u.serve(llamaCpp(t, "--reranking"))
+	for _, path := range []string{"/v1/rerank", "/reranking"} {
+		reply := post(t, s.base+path, `{"query":"think","documents":["think 6","say 3"]}`, "X-Tacho-Client", path)
+		check(t, u.recordOf(t, path), `{"api":"rerank","outcome":"ok","prompt_tokens":%d}`,
+			last(reply, "usage.prompt_tokens").Int())
+	}
+}
+
+func TestRealLlamaCppErrors(t *testing.T) {
+	u := newUser(t)
+	s := u.serve(llamaCpp(t, "--api-key", "secret"))
+	long := strings.Repeat("think ", 3000)
+	for _, api := range sharedAPIs() {
+		for _, stream := range []bool{false, true} {
+			for key, want := range map[string]string{"secret": "context_overflow", "wrong": "auth"} {
+				name := fmt.Sprint(api.name, stream, key)
+				header := []string{"X-Tacho-Client", name, "Authorization", "Bearer " + key}
+				if _, _, err := call(http.MethodPost, s.base+api.path, api.body(long, 5, stream), header...); err != nil {
+					t.Fatal(err)
+				}
+				check(t, u.recordOf(t, name), `{"error_kind":%q}`, want)
+			}
+		}
+	}
 }
 
 func TestRealLlamaCppDropsItsConnectionAfterEachStream(t *testing.T) {

@@ -1,11 +1,15 @@
 package main
 
 import (
+	byteorder "encoding/binary"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -69,6 +73,63 @@ func checkAPI(t *testing.T, u *user, direct, through string, api realAPI, want s
 	}
 }
 
+// embeddingModelfile writes the model with the pooling type by which Ollama knows one that embeds.
+func embeddingModelfile(t *testing.T) string {
+	const (
+		entriesAt   = 16 // in a GGUF file's header
+		headerSize  = 24
+		typeUint32  = 4
+		meanPooling = 1
+		alignment   = 32
+	)
+	order := byteorder.LittleEndian
+	entry := func(key string) []byte {
+		named := append(order.AppendUint64(nil, uint64(len(key))), key...)
+		return order.AppendUint32(order.AppendUint32(named, typeUint32), meanPooling)
+	}
+	added := entry("qwen3.pooling_type")
+	// A second entry keeps the tensors aligned.
+	filler := "general.filler"
+	for (len(added)+len(entry(filler)))%alignment != 0 {
+		filler += "r"
+	}
+	model := must(os.ReadFile(tinythink("tinythink.gguf")))
+	order.PutUint64(model[entriesAt:], order.Uint64(model[entriesAt:])+2)
+	dir := t.TempDir()
+	for name, content := range map[string][]byte{
+		"embed.gguf": slices.Concat(model[:headerSize], added, entry(filler), model[headerSize:]),
+		"Modelfile":  []byte("FROM ./embed.gguf\nPARAMETER num_ctx 256\nPARAMETER num_thread 1\n"),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return filepath.Join(dir, "Modelfile")
+}
+
+func TestRealOllamaEmbeddings(t *testing.T) {
+	u, direct := newUser(t), ollama(t)
+	create := ollamaCommand(t, direct, t.TempDir(), "create", "embedder", "-f", embeddingModelfile(t))
+	if out, err := create.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	s := u.serve(direct)
+	for _, path := range []string{"/api/embed", "/v1/embeddings"} {
+		reply := post(t, s.base+path, `{"model":"embedder","input":["think 6","say 3"]}`, "X-Tacho-Client", path)
+		rec := u.recordOf(t, path)
+		own := last(reply, "prompt_eval_count", "usage.prompt_tokens").Int()
+		check(t, rec, `{"api":"embeddings","outcome":"ok","prompt_tokens":%d,"completion_tokens":null}`, own)
+		if loading := last(reply, "load_duration"); loading.Exists() {
+			check(t, rec, `{"server_load_ms":[%g,%g]}`, loading.Float()/1e6-0.01, loading.Float()/1e6+0.01)
+		}
+	}
+	long := fmt.Sprintf(`{"model":"embedder","truncate":false,"input":%q}`, strings.Repeat("think ", 3000))
+	if _, _, err := call(http.MethodPost, s.base+"/api/embed", long, "X-Tacho-Client", "long"); err != nil {
+		t.Fatal(err)
+	}
+	check(t, u.recordOf(t, "long"), `{"outcome":"rejected","error_kind":"context_overflow"}`)
+}
+
 func TestRealOllama(t *testing.T) {
 	u, direct := newUser(t), ollama(t)
 	s := u.serve(direct, "--config", os.DevNull)
@@ -98,6 +159,27 @@ func TestRealOllama(t *testing.T) {
 	t.Run("a cap that it ignores", func(t *testing.T) {
 		post(t, s.base+chatPath, script("think 6 say 3", `"max_completion_tokens":20`), "X-Tacho-Client", "ignored")
 		check(t, u.recordOf(t, "ignored"), `{"max_tokens":20,"completion_tokens":[70,110],"truncated":false}`)
+	})
+	t.Run("errors", func(t *testing.T) {
+		for _, path := range []string{chatPath, "/api/chat", "/v1/messages"} {
+			name := "missing " + path
+			body := `{"model":"absent","max_tokens":5,"messages":[{"role":"user","content":"hi"}]}`
+			if _, _, err := call(http.MethodPost, s.base+path, body, "X-Tacho-Client", name); err != nil {
+				t.Fatal(err)
+			}
+			check(t, u.recordOf(t, name), `{"outcome":"rejected","error_kind":"model_missing"}`)
+		}
+	})
+	t.Run("a window above the model's own", func(t *testing.T) {
+		body := script("think 2 say 2", `"stream":false,"options":{"num_ctx":1000000}`)
+		reply := post(t, s.base+"/api/chat", body, "X-Tacho-Client", "lowered")
+		_, loaded := get(t, direct+"/api/ps")
+		window := gjson.Get(loaded, "models.0.context_length").Int()
+		loadMS := last(reply, "load_duration").Float() / 1e6
+		if window >= 1000000 || loadMS == 0 {
+			t.Fatalf("Ollama loaded a window of %d in %g ms", window, loadMS)
+		}
+		check(t, u.recordOf(t, "lowered"), `{"context_window":%d,"server_load_ms":[%g,%g]}`, window, loadMS-0.01, loadMS+0.01)
 	})
 	t.Run("hosts and origins", func(t *testing.T) {
 		status, reply := get(t, s.base+"/api/tags", "Host", "llm.example")
