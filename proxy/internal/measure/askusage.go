@@ -107,9 +107,10 @@ func (f *UsageFilter) releaseFinish(next []byte) []byte {
 	return slices.Concat(finish[:end], []byte(`,"system_fingerprint":`+fingerprint.Raw), finish[end:])
 }
 
+// awaitsFingerprint runs on every event. A search that starts with a quote is slow in JSON.
 func (f *UsageFilter) awaitsFingerprint(raw []byte) bool {
 	return f.restoresFingerprint && !f.forced && len(raw) <= freeBytes && bytes.HasSuffix(raw, []byte("\n\n")) &&
-		bytes.Contains(raw, []byte(`"finish_reason":"`)) && !bytes.Contains(raw, []byte(`"system_fingerprint"`))
+		bytes.Contains(raw, []byte(`_reason":"`)) && !bytes.Contains(raw, []byte(`"system_fingerprint"`))
 }
 
 // Limit makes the filter pass on, as they are, events that the budget has no room
@@ -169,7 +170,7 @@ func (f *UsageFilter) Rest() []byte {
 // withoutUsage returns the raw event less what asking for usage added, or nil
 // if that is all of it.
 func (f *UsageFilter) withoutUsage(raw, data []byte) []byte {
-	if f.forced || !bytes.Contains(data, []byte(`"usage"`)) {
+	if f.forced || !bytes.Contains(data, []byte(`usage"`)) {
 		return raw
 	}
 	doc := gjson.ParseBytes(data)
