@@ -144,6 +144,12 @@ func TestFindings(t *testing.T) {
 		{"a raise that did not help", "runaway", "from 500 to 1,000", raised(10)},
 		{"a raise that helped", "", "", raised(0)},
 		{"trimmed prompts", "prompt_trimmed", "num_ctx", hourly(5, fills(record.Ollama, 2048))},
+		{"prompts trimmed to half", "prompt_trimmed", "window of 2,048", hourly(5, fills(record.Ollama, 1026))},
+		{"one prompt of that length", "", "", hourly(5, func(i int, r *record.Request) {
+			r.Runtime = record.Ollama
+			r.ContextWindow = n(4096)
+			r.PromptTokens = n([]int{1900, 2050, 2300, 3100, 3900}[i])
+		})},
 		{"prompts that fit", "", "", hourly(5, fills(record.Ollama, 2000))},
 		{"a server that does not trim", "", "", hourly(5, fills(record.VLLM, 2048))},
 		{"no cap", "no_cap", "262,044 tokens, about 218 minutes. Set max_tokens to 800.", hourly(30, uncapped)},

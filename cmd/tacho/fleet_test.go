@@ -90,6 +90,27 @@ func TestPrometheusSaysWhatTheReportSays(t *testing.T) {
 	}
 }
 
+func TestTheDashboardDividesByObservedTime(t *testing.T) {
+	promtool, u := program(t, "promtool"), newUser(t)
+	dashboard := must(os.ReadFile("../../monitoring/dashboard.json"))
+	expr := gjson.GetBytes(dashboard, `panels.#(title=="Real utilization").targets.0.expr`).Str
+	expr = "round(100 * " + strings.ReplaceAll(expr, "$__range", "7d") + ")"
+	// Each generates at half of its capability for one day of the week.
+	const test = `
+  - interval: 1m
+    input_series:
+      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="completion"}', values: %[1]s 0+12000x1440 %[2]s}
+      - {series: 'tacho_capability_tokens_per_second{instance="a",upstream="u",model="m"}', values: %[1]s 400+0x1440 %[2]s}
+      - {series: 'tacho_recording{instance="a"}', values: %[3]s}
+    promql_expr_test:
+      - {eval_time: 7d, expr: %[4]q, exp_samples: [{labels: '{}', value: %[5]d}]}`
+	u.write("test.yml", "tests:"+
+		fmt.Sprintf(test, "_x8640", "", "_x8640 1+0x1440", expr, 50)+
+		fmt.Sprintf(test, "_x1440", "stale", "_x1440 1+0x1440 stale", expr, 50)+
+		fmt.Sprintf(test, "_x8640", "", "1+0x10080", expr, 7))
+	stdoutOf(t, exec.Command(promtool, "test", "rules", u.path("test.yml")))
+}
+
 func TestLabelValuesAreBounded(t *testing.T) {
 	_, upstream := simulate(t, proxytest.Options{})
 	s := newUser(t).serve(upstream)

@@ -61,7 +61,7 @@ func (c *Config) UsesLocalGPUs(u *Upstream) bool {
 	return u.OnThisMachine() && u.GPU != "none" && (len(u.GPUs) > 0 || !slices.ContainsFunc(c.Upstreams, rival))
 }
 
-// Serving is how a model is served, where the server does not say. It can be
+// Serving is how a model is served. It beats what the server says, and can be
 // set for an upstream and for each of its models.
 type Serving struct {
 	Quantisation   string `key:"quantisation"`
