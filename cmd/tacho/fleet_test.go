@@ -97,17 +97,17 @@ func TestTheDashboardDividesByObservedTime(t *testing.T) {
 	expr = "round(100 * " + strings.ReplaceAll(expr, "$__range", "7d") + ")"
 	// Each generates at half of its capability for one day of the week.
 	const test = `
-  - interval: 1m
+  - interval: 5m
     input_series:
-      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="completion"}', values: %[1]s 0+12000x1440 %[2]s}
-      - {series: 'tacho_capability_tokens_per_second{instance="a",upstream="u",model="m"}', values: %[1]s 400+0x1440 %[2]s}
+      - {series: 'tacho_tokens_total{instance="a",upstream="u",model="m",kind="completion"}', values: %[1]s 0+60000x288 %[2]s}
+      - {series: 'tacho_capability_tokens_per_second{instance="a",upstream="u",model="m"}', values: %[1]s 400+0x288 %[2]s}
       - {series: 'tacho_recording{instance="a"}', values: %[3]s}
     promql_expr_test:
       - {eval_time: 7d, expr: %[4]q, exp_samples: [{labels: '{}', value: %[5]d}]}`
 	u.write("test.yml", "tests:"+
-		fmt.Sprintf(test, "_x8640", "", "_x8640 1+0x1440", expr, 50)+
-		fmt.Sprintf(test, "_x1440", "stale", "_x1440 1+0x1440 stale", expr, 50)+
-		fmt.Sprintf(test, "_x8640", "", "1+0x10080", expr, 7))
+		fmt.Sprintf(test, "_x1728", "", "_x1728 1+0x288", expr, 50)+
+		fmt.Sprintf(test, "_x288", "stale", "_x288 1+0x288 stale", expr, 50)+
+		fmt.Sprintf(test, "_x1728", "", "1+0x2016", expr, 7))
 	stdoutOf(t, exec.Command(promtool, "test", "rules", u.path("test.yml")))
 }
 
