@@ -37,3 +37,25 @@ DCGM_FI_DEV_POWER_USAGE{gpu="1",UUID="GPU-b",modelName="H100",DCGM_FI_DRIVER_VER
 		}
 	}
 }
+
+func TestMIGInstancesMakeOneBoard(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, `DCGM_FI_DEV_FB_USED{gpu="0",UUID="GPU-a",GPU_I_ID="1",pod="x"} 30000
+DCGM_FI_DEV_FB_USED{gpu="0",UUID="GPU-a",GPU_I_ID="1",pod="y"} 30000
+DCGM_FI_DEV_FB_USED{gpu="0",UUID="GPU-a",GPU_I_ID="2"} 12
+DCGM_FI_DEV_POWER_USAGE{gpu="0",UUID="GPU-a",GPU_I_ID="1"} 200
+DCGM_FI_DEV_POWER_USAGE{gpu="0",UUID="GPU-a",GPU_I_ID="2"} 200
+DCGM_FI_DEV_FB_USED{gpu="1",UUID="GPU-b"} 500
+DCGM_FI_DEV_FB_USED{gpu="1",UUID="GPU-b",GPU_I_ID="1"} 400
+`)
+	}))
+	defer server.Close()
+	page, _ := url.Parse(server.URL)
+	gpus, err := DCGM(page, server.Client().Transport).read(t.Context())
+	if err != nil || len(gpus) != 2 {
+		t.Fatalf("%+v, %v", gpus, err)
+	}
+	if !gpus[0].MemoryMiB.Is(30012) || !near(gpus[0].PowerW, 200) || !gpus[1].MemoryMiB.Is(500) {
+		t.Errorf("%+v", gpus)
+	}
+}

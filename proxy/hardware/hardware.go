@@ -41,6 +41,11 @@ type reading struct {
 	UtilPercent, PowerW, EnergyJ         record.Opt[float64]
 	MemoryMiB, PowerLimitW, TemperatureC record.Opt[int64]
 	Throttled                            record.Opt[bool]
+
+	// InstantW is the power right now, where PowerW may be the last second's mean.
+	InstantW record.Opt[float64]
+	// Cached is set if it was taken at some unknown time before it was read.
+	Cached bool
 }
 
 // slowdownReasons are the bits of NVML's clock event reasons that mean power or
@@ -56,7 +61,8 @@ func (r *reading) is(name string) bool {
 func gpuTraits(gpus []reading) record.Traits {
 	models, limits := map[string]int{}, map[string]bool{}
 	for _, g := range gpus {
-		if models[cmp.Or(g.Name, "unnamed GPU")]++; g.PowerLimitW.Known {
+		models[cmp.Or(g.Name, "unnamed GPU")]++
+		if g.PowerLimitW.Known {
 			limits[fmt.Sprint(g.PowerLimitW.V)] = true
 		}
 	}
@@ -67,8 +73,12 @@ func gpuTraits(gpus []reading) record.Traits {
 		}
 		names = append(names, name)
 	}
-	return record.Traits{record.TraitGPU: strings.Join(names, ", "), record.TraitDriver: gpus[0].Driver, record.TraitCUDA: gpus[0].CUDA,
-		record.TraitPowerLimit: strings.Join(slices.Sorted(maps.Keys(limits)), ", ")}
+	return record.Traits{
+		record.TraitGPU:        strings.Join(names, ", "),
+		record.TraitDriver:     gpus[0].Driver,
+		record.TraitCUDA:       gpus[0].CUDA,
+		record.TraitPowerLimit: strings.Join(slices.Sorted(maps.Keys(limits)), ", "),
+	}
 }
 
 // Host describes this machine, leaving out what cannot be read.

@@ -4,6 +4,7 @@ package hardware
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -77,9 +78,8 @@ func (d *driver) readDevice(device nvml.Device) (r reading) {
 	if v, ok := ask(d, "nvmlDeviceGetUtilizationRates", device.GetUtilizationRates); ok {
 		r.UtilPercent = record.Some(float64(v.Gpu))
 	}
-	if v, ok := ask(d, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo); ok {
-		r.MemoryMiB = record.Some(int64(v.Used >> 20))
-	}
+	r.MemoryMiB = d.usedMemory(device)
+	r.InstantW = d.instantPower(device)
 	if milliwatts, ok := ask(d, "nvmlDeviceGetPowerUsage", device.GetPowerUsage); ok {
 		r.PowerW = record.Some(float64(milliwatts) / 1000)
 	}
@@ -91,7 +91,8 @@ func (d *driver) readDevice(device nvml.Device) (r reading) {
 	if millijoules, ok := ask(d, "nvmlDeviceGetTotalEnergyConsumption", device.GetTotalEnergyConsumption); ok {
 		r.EnergyJ = record.Some(float64(millijoules) / 1000)
 	}
-	if v, ok := ask(d, "nvmlDeviceGetTemperature", func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }); ok {
+	temperature := func() (uint32, nvml.Return) { return device.GetTemperature(nvml.TEMPERATURE_GPU) }
+	if v, ok := ask(d, "nvmlDeviceGetTemperature", temperature); ok {
 		r.TemperatureC = record.Some(int64(v))
 	}
 	reasons, ok := ask(d, "nvmlDeviceGetCurrentClocksEventReasons", device.GetCurrentClocksEventReasons)
@@ -100,4 +101,26 @@ func (d *driver) readDevice(device nvml.Device) (r reading) {
 	}
 	r.Throttled = record.Opt[bool]{V: reasons&slowdownReasons != 0, Known: ok}
 	return r
+}
+
+// usedMemory is nvidia-smi's figure. The older call adds what the driver reserves.
+func (d *driver) usedMemory(device nvml.Device) record.Opt[int64] {
+	if memory, ok := ask(d, "nvmlDeviceGetMemoryInfo_v2", device.GetMemoryInfo_v2); ok {
+		return record.Some(int64(memory.Used >> 20))
+	}
+	memory, ok := ask(d, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
+	return record.Opt[int64]{V: int64(memory.Used >> 20), Known: ok}
+}
+
+func (d *driver) instantPower(device nvml.Device) record.Opt[float64] {
+	field, ok := ask(d, "nvmlDeviceGetFieldValues", func() (nvml.FieldValue, nvml.Return) {
+		fields := []nvml.FieldValue{{FieldId: nvml.FI_DEV_POWER_INSTANT}}
+		status := device.GetFieldValues(fields)
+		return fields[0], status
+	})
+	if !ok || nvml.Return(field.NvmlReturn) != nvml.SUCCESS {
+		return record.Opt[float64]{}
+	}
+	milliwatts := binary.NativeEndian.Uint32(field.Value[:])
+	return record.Some(float64(milliwatts) / 1000)
 }

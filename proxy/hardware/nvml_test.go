@@ -63,6 +63,19 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 			}
 		}
 	}
+	for state, want := range map[string]struct {
+		instantW  record.Opt[float64]
+		memoryMiB int64
+	}{
+		"rising": {instantW: record.Some(100.0), memoryMiB: 1024},
+		"old":    {memoryMiB: 1504},
+	} {
+		os.WriteFile(words, []byte(state), 0o600)
+		gpus, err := source.read(t.Context())
+		if err != nil || gpus[0].InstantW != want.instantW || !gpus[0].MemoryMiB.Is(want.memoryMiB) {
+			t.Errorf("%s: %+v, %v", state, gpus, err)
+		}
+	}
 	if got := sample("lost", "lost"); len(got) != 1 || !got["GPU-fake-0"].PowerW.Known {
 		t.Errorf("with a GPU lost: %+v", got)
 	}

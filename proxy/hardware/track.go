@@ -10,6 +10,9 @@ import (
 type track struct {
 	last reading
 	at   time.Time
+	// undated is set while last is an exporter's first reading, which may have
+	// been taken long before at.
+	undated bool
 
 	sample      record.GPUSample
 	util, power mean
@@ -33,27 +36,35 @@ func (m *mean) value() record.Opt[float64] {
 
 // add takes a reading, which stands for the time since the last.
 func (t *track) add(r reading, now time.Time, emit func(record.GPUSample)) {
+	// A board's counter never stands still, so the exporter has not read it again.
+	if r.Cached && r.EnergyJ.Known && r.EnergyJ == t.last.EnergyJ {
+		return
+	}
 	now = now.Round(0) // a stepped clock or a suspended machine shows only on the wall clock
-	last, from, step := t.last, t.at, now.Sub(t.at)
+	from := t.at
+	step := now.Sub(from)
+	joules := t.energySinceLast(&r)
+	t.undated = r.Cached && from.IsZero()
 	t.last, t.at = r, now
-	if step <= 0 || step > maxStep {
+	if step <= 0 || step > longestStep(&r) {
 		t.flush(emit)
 		return
 	}
 	s := &t.sample
 	if s.GPU == "" {
-		s.GPU, s.From, s.EnergyJ = r.UUID, from, record.Some(0.0)
+		*s = record.GPUSample{GPU: r.UUID, Span: record.Span{From: from}, EnergyJ: record.Some(0.0)}
 	}
 	s.To = now
 	t.util.add(r.UtilPercent, step.Seconds())
 	t.power.add(r.PowerW, step.Seconds())
-	// The counter starts again when the driver is reloaded.
-	if grown := r.EnergyJ.V - last.EnergyJ.V; s.EnergyJ.Known && r.EnergyJ.Known && last.EnergyJ.Known && grown >= 0 {
-		s.EnergyJ.V += grown
+	if s.EnergyJ.Known && joules.Known {
+		s.EnergyJ.V += joules.V
 	} else {
 		s.EnergyJ = record.Opt[float64]{}
 	}
-	s.MemoryMiB, s.PowerLimitW, s.TemperatureC = record.Max(s.MemoryMiB, r.MemoryMiB), record.Max(s.PowerLimitW, r.PowerLimitW), record.Max(s.TemperatureC, r.TemperatureC)
+	s.MemoryMiB = record.Max(s.MemoryMiB, r.MemoryMiB)
+	s.PowerLimitW = record.Max(s.PowerLimitW, r.PowerLimitW)
+	s.TemperatureC = record.Max(s.TemperatureC, r.TemperatureC)
 	if !s.Throttled.V {
 		s.Throttled = r.Throttled.Or(s.Throttled)
 	}
@@ -62,10 +73,26 @@ func (t *track) add(r reading, now time.Time, emit func(record.GPUSample)) {
 	}
 }
 
+func longestStep(r *reading) time.Duration {
+	if r.Cached && r.EnergyJ.Known {
+		return maxRefresh
+	}
+	return maxStep
+}
+
+func (t *track) energySinceLast(r *reading) record.Opt[float64] {
+	grown := r.EnergyJ.V - t.last.EnergyJ.V
+	// The counter starts again when the driver is reloaded.
+	if t.undated || !r.EnergyJ.Known || !t.last.EnergyJ.Known || grown < 0 {
+		return record.Opt[float64]{}
+	}
+	return record.Some(grown)
+}
+
 func (t *track) flush(emit func(record.GPUSample)) {
 	if t.sample.GPU != "" {
 		t.sample.UtilPercent, t.sample.PowerW = t.util.value(), t.power.value()
 		emit(t.sample)
 	}
-	*t = track{last: t.last, at: t.at}
+	*t = track{last: t.last, at: t.at, undated: t.undated}
 }

@@ -16,11 +16,15 @@ import (
 const (
 	// maxStep is the longest time between two readings that is still bridged.
 	maxStep = 15 * time.Second
+	// maxRefresh is the same for an exporter, which repeats a reading until its next.
+	maxRefresh = 150 * time.Second
 	// retryAfter spares a machine without a driver a search each second.
 	retryAfter = 10 * time.Second
 	// hungAfter is how long Stop waits for the driver.
 	hungAfter = time.Second
 )
+
+var errGPUMissing = errors.New("a GPU is missing; compare `nvidia-smi -L` with the gpus setting")
 
 // WatchOptions configure a [Watcher]. Its callbacks run one at a time.
 type WatchOptions struct {
@@ -133,15 +137,19 @@ func (w *Watcher) read() (gpus []reading, err error) {
 		return nil, errors.New("tacho failed while reading the GPUs")
 	}
 	unwatched := func(r reading) bool { return len(w.opts.GPUs) > 0 && !slices.ContainsFunc(w.opts.GPUs, r.is) }
-	return slices.DeleteFunc(gpus, unwatched), err
+	gpus = slices.DeleteFunc(gpus, unwatched)
+	if err == nil && len(gpus) < max(len(w.opts.GPUs), 1) {
+		err = errGPUMissing
+	}
+	return gpus, err
 }
 
 // step takes one reading, and reports whether it found any GPU.
 func (w *Watcher) step() bool {
 	gpus, err := w.read()
 	now := time.Now()
-	if err == nil && len(gpus) < max(len(w.opts.GPUs), len(w.tracks), 1) {
-		err = errors.New("a GPU is missing; compare `nvidia-smi -L` with the gpus setting")
+	if err == nil && len(gpus) < len(w.tracks) {
+		err = errGPUMissing
 	}
 
 	w.mu.Lock()

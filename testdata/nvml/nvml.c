@@ -6,6 +6,8 @@
 //   hang   calls never return
 //   crash  calls segfault
 //   noisy  calls print to standard output and standard error
+//   rising the load has just begun, so the last second's mean power is below the instant's
+//   old    the second memory call and instant power are missing too
 // It has only the old name of the throttling call, as older drivers do.
 #include <stdint.h>
 #include <stdio.h>
@@ -47,11 +49,36 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned i, device *out) { *out = &devices[i];
 int nvmlDeviceGetUUID(device d, char *out, unsigned n) { snprintf(out, n, "GPU-fake-%d", *d); return status(d, "uuid"); }
 int nvmlDeviceGetName(device d, char *out, unsigned n) { snprintf(out, n, "Stand-in 9000"); return status(d, "name"); }
 int nvmlDeviceGetUtilizationRates(device d, unsigned out[2]) { out[0] = 30 + 20 * *d; return status(d, "util"); }
-int nvmlDeviceGetMemoryInfo(device d, uint64_t out[3]) { out[2] = 1 << 30; return status(d, "memory"); }
-int nvmlDeviceGetPowerUsage(device d, unsigned *out) { *out = 100000; return status(d, "power"); }
+int nvmlDeviceGetPowerUsage(device d, unsigned *out) { *out = says("rising") ? 60000 : 100000; return status(d, "power"); }
 int nvmlDeviceGetEnforcedPowerLimit(device d, unsigned *out) { *out = 300000; return status(d, "limit"); }
 int nvmlDeviceGetTemperature(device d, int sensor, unsigned *out) { *out = 61; return status(d, "temperature"); }
 int nvmlDeviceGetCurrentClocksThrottleReasons(device d, uint64_t *out) { *out = *d ? 0x4 : 0x1; return status(d, "throttle"); }
+
+// The first version counts the driver's own 480 MiB as used; the second has them apart.
+int nvmlDeviceGetMemoryInfo(device d, uint64_t out[3]) { out[2] = (1024 + 480) << 20; return status(d, "memory"); }
+int nvmlDeviceGetMemoryInfo_v2(device d, uint64_t out[5]) {
+    out[2] = 480 << 20;
+    out[4] = 1024 << 20;
+    return says("old") ? NOT_SUPPORTED : status(d, "memory");
+}
+
+typedef struct {
+    unsigned id, scope;
+    int64_t timestamp, latency;
+    int type, status;
+    uint64_t value;
+} field;
+
+// The call succeeds even for a field that is not supported.
+int nvmlDeviceGetFieldValues(device d, int count, field *fields) {
+    enum { POWER_INSTANT = 186, UNSIGNED_INT = 1 };
+    for (field *f = fields; f < fields + count; f++) {
+        f->type = UNSIGNED_INT;
+        f->value = 100000;
+        f->status = f->id != POWER_INSTANT || says("old") ? NOT_SUPPORTED : status(d, "power");
+    }
+    return SUCCESS;
+}
 
 // Each reading starts here, and adds a byte to the file $FAKE_NVML.readings.
 int nvmlDeviceGetCount_v2(unsigned *out) {
