@@ -2,7 +2,9 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +19,7 @@ import (
 	"tacho/cmd/internal/config"
 	"tacho/proxy"
 	"tacho/proxy/calibrate"
+	"tacho/proxy/hardware"
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/report/view"
@@ -30,8 +33,10 @@ func calibrateCommand() *cobra.Command {
 		Short: "Measure how many tokens a second the server can generate",
 		Long: "Loads the server with made-up requests at growing concurrency, and stores the curve. Reports set real\n" +
 			"traffic against its peak. It can run beside `tacho serve`; its time is left out of their figures.",
-		Example: "  tacho calibrate --upstream http://127.0.0.1:8000\n  tacho calibrate --config tacho.toml --upstream gpu0 --concurrency 1,8,32 --yes",
-		Args:    cobra.NoArgs,
+		Example: "  tacho calibrate --upstream http://127.0.0.1:8000\n" +
+			"  tacho calibrate --config tacho.toml --upstream gpu0 --concurrency 1,8,32 --yes\n" +
+			"  tacho calibrate --upstream http://127.0.0.1:8000 --out result.json",
+		Args: cobra.NoArgs,
 	}
 	var opts calibrate.Options
 	flags := cmd.Flags()
@@ -54,19 +59,18 @@ func calibrateCommand() *cobra.Command {
 			return usagef("calibrating puts the server under full load, and there is no terminal to ask on; add --yes")
 		}
 		c := &calibration{cfg: cfg, target: target, opts: opts}
-		result, err := c.run(cmd.Context(), *yes)
-		if result == nil || len(result.Levels) == 0 {
+		stamp, err := c.run(cmd.Context(), *yes)
+		if stamp == nil {
 			return err
 		}
 		if err != nil {
 			err = fmt.Errorf("%w. The levels that finished are kept", err)
 		}
-		curve := report.NewCalibration(result, target.LaunchPrice)
 		return errors.Join(err, out.write(func(w io.Writer) error {
 			if out.format == "json" {
-				return writeJSON(w, curve)
+				return writeJSON(w, stamp)
 			}
-			return view.TextOf(w, []view.Section{view.Curve(curve, time.Local)}, out.colour())
+			return view.TextOf(w, []view.Section{view.Curve(&stamp.Calibration, time.Local)}, out.colour())
 		}))
 	})
 	return cmd
@@ -93,40 +97,94 @@ type calibration struct {
 	db     *store.DB
 	traits []record.Trait
 	bar    *progressbar.ProgressBar
+
+	meter *hardware.Meter // nil if it is not known where the GPUs are
+	// noPower is why the latest run without a power figure had none.
+	noPower error
 }
 
-func (c *calibration) run(ctx context.Context, yes bool) (*record.Calibration, error) {
+// run returns nil if no level was measured.
+func (c *calibration) run(ctx context.Context, yes bool) (*report.Stamp, error) {
 	rootCAs, err := c.cfg.RootCAs()
 	if err != nil {
 		return nil, usageError(err)
 	}
 	c.adoptName(ctx)
-	u, opts := &c.target, c.opts
 	// Without the settings that serve runs with, nothing must be unset.
-	c.traits = slices.DeleteFunc(settledTraits(u), func(t record.Trait) bool { return t.Value == "" })
-	gpus := gpuWatch(c.cfg, u, localGPUs(), rootCAs)
-	opts.Name, opts.Upstream, opts.Key, opts.Runtime, opts.Transport = u.Name, u.URL.URL, u.Key, record.Runtime(u.Runtime), proxy.NewTransport(rootCAs)
-	opts.Power = func() func() record.Opt[float64] {
-		return powerMeter(gpus, func(t record.Traits) { c.traits = append(c.traits, t.List(time.Now(), u.Name, "", record.Probed)...) })
-	}
-	opts.Starting, opts.Save = c.starting, c.save
-	opts.Progress = func(chunks int) { _ = c.bar.Add(chunks) } // its error is that it is full
-
-	calibrator, err := calibrate.Prepare(ctx, opts)
+	c.traits = slices.DeleteFunc(settledTraits(&c.target), func(t record.Trait) bool { return t.Value == "" })
+	calibrator, err := calibrate.Prepare(ctx, c.options(rootCAs))
 	if err != nil {
 		return nil, err
 	}
-	if c.describe(calibrator.Model()); !yes && !agreed(ctx) {
+	c.describe(calibrator.Model())
+	if !yes && !agreed(ctx) {
 		return nil, errors.New("not calibrated")
 	}
 	if c.db, err = store.Create(ctx, string(c.cfg.DB)); err != nil {
 		return nil, err
 	}
 	defer c.db.Close()
-	unloadDriver := keepDriverLoaded(gpus)
-	defer unloadDriver()
-	defer func() { _ = c.bar.Clear() }() // there is nothing to do about a closed terminal
-	return calibrator.Run(ctx)
+	if gpus := gpuWatch(c.cfg, &c.target, localGPUs(), rootCAs); gpus.Source != nil {
+		gpus.Every /= 4
+		gpus.Traits = c.foundGPUs
+		c.meter = hardware.NewMeter(gpus)
+		defer c.meter.Close()
+	}
+	result, err := calibrator.Run(ctx)
+	_ = c.bar.Clear() // there is nothing to do about a closed terminal
+	if len(result.Levels) == 0 {
+		return nil, err
+	}
+	if c.noPower != nil && lacksPower(result) && !isAboutTiming(c.noPower) {
+		fmt.Fprintf(os.Stderr, "Power is unknown: %v.\n", c.noPower)
+	}
+	facts, factsErr := c.db.Facts(context.WithoutCancel(ctx), record.Span{})
+	if factsErr != nil {
+		// The measurement is still worth showing.
+		facts = &record.Facts{}
+	}
+	return report.NewStamp(result, facts, c.target.LaunchPrice, version()), errors.Join(err, factsErr)
+}
+
+func (c *calibration) options(rootCAs *x509.CertPool) calibrate.Options {
+	opts := c.opts
+	opts.Name = c.target.Name
+	opts.Upstream = c.target.URL.URL
+	opts.Key = c.target.Key
+	opts.Runtime = record.Runtime(c.target.Runtime)
+	opts.Transport = proxy.NewTransport(rootCAs)
+	opts.Power = c.measurePower
+	opts.Starting = c.starting
+	opts.Progress = func(chunks int) { _ = c.bar.Add(chunks) } // its error is that it is full
+	opts.Save = c.save
+	return opts
+}
+
+func (c *calibration) foundGPUs(traits record.Traits) {
+	c.traits = append(c.traits, traits.List(time.Now(), c.target.Name, "", record.Probed)...)
+}
+
+func (c *calibration) measurePower() func() record.Opt[float64] {
+	if c.meter == nil {
+		c.noPower = errors.New("no GPU is known for this upstream; set its dcgm_url or gpus")
+		return func() record.Opt[float64] { return record.Opt[float64]{} }
+	}
+	stop := c.meter.Start()
+	return func() record.Opt[float64] {
+		watts, err := stop()
+		c.noPower = cmp.Or(err, c.noPower)
+		return record.Opt[float64]{V: watts, Known: err == nil}
+	}
+}
+
+func lacksPower(result *record.Calibration) bool {
+	return slices.ContainsFunc(result.Levels, func(l record.Level) bool { return !l.PowerW.Known })
+}
+
+// isAboutTiming reports whether GPUs that could be read gave no power. Reports
+// cannot tell that for themselves, so it is stored as a warning.
+func isAboutTiming(noPower error) bool {
+	return errors.Is(noPower, hardware.ErrStale) || errors.Is(noPower, hardware.ErrTooShort)
 }
 
 // adoptName files a server that is given only by its URL under the name that
@@ -190,18 +248,20 @@ func (c *calibration) starting(concurrency, run int) {
 // save also runs after an interrupt, so it takes no context.
 func (c *calibration) save(result *record.Calibration, probed []record.Trait) error {
 	ctx := context.Background()
-	const disturbed = "Other traffic ran meanwhile"
-	if !slices.ContainsFunc(result.Warnings, func(w string) bool { return strings.HasPrefix(w, disturbed) }) {
-		others := false
-		if err := c.db.Requests(ctx, record.Span{From: result.Span.From.Add(-time.Hour), To: result.Span.To}, func(r *record.Request) error {
-			others = others || r.Upstream == result.Upstream && r.Purpose != record.PurposeCalibration && r.Span().To.After(result.Span.From)
-			return nil
-		}, "started_at", "latency_ms", "upstream", "purpose"); err != nil {
-			return err
+	warnOnce := func(opening, rest string) {
+		if !slices.ContainsFunc(result.Warnings, func(w string) bool { return strings.HasPrefix(w, opening) }) {
+			result.Warnings = append(result.Warnings, opening+rest)
 		}
-		if others {
-			result.Warnings = append(result.Warnings, disturbed+", through tacho. The figures may be too low; repeat when it is quiet.")
-		}
+	}
+	if lacksPower(result) && isAboutTiming(c.noPower) {
+		warnOnce("Power is unknown where it is not shown", fmt.Sprintf(": %v.", c.noPower))
+	}
+	disturbed, err := c.sawOtherTraffic(ctx, result)
+	if err != nil {
+		return err
+	}
+	if disturbed {
+		warnOnce("Other traffic ran meanwhile", ", through tacho. The figures may be too low; repeat when it is quiet.")
 	}
 	return c.db.Load(ctx, func(l *store.Loader) error {
 		l.Calibration(result)
@@ -209,4 +269,14 @@ func (c *calibration) save(result *record.Calibration, probed []record.Trait) er
 		c.traits = nil
 		return nil
 	})
+}
+
+func (c *calibration) sawOtherTraffic(ctx context.Context, result *record.Calibration) (saw bool, err error) {
+	started := record.Span{From: result.Span.From.Add(-time.Hour), To: result.Span.To}
+	err = c.db.Requests(ctx, started, func(r *record.Request) error {
+		other := r.Upstream == result.Upstream && r.Purpose != record.PurposeCalibration
+		saw = saw || other && r.Span().To.After(result.Span.From)
+		return nil
+	}, "started_at", "latency_ms", "upstream", "purpose")
+	return saw, err
 }

@@ -2,85 +2,72 @@ package calibrate
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"tacho/store/record"
 )
 
-// maxFailedRuns is how many spoilt runs of one level are repeated.
-const maxFailedRuns = 2
-
-// A run is one batch of requests, all sent at once.
-type run struct {
-	replies []*record.Request
-	seconds float64
-	powerW  record.Opt[float64]
-}
-
-func (c *Calibrator) run(ctx context.Context, concurrency int) (run, error) {
-	r := run{replies: make([]*record.Request, concurrency)}
-	power := c.opts.Power()
-	group, ctx := errgroup.WithContext(ctx)
-	start := time.Now()
-	for i := range r.replies {
-		group.Go(func() (err error) {
-			r.replies[i], err = c.request(ctx, c.load.words, c.opts.OutputTokens)
+// measure adds a level to the result.
+func (c *Calibrator) measure(ctx context.Context, a *attempt) error {
+	var runs []run
+	for len(runs) < c.opts.Runs {
+		workload := c.result.Workload
+		r, err := c.goodRun(ctx, a, len(runs)+1)
+		if err != nil {
 			return err
-		})
+		}
+		if c.result.Workload != workload {
+			runs = nil // they are not comparable with this one
+		}
+		runs = append(runs, r)
 	}
-	err := group.Wait()
-	r.seconds = time.Since(start).Seconds()
-	r.powerW = power()
-	return r, err
+	level := summarise(runs)
+	level.Concurrency = a.concurrency
+	level.FailedRuns = a.failedRuns
+	c.result.Levels = append(c.result.Levels, level)
+	for _, r := range runs {
+		c.result.RunTokS[a.concurrency] = append(c.result.RunTokS[a.concurrency], r.totalSpeed().V)
+	}
+	if level.OutputTokens < 0.9*float64(c.opts.OutputTokens) {
+		c.warn("The server cannot be made to write a set length, and answers were shorter than the %d tokens asked for.",
+			c.opts.OutputTokens)
+	}
+	return nil
 }
 
-// goodRun repeats a run that a failed request spoilt.
-func (c *Calibrator) goodRun(ctx context.Context, level *record.Level, number int) (run, error) {
-	for {
-		c.opts.Starting(level.Concurrency, number)
-		r, err := c.run(ctx, level.Concurrency)
-		if err == nil {
-			c.generated += int64(r.sum(completion))
-			return r, nil
-		}
-		if level.FailedRuns++; ctx.Err() != nil || level.FailedRuns > maxFailedRuns {
-			return r, fmt.Errorf("at concurrency %d, %d runs failed; in the last, %w", level.Concurrency, level.FailedRuns, err)
-		}
-		c.afterFailure()
+func summarise(runs []run) record.Level {
+	var all run
+	for _, r := range runs {
+		all.replies = append(all.replies, r.replies...)
+	}
+	requests := float64(len(all.replies))
+	totals := values(runs, run.totalSpeed)
+	return record.Level{
+		Runs:         len(runs),
+		TotalTokS:    median(totals).V,
+		MinTotalTokS: slices.Min(totals),
+		MaxTotalTokS: slices.Max(totals),
+		RequestTokS:  median(values(all.replies, requestSpeed)).V,
+		DecodeTokS:   median(values(all.replies, (*record.Request).DecodeSpeed)),
+		FirstTokenMS: median(values(all.replies, firstToken)),
+		PrefillTokS:  median(values(runs, run.prefillSpeed)),
+		PowerW:       median(values(runs, func(r run) record.Opt[float64] { return r.powerW })),
+		InputTokens:  all.sum(uncached) / requests,
+		OutputTokens: all.sum(completion) / requests,
 	}
 }
 
-func (c *Calibrator) measure(ctx context.Context, concurrency int) (record.Level, error) {
-	level := record.Level{Concurrency: concurrency, Runs: c.opts.Runs}
-	runs := make([]run, c.opts.Runs)
-	var replies []*record.Request
-	for i := range runs {
-		var err error
-		if runs[i], err = c.goodRun(ctx, &level, i+1); err != nil {
-			return level, err
-		}
-		replies = append(replies, runs[i].replies...)
-	}
-	totals := values(runs, func(r run) record.Opt[float64] { return record.Some(r.sum(completion) / r.seconds) })
-	level.TotalTokS, level.MinTotalTokS, level.MaxTotalTokS = median(totals).V, totals[0], totals[len(totals)-1]
-	level.PowerW = median(values(runs, func(r run) record.Opt[float64] { return r.powerW }))
-	level.PrefillTokS = median(values(runs, run.prefillSpeed))
-	level.FirstTokenMS = median(values(replies, func(r *record.Request) record.Opt[float64] { return r.TTFTMS }))
-	level.DecodeTokS = median(values(replies, (*record.Request).DecodeSpeed))
-	level.RequestTokS = median(values(replies, func(r *record.Request) record.Opt[float64] {
-		return record.Some(completion(r) / r.LatencyMS.V * 1000)
-	})).V
-	all := run{replies: replies}
-	level.InputTokens, level.OutputTokens = all.sum(uncached)/float64(len(replies)), all.sum(completion)/float64(len(replies))
-	return level, nil
+func firstToken(r *record.Request) record.Opt[float64] { return r.TTFTMS }
+
+func requestSpeed(r *record.Request) record.Opt[float64] {
+	return record.Some(completion(r) / r.LatencyMS.V * 1000)
 }
+
+func (r run) totalSpeed() record.Opt[float64] { return record.Some(r.sum(completion) / r.seconds) }
 
 func completion(r *record.Request) float64 { return float64(r.CompletionTokens.V) }
 
+// uncached takes an unknown count of cached tokens as none, since no two prompts start alike.
 func uncached(r *record.Request) float64 { return float64(max(r.PromptTokens.V-r.CachedTokens.V, 0)) }
 
 func (r run) sum(of func(*record.Request) float64) (total float64) {
@@ -91,7 +78,7 @@ func (r run) sum(of func(*record.Request) float64) (total float64) {
 }
 
 func (r run) prefillSpeed() record.Opt[float64] {
-	firsts := values(r.replies, func(r *record.Request) record.Opt[float64] { return r.TTFTMS })
+	firsts := values(r.replies, firstToken)
 	if len(firsts) < len(r.replies) || firsts[0] == 0 || r.sum(uncached) == 0 {
 		return record.Opt[float64]{}
 	}

@@ -15,6 +15,21 @@ type Calibration struct {
 	// Unfinished is set if it was interrupted, or a level failed.
 	Unfinished bool     `json:"unfinished"`
 	Warnings   []string `json:"warnings"`
+	// Workload is the last that was used. It and RunTokS are empty in what earlier
+	// releases stored.
+	Workload Workload `json:"workload,omitzero"`
+	// RunTokS has each run's TotalTokS, by concurrency.
+	RunTokS map[int][]float64 `json:"run_tok_s,omitempty"`
+}
+
+// A Workload is how a calibration's requests were made.
+type Workload struct {
+	// Path is the API that they were streamed from.
+	Path string `json:"path"`
+	// IgnoreEOS is set if answers were forced to their full length.
+	IgnoreEOS bool `json:"ignore_eos"`
+	// Grammar is what llama.cpp held the answers to, if anything.
+	Grammar string `json:"grammar"`
 }
 
 // A Level holds the medians of the runs at one concurrency.
