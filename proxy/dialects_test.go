@@ -49,8 +49,14 @@ func TestEveryAPIOfEveryServer(t *testing.T) {
 					if estimated := whole.ReasoningSource == record.Estimated; estimated != (runtime == record.Ollama) || whole.TTFTMS.Known != stream {
 						t.Errorf("reasoning is %s, ttft %v", whole.ReasoningSource, whole.TTFTMS)
 					}
-					check(t, ask("think forever", 40), `{"truncated":true,"truncated_by":"request_cap","answered":false,"reasoning_tokens":40}`)
-					check(t, ask("call 99", 20), `{"truncated":true,"truncated_by":"request_cap","completion_tokens":20}`)
+					reserve := 0
+					if runtime == record.SGLang && api.name == record.Responses {
+						reserve = 2 // it stops so far short of the cap
+					}
+					check(t, ask("think forever", 40+reserve),
+						`{"truncated":true,"truncated_by":"request_cap","answered":false,"reasoning_tokens":40}`)
+					check(t, ask("call 99", 20+reserve),
+						`{"truncated":true,"truncated_by":"request_cap","completion_tokens":20}`)
 					check(t, ask("call 9", 20), `{"truncated":false}`)
 					for _, fault := range []proxytest.Fault{proxytest.Error, proxytest.EOF} {
 						check(t, ask("say 3 fault "+string(fault), 20), `{"outcome":"upstream_error","truncated":null}`)

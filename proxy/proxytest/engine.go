@@ -21,6 +21,9 @@ const (
 	toolCall
 )
 
+// sglangReserve is how far short SGLang stops of its window, and of the cap of a request to /v1/responses.
+const sglangReserve = 2
+
 // A job is one generation.
 type job struct {
 	want   [3]int // tokens of each part
@@ -70,6 +73,9 @@ func (s *Server) newJob(body, limit gjson.Result) *job {
 		j.want[answer] = math.MaxInt32
 	}
 	j.limit = max(s.opts.Context-j.prompt, 0)
+	if s.opts.Runtime == record.SGLang {
+		j.limit = max(j.limit-sglangReserve, 0)
+	}
 	if s.opts.Runtime == record.Ollama {
 		// It trims the prompt without a word, and shifts the window as it goes.
 		j.prompt, j.limit = min(j.prompt, s.opts.Context), 10*s.opts.Context
@@ -92,7 +98,10 @@ func (s *Server) generate(ctx context.Context, j *job, emit func(part, string)) 
 		}
 	}
 	s.update(func(st *Stats) { st.Waiting--; st.Running++; st.Requests++; st.PromptTokens += j.prompt })
-	defer s.update(func(st *Stats) { st.Running-- })
+	defer s.update(func(st *Stats) {
+		st.Running--
+		s.ended += j.generated()
+	})
 
 	// Waiting for a running deadline keeps late wake-ups from adding up.
 	j.prefill = time.Duration(j.prompt) * s.opts.PrefillTime

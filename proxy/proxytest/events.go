@@ -10,28 +10,46 @@ import (
 	"tacho/store/record"
 )
 
-// responses serves /v1/responses. Only vLLM admits that a reply was cut.
+// responses serves /v1/responses. Only vLLM and SGLang admit that a reply was cut.
 func (s *Server) responses(w http.ResponseWriter, r *http.Request, body gjson.Result) {
-	j, out := s.newJob(body, body.Get("max_output_tokens")), &wire{w: w, stream: body.Get("stream").Bool(), named: true}
+	limit := body.Get("max_output_tokens")
+	j := s.admit(w, body, limit)
+	if j == nil {
+		return
+	}
+	if s.opts.Runtime == record.SGLang && limit.Int() > sglangReserve {
+		j.limit = min(j.limit, int(limit.Int())-sglangReserve)
+	}
+	out := &wire{w: w, stream: body.Get("stream").Bool(), named: true}
 	events := [3]string{pick(s.opts.Runtime == record.Ollama, "reasoning_summary_text", "reasoning_text"), "output_text", "function_call_arguments"}
 	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
 		out.send(`{"type":"response.%s.delta","delta":%q}`, events[p], text)
 	})) || out.fail(j.fault) {
 		return
 	}
-	status := pick(j.cut && s.opts.Runtime == record.VLLM, `"incomplete","incomplete_details":{"reason":"max_output_tokens"}`, `"completed"`)
-	response := fmt.Sprintf(`{"object":"response","model":%q,"status":%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d}}`,
-		s.opts.Model, status, out.parts(`{"type":"reasoning","content":[{"type":"reasoning_text","text":%q}]}`,
+	incomplete := j.cut && (s.opts.Runtime == record.VLLM || s.opts.Runtime == record.SGLang)
+	status := pick(incomplete, "incomplete", "completed")
+	details := pick(incomplete, `,"incomplete_details":{"reason":"max_output_tokens"}`, "")
+	response := fmt.Sprintf(`{"object":"response","model":%q,"status":%q%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		s.opts.Model, status, details, out.parts(`{"type":"reasoning","content":[{"type":"reasoning_text","text":%q}]}`,
 			`{"type":"message","content":[{"type":"output_text","text":%q}]}`, `{"type":"function_call","name":"f","arguments":%q}`),
 		j.prompt, j.generated())
-	out.send(pick(out.stream, `{"type":"response.completed","response":%s}`, "%s"), response)
+	if out.stream {
+		response = fmt.Sprintf(`{"type":"response.%s","response":%s}`, status, response)
+	}
+	out.send("%s", response)
 }
 
 // messages serves /v1/messages. Ollama hides a cut behind any tool call.
 func (s *Server) messages(w http.ResponseWriter, r *http.Request, body gjson.Result) {
-	j, out := s.newJob(body, body.Get("max_tokens")), &wire{w: w, stream: body.Get("stream").Bool(), named: true}
+	j := s.admit(w, body, body.Get("max_tokens"))
+	if j == nil {
+		return
+	}
+	model := s.replyModel(body)
+	out := &wire{w: w, stream: body.Get("stream").Bool(), named: true}
 	if out.stream {
-		out.send(`{"type":"message_start","message":{"model":%q,"usage":{"input_tokens":%d,"output_tokens":0}}}`, s.opts.Model, j.prompt)
+		out.send(`{"type":"message_start","message":{"model":%q,"usage":{"input_tokens":%d,"output_tokens":0}}}`, model, j.prompt)
 	}
 	deltas := [3]string{`"thinking_delta","thinking"`, `"text_delta","text"`, `"input_json_delta","partial_json"`}
 	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
@@ -48,7 +66,7 @@ func (s *Server) messages(w http.ResponseWriter, r *http.Request, body gjson.Res
 		out.send(`{"type":"message_stop"}`)
 		return
 	}
-	out.send(`{"type":"message","model":%q,"content":[%s],"stop_reason":%q,"usage":{"input_tokens":%d,"output_tokens":%d}}`, s.opts.Model,
+	out.send(`{"type":"message","model":%q,"content":[%s],"stop_reason":%q,"usage":{"input_tokens":%d,"output_tokens":%d}}`, model,
 		out.parts(`{"type":"thinking","thinking":%q}`, `{"type":"text","text":%q}`, `{"type":"tool_use","name":"f","input":{"q":%q}}`),
 		reason, j.prompt, j.generated())
 }

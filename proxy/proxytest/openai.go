@@ -17,18 +17,18 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, body gjson.Result)
 	if limit.Type != gjson.Number || runtime == record.Ollama {
 		limit = body.Get("max_tokens")
 	}
-	j, out := s.newJob(body, limit), &wire{w: w, stream: body.Get("stream").Bool()}
-	switch strict := runtime == record.VLLM || runtime == record.SGLang; {
-	case runtime == record.VLLM && !out.stream && body.Get("stream_options").IsObject():
-		refuse(w, http.StatusBadRequest, "stream_options needs stream")
+	out := &wire{w: w, stream: body.Get("stream").Bool()}
+	if runtime == record.VLLM && !out.stream && len(body.Get("stream_options").Map()) > 0 {
+		s.refuse(w, http.StatusBadRequest, "Stream options can only be defined when `stream=True`.")
 		return
-	case strict && j.prompt+int(limit.Int()) > s.opts.Context:
-		refuse(w, http.StatusBadRequest, "the prompt and max_tokens exceed the context")
+	}
+	j := s.admit(w, body, limit)
+	if j == nil {
 		return
 	}
 	c := &completion{s: s, plain: !strings.Contains(r.URL.Path, "/chat/")}
 	c.head = fmt.Sprintf(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":%q,"created":1767225600,"model":%q`,
-		pick(c.plain, "text_completion", pick(out.stream, "chat.completion.chunk", "chat.completion")), s.opts.Model)
+		pick(c.plain, "text_completion", pick(out.stream, "chat.completion.chunk", "chat.completion")), s.replyModel(body))
 	if out.stream && !c.plain && runtime != record.Ollama {
 		out.send(`%s,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}`, c.head)
 	}
@@ -42,11 +42,11 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, body gjson.Result)
 	timings := pick(runtime == record.LlamaCpp, ","+timings(j), "")
 	switch {
 	case !out.stream:
-		out.send(`%s,%s%s}`, last, s.usage(j), timings)
+		out.send(`%s,%s%s}`, last, c.usage(j), timings)
 		return
 	case body.Get("stream_options.include_usage").Bool():
 		out.send(`%s}`, last)
-		out.send(`%s,"choices":[],%s%s}`, c.head, s.usage(j), timings)
+		out.send(`%s,"choices":[],%s%s}`, c.head, c.usage(j), timings)
 	default:
 		out.send(`%s%s}`, last, timings)
 	}
@@ -97,23 +97,24 @@ func (s *Server) finishReason(j *job) string {
 	switch {
 	case j.fault == Abort:
 		return "abort"
-	case j.made[toolCall] > 0 && (!j.cut || s.opts.Runtime == record.VLLM):
-		return "tool_calls"
 	case j.cut:
 		return "length"
+	case j.made[toolCall] > 0:
+		return "tool_calls"
 	}
 	return "stop"
 }
 
-func (s *Server) usage(j *job) string {
+func (c *completion) usage(j *job) string {
+	parsed := !c.plain && !c.s.opts.InlineThoughts
 	var reasoning string
-	switch s.opts.Runtime {
-	case record.SGLang:
-		reasoning = fmt.Sprintf(`,"reasoning_tokens":%d`, j.made[thought])
-	case record.VLLM:
+	switch runtime := c.s.opts.Runtime; {
+	case runtime == record.SGLang:
+		// A thought that no parser took out of the text counts as 0.
+		reasoning = fmt.Sprintf(`,"reasoning_tokens":%d`, pick(parsed, j.made[thought], 0))
+	case runtime == record.VLLM && parsed:
 		// The false zero of a reasoning parser that has no counter.
 		reasoning = `,"completion_tokens_details":{"reasoning_tokens":0}`
-	default:
 	}
 	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d%s}`,
 		j.prompt, j.generated(), j.prompt+j.generated(), reasoning)

@@ -25,7 +25,8 @@ func (s *Server) routeProbes() {
 		page("/version", `{"version":%q}`, o.Version)
 	case record.SGLang:
 		models(o.Model, "sglang", fmt.Sprintf(`,"max_model_len":%d`, o.Context))
-		page("/server_info", `{"version":%q,"api_key":%q,"quantization":"fp8","tp_size":1,"max_running_requests":%d,"speculative_algorithm":%s}`,
+		page("/server_info", `{"version":%q,"api_key":%q,"quantization":"fp8","tp_size":1,"max_running_requests":%d,`+
+			`"speculative_algorithm":%s,"stream_response_default_include_usage":false}`,
 			o.Version, o.Key, o.Slots, pick(o.TokensPerChunk > 1, `"EAGLE"`, "null"))
 	case record.LlamaCpp:
 		models(o.Model, "llamacpp", "")
@@ -62,7 +63,7 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 		record.LlamaCpp: {"llamacpp:requests_processing", "llamacpp:requests_deferred", "llamacpp:tokens_predicted_total"},
 	}[s.opts.Runtime]
 	st := s.Stats()
-	fmt.Fprintf(w, "%s %d\n%s %d\n%s %d\n", names[0], st.Running, names[1], st.Waiting, names[2], st.Generated)
+	fmt.Fprintf(w, "%s %d\n%s %d\n%s %d\n", names[0], st.Running, names[1], st.Waiting, names[2], s.published())
 	if s.opts.Runtime == record.VLLM && s.opts.TokensPerChunk > 1 {
 		fmt.Fprintf(w, "vllm:spec_decode_num_draft_tokens_total %d\nvllm:spec_decode_num_accepted_tokens_total %d\n", st.Drafted, st.DraftAccepted)
 	}

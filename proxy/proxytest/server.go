@@ -9,6 +9,8 @@
 //	fault reset       a [Fault], after the scripted tokens
 //
 // Other words are ignored. With ignore_eos the answer runs to the cap.
+//
+// Its vLLM and SGLang follow the real 0.33 and 0.5.23, but take any model name.
 package proxytest
 
 import (
@@ -44,7 +46,8 @@ type Options struct {
 	TokensPerChunk int
 	// InlineThoughts leaves <think> tags in the content.
 	InlineThoughts bool
-	// Key, if set, is required as a bearer token.
+	// Key, if set, is required as a bearer token, except on the pages that the
+	// real server leaves open.
 	Key string
 }
 
@@ -69,6 +72,7 @@ type Server struct {
 
 	mu    sync.Mutex
 	stats Stats
+	ended int // tokens generated for requests that have ended
 }
 
 // Stats are the server's own counters.
@@ -114,15 +118,15 @@ func (s *Server) post(path string, handle func(http.ResponseWriter, *http.Reques
 		if doc := gjson.ParseBytes(body); err == nil && doc.IsObject() {
 			handle(w, r, doc)
 		} else {
-			refuse(w, http.StatusBadRequest, "the body is not a JSON object")
+			s.refuse(w, http.StatusBadRequest, "the body is not a JSON object")
 		}
 	})
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.opts.Key != "" && r.Header.Get("Authorization") != "Bearer "+s.opts.Key {
+	if s.lacksKey(r) {
 		// Some servers echo the key, which tacho must then not keep.
-		refuse(w, http.StatusUnauthorized, "bad key: "+r.Header.Get("Authorization"))
+		s.refuse(w, http.StatusUnauthorized, "bad key: "+r.Header.Get("Authorization"))
 		return
 	}
 	s.mux.ServeHTTP(w, r)
@@ -133,6 +137,21 @@ func (s *Server) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.stats
+}
+
+// published is the server's own count of generated tokens. SGLang adds a request's only when it ends.
+func (s *Server) published() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return pick(s.opts.Runtime == record.SGLang, s.ended, s.stats.Generated)
+}
+
+// replyModel is the model that a reply names. SGLang repeats whatever it was asked for.
+func (s *Server) replyModel(body gjson.Result) string {
+	if s.opts.Runtime == record.SGLang {
+		return cmp.Or(body.Get("model").Str, s.opts.Model)
+	}
+	return s.opts.Model
 }
 
 func (s *Server) update(change func(*Stats)) Stats {

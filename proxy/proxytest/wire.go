@@ -78,12 +78,6 @@ func (o *wire) fail(f Fault) bool {
 	return true
 }
 
-func refuse(w http.ResponseWriter, status int, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, `{"error":{"message":%q,"code":%d}}`, message, status)
-}
-
 func pick[T any](first bool, a, b T) T {
 	if first {
 		return a
