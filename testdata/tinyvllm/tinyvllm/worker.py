@@ -85,7 +85,7 @@ class Worker(WorkerBase):
         return CompilationTimes(language_model=0, encoder=0)
 
     def get_supported_tasks(self) -> tuple[str, ...]:
-        return ("generate",)
+        return ("embed",) if self.model_config.runner_type == "pooling" else ("generate",)
 
     # And these at each step.
 
@@ -98,7 +98,7 @@ class Worker(WorkerBase):
         if not scheduler_output.total_num_scheduled_tokens:
             return EMPTY_MODEL_RUNNER_OUTPUT
         with tinythink.paced(scheduler_output.total_num_scheduled_tokens):
-            self.output = self._generate(scheduler_output)
+            self.output = self._step(scheduler_output)
         return None
 
     def sample_tokens(self, grammar_output: GrammarOutput | None) -> ModelRunnerOutput:
@@ -126,14 +126,16 @@ class Worker(WorkerBase):
             )
 
     def _admit(self, request: NewRequestData) -> None:
+        # A request for an embedding has none.
+        params = request.sampling_params or SamplingParams()
         self.sequences[request.req_id] = Sequence(
             ids=list(request.prompt_token_ids),
             prompt=len(request.prompt_token_ids),
             cached=request.num_computed_tokens,
             computed=request.num_computed_tokens,
             blocks=list(request.block_ids[0]),
-            params=request.sampling_params,
-            random=np.random.default_rng(request.sampling_params.seed),
+            params=params,
+            random=np.random.default_rng(params.seed),
         )
 
     def _advance(self, running: CachedRequestData) -> None:
@@ -146,23 +148,26 @@ class Worker(WorkerBase):
             if new_blocks := running.new_block_ids[index]:
                 sequence.blocks += new_blocks[0]
 
-    def _generate(self, step: SchedulerOutput) -> ModelRunnerOutput:
+    def _step(self, step: SchedulerOutput) -> ModelRunnerOutput:
         names = list(step.num_scheduled_tokens)
         drafts = {name: step.scheduled_spec_decode_tokens.get(name, []) for name in names}
         batch = [
             self.sequences[name].next_chunk(length, drafts[name], self.cache_config.block_size)
             for name, length in step.num_scheduled_tokens.items()
         ]
-        sampled = []
-        for name, states in zip(names, self.model.forward(batch), strict=True):
-            sequence = self.sequences[name]
-            if sequence.computed + len(states) < len(sequence.ids):
-                sampled.append([])  # The prompt is still being read.
-                continue
-            logits = self.model.logits(states[-1 - len(drafts[name]) :])
-            sampled.append(sequence.extend(logits, drafts[name]))
-        return ModelRunnerOutput(
+        output = ModelRunnerOutput(
             req_ids=names,
             req_id_to_index={name: index for index, name in enumerate(names)},
-            sampled_token_ids=sampled,
+            sampled_token_ids=[[] for _ in names],
+            pooler_output=[None for _ in names],
         )
+        for index, (name, states) in enumerate(zip(names, self.model.forward(batch), strict=True)):
+            sequence = self.sequences[name]
+            if sequence.computed + len(states) < len(sequence.ids):
+                continue  # The prompt is still being read.
+            if self.model_config.runner_type == "pooling":
+                output.pooler_output[index] = torch.from_numpy(states[-1] / np.linalg.norm(states[-1]))
+            else:
+                logits = self.model.logits(states[-1 - len(drafts[name]) :])
+                output.sampled_token_ids[index] = sequence.extend(logits, drafts[name])
+        return output
