@@ -154,6 +154,18 @@ func (r *Reply) fillCompletion(rec *record.Request, s *summary, known Known) {
 		rec.CompletionTokens = record.Some(s.answer.estimate() + s.thought.estimate() + s.thoughts*thoughtMarkup)
 		rec.CompletionSource = record.Estimated
 	}
+	// The allowance for a thought's markup can lift the sum past a cap that SGLang is known to keep.
+	if imitatesOllama(rec) && rec.MaxTokens.Known && rec.CompletionSource != record.Reported {
+		rec.CompletionTokens.V = min(rec.CompletionTokens.V, rec.MaxTokens.V)
+	}
+}
+
+// droppedCall reports whether much more was generated than an unanswered reply's thought. SGLang
+// leaves out of an unstreamed reply a tool call that was cut.
+func (r *Reply) droppedCall(rec *record.Request, thought int64) bool {
+	// Tokenizing a text again need not give the tokens that made it.
+	drift := 2*thoughtMarkup + thought/16
+	return rec.Runtime == record.SGLang && !r.streamed && rec.CompletionTokens.V > thought+drift
 }
 
 func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
@@ -170,7 +182,7 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	case reported.V > 0 && reported.V >= known.Thought.V:
 		set(min(reported.V, record.MaxCount), record.Reported)
 	case !r.readAll() || !rec.CompletionTokens.Known:
-	case s.thoughts > 0 && known.Thought.Known && s.answered:
+	case s.thoughts > 0 && known.Thought.Known && (s.answered || r.droppedCall(rec, known.Thought.V)):
 		// The tags are tokens for certain; whether a newline was stripped varies.
 		set(known.Thought.V+2*s.thoughts, record.Tokenized)
 	case s.thoughts > 0 && known.Thought.Known:

@@ -9,6 +9,10 @@ const (
 	// windowSlack is the same for the context window, of which servers reserve
 	// a few tokens.
 	windowSlack = 8
+	// sglangReserve is how far short of its window SGLang ends a reply.
+	sglangReserve = 2
+	// imitationCap is the cap on SGLang's copy of Ollama's API when a request sets none.
+	imitationCap = 2048
 )
 
 // fillTruncation decides whether the reply was cut, and by what.
@@ -29,10 +33,9 @@ func (r *Reply) fillTruncation(rec *record.Request) {
 		return
 	}
 	atCap := rec.MaxTokens.Known && within(rec.CompletionTokens.V, rec.MaxTokens.V*rec.Choices.V, capSlack)
-	// Its streams have no count either, but a line for each token.
 	counted := rec.CompletionSource == record.Reported || imitatesOllama(rec) && rec.CompletionTokens.Known
-	if imitatesOllama(rec) && r.streamed && rec.MaxTokens.Known {
-		atCap = r.lines >= rec.MaxTokens.V
+	if imitatesOllama(rec) {
+		atCap = r.imitationAtCap(rec)
 	}
 	hidden := mayHide && counted && (atCap || stoppedAtWindow(rec))
 	rec.Truncated = record.Some(saidCut || hidden)
@@ -44,6 +47,16 @@ func (r *Reply) fillTruncation(rec *record.Request) {
 // imitatesOllama reports whether the reply is from SGLang's copy of Ollama's API, which always says "stop".
 func imitatesOllama(rec *record.Request) bool {
 	return rec.Runtime == record.SGLang && (rec.API == record.OllamaChat || rec.API == record.OllamaGenerate)
+}
+
+// imitationAtCap reports whether such a reply reached its cap. A stream has no count, but a line for
+// each token, unless the server lags and joins some. Then only the tokenizer can tell.
+func (r *Reply) imitationAtCap(rec *record.Request) bool {
+	limit := rec.MaxTokens.Or(record.Some[int64](imitationCap)).V
+	if r.lines >= limit {
+		return true
+	}
+	return rec.CompletionSource != record.Estimated && rec.CompletionTokens.V >= limit-sglangReserve
 }
 
 // stoppedAtWindow reports whether every choice ended just where the window does.
@@ -88,6 +101,9 @@ func (r *Reply) cause(rec *record.Request) record.Cause {
 		return record.ByUnknown
 	}
 	switch {
+	case rec.Runtime == record.SGLang && exact && windowKnown && prompt.V+length == window.V-sglangReserve:
+		// It accepts a cap that just fills the window, and then stops short of it.
+		return record.ByContext
 	case limit.Known && length+slack >= limit.V && (length <= limit.V+slack || exact && !rec.CapIgnored()):
 		return record.ByRequestCap
 	case windowKnown && within(prompt.V+length, window.V, slack+windowSlack):
