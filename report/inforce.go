@@ -6,13 +6,6 @@ import (
 	"tacho/store/record"
 )
 
-// InForce returns the calibration that speaks for a model at some time, or nil. It
-// reads the facts' calibrations and traits.
-func InForce(facts *record.Facts, model record.Served, at time.Time) *record.Calibration {
-	d := &dataset{opts: &Options{}, facts: facts}
-	return d.inForce(model, d.setupAt(model.Upstream, at), at)
-}
-
 // inForce prefers the calibrations made under the model's name to those of the
 // loaded model that the name leads to in the given setup.
 func (d *dataset) inForce(model record.Served, named setup, at time.Time) *record.Calibration {

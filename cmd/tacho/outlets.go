@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"tacho/cmd/internal/telemetry"
 	"tacho/cmd/internal/weekly"
@@ -51,12 +52,15 @@ func (s *service) newMetrics() *telemetry.Metrics {
 		},
 		Capabilities: func(ctx context.Context, models []record.Served) map[record.Served]float64 {
 			// Without the database, the configured ones still hold.
-			var calibrations []record.Calibration
+			facts := &record.Facts{}
 			if db, err := store.Open(ctx, s.dbPath); err == nil {
 				defer db.Close()
-				calibrations, _ = db.Calibrations(ctx)
+				now := time.Now()
+				if read, err := db.Facts(ctx, record.Span{From: now, To: now}); err == nil {
+					facts = read
+				}
 			}
-			return report.Capabilities(&opts, calibrations, models)
+			return report.CapabilitiesFrom(&opts, facts, models)
 		},
 	})
 }
