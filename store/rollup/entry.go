@@ -1,0 +1,108 @@
+package rollup
+
+import (
+	"math"
+
+	"tacho/internal/interval"
+	"tacho/store/record"
+)
+
+// An entry is what one request adds to a rollup. It is the one place where a
+// request's figures are defined, and where values that cannot be true are dropped.
+type entry struct {
+	kind         record.Kind
+	systemPrompt string
+	// client is from arrival to the end, and server the part that was the server's.
+	client, server interval.Interval
+
+	prompt, cached, completion, reasoning, reasoningChars record.Opt[int64]
+	drafted, accepted, choices, window, concurrency       int64
+
+	latencyMS                                          float64
+	firstTokenMS, totalSpeed, answerSpeed, decodeSpeed record.Opt[float64]
+
+	thoughtTime          int64
+	thoughtTimeEstimated bool
+	// sharing is the mean number of requests in flight during its life.
+	sharing float64
+}
+
+// entryFields are those that newEntry reads.
+func entryFields() []string {
+	return append(record.KindFields(), "ttft_ms", "first_answer_ms", "last_token_ms", "reasoning_chars", "text_chunks",
+		"concurrency", "mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms",
+		"forwarded_ms", "error_kind")
+}
+
+func newEntry(r *record.Request) entry {
+	e := entry{
+		kind:           r.Kind(),
+		systemPrompt:   r.SystemPrompt,
+		client:         interval.Of(r.Span()),
+		server:         interval.Of(r.AtServer()),
+		prompt:         record.Plausible(r.PromptTokens),
+		cached:         record.PartOf(r.CachedTokens, r.PromptTokens),
+		completion:     record.Plausible(r.CompletionTokens),
+		reasoning:      record.PartOf(r.ReasoningTokens, r.CompletionTokens),
+		reasoningChars: record.Plausible(r.ReasoningChars),
+		choices:        max(record.Plausible(r.Choices).V, 1),
+		window:         record.Plausible(r.ContextWindow).V,
+		concurrency:    record.Plausible(r.Concurrency).V,
+		firstTokenMS:   r.FirstTokenMS(),
+	}
+	e.latencyMS = float64(e.client.Length()) / 1000
+	sharing := r.MeanConcurrency.Or(record.Some(float64(e.concurrency)))
+	e.sharing = min(max(sharing.V, 1), record.MaxCount)
+
+	drafted := record.Plausible(r.DraftTokens)
+	if accepted := record.PartOf(r.AcceptedDraftTokens, drafted); drafted.Known && accepted.Known {
+		e.drafted = drafted.V
+		e.accepted = accepted.V
+	}
+	e.setSpeeds(r)
+	e.setThoughtTime(r)
+	return e
+}
+
+// setSpeeds leaves out a speed that would mean nothing: for several choices at once,
+// and for a probe that generates a token or two.
+func (e *entry) setSpeeds(r *record.Request) {
+	if e.completion.Known {
+		e.decodeSpeed = r.DecodeSpeed()
+	}
+	seconds := interval.Seconds(e.server.Length())
+	if e.completion.V == 0 || seconds == 0 || e.kind.Marks.Has(record.SeveralChoices|record.DeliberatelyCapped) {
+		return
+	}
+	e.totalSpeed = record.Some(float64(e.completion.V) / seconds)
+	if e.reasoning.Known {
+		e.answerSpeed = record.Some(float64(e.completion.V-e.reasoning.V) / seconds)
+	}
+}
+
+// setThoughtTime takes the time from a stream's first token to its first answer text.
+// Any other reply's time is shared out by tokens.
+func (e *entry) setThoughtTime(r *record.Request) {
+	if !e.kind.Marks.HasAll(record.Thought | record.Generated) {
+		return
+	}
+	end := r.FirstAnswerMS.Or(r.LastTokenMS)
+	seen := e.firstTokenMS.Known && !r.ReasoningChars.Is(0)
+	if seen && end.Known && end.V >= r.TTFTMS.V && end.V <= r.LatencyMS.V {
+		e.thoughtTime = int64((end.V - r.TTFTMS.V) * 1000)
+		return
+	}
+	e.thoughtTime = int64(float64(e.server.Length()) * float64(e.reasoning.V) / float64(e.completion.V))
+	e.thoughtTimeEstimated = true
+}
+
+// uncached is all of the prompt where the reply does not say.
+func (e *entry) uncached() int64 { return max(e.prompt.V-e.cached.V, 0) }
+
+// roughSharing has two digits, which keeps its histograms small.
+func (e *entry) roughSharing() float64 {
+	if e.sharing < 10 {
+		return math.Round(e.sharing*10) / 10
+	}
+	return math.Round(e.sharing)
+}

@@ -1,0 +1,228 @@
+package rollup
+
+import (
+	"cmp"
+	"slices"
+
+	"tacho/internal/interval"
+	"tacho/store/record"
+)
+
+// A Load is what one upstream did during one slot, or a part of one. A request
+// across its edges is shared out by time.
+type Load struct {
+	Upstream string
+	Span     interval.Interval
+	// Levels are the microseconds at each number of requests in flight, but for 0.
+	Levels Levels
+	Models []ModelLoad
+
+	// These are whole requests' completion tokens, to set against the server's counters:
+	// of those in flight at the start, and of those that began and ended in each Tick.
+	Entering     int64
+	Begun, Ended []int64
+	// Testing had a test in flight. Uncounted is when the server's counters may hold
+	// tokens that no record has.
+	Testing, Uncounted interval.Set
+
+	Boards []Board
+	// SampledTokens were generated while a GPU was being sampled.
+	SampledTokens float64
+}
+
+// Tick is the step of a load's tokens, in microseconds.
+const Tick = int64(record.SampleEvery / 1000)
+
+// A ModelLoad is one served model's part of a [Load]. It covers requests that generated.
+type ModelLoad struct {
+	Model  string
+	Tokens float64
+	// Uncached are prompt tokens that were read. Silent are those whose replies do not say.
+	Uncached, Silent float64
+	// Levels leave out tests, and Peak does not.
+	Levels Levels
+	Peak   int
+}
+
+// Levels are microseconds, by the number of requests in flight.
+type Levels []int64
+
+// Merge adds other to l.
+func (l *Levels) Merge(other Levels) {
+	for level, spent := range other {
+		l.add(level, spent)
+	}
+}
+
+func (l *Levels) add(level int, spent int64) {
+	if spent <= 0 {
+		return
+	}
+	if missing := level + 1 - len(*l); missing > 0 {
+		*l = append(*l, make(Levels, missing)...)
+	}
+	(*l)[level] += spent
+}
+
+// Above is the time with more than that many in flight.
+func (l Levels) Above(level int) (spent int64) {
+	for _, more := range l[min(level+1, len(l)):] {
+		spent += more
+	}
+	return spent
+}
+
+// A flight is a request's time at the server. An hour's may be held at once, so it is small.
+type flight struct {
+	interval.Interval
+	model                string
+	completion, uncached int32
+	marks                record.Marks
+}
+
+func newFlight(e *entry) flight {
+	return flight{
+		Interval:   e.server,
+		model:      e.kind.Served,
+		completion: int32(e.completion.V),
+		uncached:   int32(e.uncached()),
+		marks:      e.kind.Marks,
+	}
+}
+
+// lasting gives a request that took no time a moment, for its tokens to fall in.
+func (f *flight) lasting() interval.Interval {
+	return interval.Interval{From: f.From, To: max(f.To, f.From+1)}
+}
+
+// shareIn is the share of its time that lies in set.
+func (f *flight) shareIn(set interval.Set) float64 {
+	return float64(set.Overlap(f.lasting())) / float64(f.lasting().Length())
+}
+
+// newLoad returns nil if nothing happened in span. flights are in order of start, and may
+// lie outside it.
+func newLoad(upstream string, span interval.Interval, flights []flight, samples []record.GPUSample) *Load {
+	l := &Load{Upstream: upstream, Span: span}
+	var inside []*flight
+	var busy interval.Set
+	for i := range flights {
+		f := &flights[i]
+		if f.marks.Uncounted() && f.Length() > 0 {
+			// A server takes a moment to stop a request and count its tokens.
+			lingering := interval.Interval{From: f.From, To: f.To + Afterglow.Microseconds()}
+			l.Uncounted = l.Uncounted.Extend(lingering.Within(span))
+		}
+		if f.lasting().Within(span).Length() == 0 {
+			continue
+		}
+		inside = append(inside, f)
+		busy = busy.Extend(f.Within(span))
+		if f.marks.Has(record.Test) {
+			l.Testing = l.Testing.Extend(f.Within(span))
+		}
+	}
+	sampled := l.setBoards(samples, busy)
+	if len(inside)+len(l.Boards)+len(l.Uncounted) == 0 {
+		return nil
+	}
+	l.Levels = levelsOf(inside, span)
+	l.setTokens(inside, sampled)
+	l.setModels(inside)
+	return l
+}
+
+func (l *Load) setTokens(flights []*flight, sampled interval.Set) {
+	first := interval.Floor(l.Span.From, Tick)
+	l.Begun = make([]int64, (l.Span.To-1-first)/Tick+1)
+	l.Ended = make([]int64, len(l.Begun))
+	for _, f := range flights {
+		tokens := int64(f.completion)
+		if f.From < l.Span.From {
+			l.Entering += tokens
+		} else {
+			l.Begun[(f.From-first)/Tick] += tokens
+		}
+		if last := f.lasting().To - 1; last < l.Span.To {
+			l.Ended[(last-first)/Tick] += tokens
+		}
+		if len(sampled) > 0 {
+			l.SampledTokens += float64(tokens) * f.shareIn(sampled)
+		}
+	}
+}
+
+// maxModels is how many are told apart in one slot.
+const maxModels = 200
+
+func (l *Load) setModels(flights []*flight) {
+	var byModel table[string, []*flight]
+	var names []string
+	for _, f := range flights {
+		if f.completion == 0 {
+			continue
+		}
+		name := f.model
+		if len(names) >= maxModels && byModel.index[name] == nil {
+			name = record.Others
+		}
+		group := byModel.get(name, func() *[]*flight {
+			names = append(names, name)
+			return new([]*flight)
+		})
+		*group = append(*group, f)
+	}
+	for i, group := range byModel.rows {
+		l.Models = append(l.Models, newModelLoad(names[i], *group, l.Span))
+	}
+}
+
+func newModelLoad(name string, flights []*flight, span interval.Interval) ModelLoad {
+	m := ModelLoad{Model: name, Levels: levelsOf(flights, span)}
+	m.Peak = max(len(m.Levels)-1, 0)
+	for _, f := range flights {
+		share := f.shareIn(interval.Set{span})
+		m.Tokens += share * float64(f.completion)
+		if f.marks.Has(record.CachedKnown) {
+			m.Uncached += share * float64(f.uncached)
+		} else {
+			m.Silent += share * float64(f.uncached)
+		}
+	}
+	isTest := func(f *flight) bool { return f.marks.Has(record.Test) }
+	if slices.ContainsFunc(flights, isTest) {
+		m.Levels = levelsOf(slices.DeleteFunc(flights, isTest), span)
+	}
+	return m
+}
+
+// levelsOf takes flights in order of start.
+func levelsOf(flights []*flight, span interval.Interval) Levels {
+	ends := make([]int64, len(flights))
+	for i, f := range flights {
+		ends[i] = f.To
+	}
+	slices.Sort(ends)
+	var levels Levels
+	var last int64
+	for started, ended := 0, 0; ended < len(ends); {
+		level := started - ended
+		// On a tie the end comes first, so that back-to-back requests read 1.
+		now := ends[ended]
+		if started < len(flights) && flights[started].From < now {
+			now = flights[started].From
+			started++
+		} else {
+			ended++
+		}
+		if level > 0 {
+			levels.add(level, interval.Interval{From: last, To: now}.Within(span).Length())
+		}
+		last = now
+	}
+	return levels
+}
+
+func sortByStart(flights []flight) {
+	slices.SortStableFunc(flights, func(a, b flight) int { return cmp.Compare(a.From, b.From) })
+}
