@@ -27,7 +27,7 @@ func OpenExisting(ctx context.Context, path string) (*DB, error) {
 	if file.Size() == 0 {
 		return nil, notReady
 	}
-	db := connect(path, url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(1000)"}})
+	db := connect(path, url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {"busy_timeout(1000)"}})
 	version, err := db.version(ctx)
 	if err == nil && version < len(migrations()) {
 		err = notReady

@@ -12,15 +12,21 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"tacho/store/rollup"
 )
 
 // A DB is an open database.
 type DB struct {
 	sql  *sql.DB
 	path string
+
+	codecOnce   sync.Once
+	rollupCodec *rollup.Codec
 }
 
 // Create opens a database for writing, and creates or migrates it as needed.
@@ -51,6 +57,9 @@ func create(ctx context.Context, path string, patience time.Duration, hashKey []
 	db.sql.SetMaxOpenConns(1)
 	if err = db.useWAL(ctx, patience); err == nil && version < len(migrations()) {
 		err = db.migrate(ctx, migrations(), hashKey)
+	}
+	if err == nil {
+		err = db.mendRollups(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(db.explain(err), db.Close())

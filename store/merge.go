@@ -130,9 +130,18 @@ func (s *Set) FirstSeen(ctx context.Context, key record.Sighting) (first time.Ti
 
 // Facts is [DB.Facts].
 func (s *Set) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
+	return s.joinFacts(func(db *DB) (*record.Facts, error) { return db.Facts(ctx, span) })
+}
+
+// Background is [DB.Background].
+func (s *Set) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
+	return s.joinFacts(func(db *DB) (*record.Facts, error) { return db.Background(ctx, span) })
+}
+
+func (s *Set) joinFacts(read func(*DB) (*record.Facts, error)) (*record.Facts, error) {
 	all := &record.Facts{}
 	for _, m := range s.members {
-		f, err := m.Facts(ctx, span)
+		f, err := read(m.DB)
 		if err != nil || len(s.members) == 1 {
 			return f, err
 		}

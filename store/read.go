@@ -33,16 +33,26 @@ func (db *DB) Request(ctx context.Context, id string) (found *record.Request, er
 
 // Facts returns what is known about span besides its requests.
 func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
-	from, to := span.From.UnixMicro(), span.To.UnixMicro()
-	var f record.Facts
+	f, err := db.Background(ctx, span)
+	if err != nil {
+		return nil, err
+	}
 	var longestMS float64
-	err := db.sql.QueryRowContext(ctx, `SELECT
+	err = db.sql.QueryRowContext(ctx, `SELECT
 		(SELECT count(*) FROM requests WHERE started_at >= ? AND started_at < ?),
-		(SELECT coalesce(max(latency_ms), 60000) FROM requests WHERE latency_ms > 60000)`, from, to).Scan(&f.Requests, &longestMS)
+		(SELECT coalesce(max(latency_ms), 60000) FROM requests WHERE latency_ms > 60000)`,
+		span.From.UnixMicro(), span.To.UnixMicro()).Scan(&f.Requests, &longestMS)
 	if err != nil {
 		return nil, db.explain(err)
 	}
 	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
+	return f, nil
+}
+
+// Background is Facts without Requests and Lookback, which cost a pass over the requests.
+func (db *DB) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
+	from, to := span.From.UnixMicro(), span.To.UnixMicro()
+	var f record.Facts
 	for _, read := range []func() error{
 		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
 		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
