@@ -1,11 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
 	"tacho/report/unit"
 	"tacho/store/record"
 )
@@ -33,9 +33,6 @@ type Calibration struct {
 	Warnings    []string `json:"warnings"`
 	// Stale says why it no longer describes the server. It is empty if it does.
 	Stale string `json:"stale,omitempty"`
-
-	raw  *record.Calibration
-	peak record.Level
 }
 
 // A Point is a [record.Level], rounded.
@@ -53,35 +50,38 @@ type Point struct {
 	PowerW       Figure `json:"power_w"`
 }
 
-// mostOfPeak is the share of the peak that makes a knee.
-const mostOfPeak = 0.9
-
 // NewCalibration describes a calibration that has a level. launchPrice is in
 // dollars, or 0.
 func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
-	c := &Calibration{Upstream: raw.Upstream, Model: raw.Model, At: raw.Span.From.UTC(), InputTokens: raw.InputTokens,
-		OutputTokens: raw.OutputTokens, StillRising: raw.Rising(), Unfinished: raw.Unfinished,
-		Warnings: append([]string{}, raw.Warnings...), raw: raw, peak: peakOf(raw)}
-	c.CapabilityTokS = figure(c.peak.TotalTokS)
+	c := &Calibration{
+		Upstream:       raw.Upstream,
+		Model:          raw.Model,
+		At:             raw.Span.From.UTC(),
+		InputTokens:    raw.InputTokens,
+		OutputTokens:   raw.OutputTokens,
+		CapabilityTokS: figure.Of(summary.PeakOf(raw).TotalTokS),
+		Knee:           summary.KneeOf(raw),
+		StillRising:    raw.Rising(),
+		Unfinished:     raw.Unfinished,
+		Levels:         listOf(raw.Levels, newPoint),
+		Warnings:       append([]string{}, raw.Warnings...),
+	}
 	for _, l := range raw.Levels {
-		c.Levels = append(c.Levels, Point{l.Concurrency, l.Runs, l.FailedRuns, figure(l.TotalTokS), figure(l.MinTotalTokS), figure(l.MaxTotalTokS),
-			figure(l.RequestTokS), rounded(l.DecodeTokS), rounded(l.FirstTokenMS), rounded(l.PrefillTokS), rounded(l.PowerW)})
-		if c.Knee == 0 && l.TotalTokS >= mostOfPeak*c.peak.TotalTokS {
-			c.Knee = l.Concurrency
-		}
 		if l.Noisy() {
 			c.Noisy = true
 			c.Warnings = append(c.Warnings, fmt.Sprintf(
-				"At concurrency %d the runs were noisy, from %s to %s. Stop other load on the machine, or raise --runs.",
-				l.Concurrency, unit.Number(figure(l.MinTotalTokS), ""), unit.Number(figure(l.MaxTotalTokS), "tok/s")))
+				"At concurrency %d the runs were noisy, from %s. Stop other load on the machine, or raise --runs.",
+				l.Concurrency, spreadOf(l)))
 		}
 		if l.FailedRuns > 0 {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("At concurrency %d a failed request spoilt %s, left out and repeated.",
+			c.Warnings = append(c.Warnings, fmt.Sprintf(
+				"At concurrency %d a failed request spoilt %s, left out and repeated.",
 				l.Concurrency, unit.Of(int64(l.FailedRuns), "run")))
 		}
 	}
 	if alone := raw.Levels[0]; alone.Concurrency == 1 && alone.DecodeTokS.Known {
-		c.TokPerW, c.TokPer1kUSD = figure(alone.DecodeTokS.V/alone.PowerW.V), figure(alone.DecodeTokS.V/launchPrice*1000)
+		c.TokPerW = figure.Round(summary.Ratio(alone.DecodeTokS.V, alone.PowerW.V))
+		c.TokPer1kUSD = figure.Round(summary.Ratio(alone.DecodeTokS.V, launchPrice/1000))
 	}
 	if c.StillRising {
 		c.Warnings = append(c.Warnings, "Throughput was still rising at the last level, so the peak may be higher.")
@@ -89,53 +89,23 @@ func NewCalibration(raw *record.Calibration, launchPrice float64) *Calibration {
 	return c
 }
 
-func peakOf(c *record.Calibration) record.Level {
-	return slices.MaxFunc(c.Levels, func(a, b record.Level) int { return cmp.Compare(a.TotalTokS, b.TotalTokS) })
+func newPoint(l record.Level) Point {
+	return Point{
+		Concurrency:  l.Concurrency,
+		Runs:         l.Runs,
+		FailedRuns:   l.FailedRuns,
+		TotalTokS:    figure.Of(l.TotalTokS),
+		MinTotalTokS: figure.Of(l.MinTotalTokS),
+		MaxTotalTokS: figure.Of(l.MaxTotalTokS),
+		RequestTokS:  figure.Of(l.RequestTokS),
+		DecodeTokS:   figure.Round(l.DecodeTokS),
+		FirstTokenMS: figure.Round(l.FirstTokenMS),
+		PrefillTokS:  figure.Round(l.PrefillTokS),
+		PowerW:       figure.Round(l.PowerW),
+	}
 }
 
-// Real traffic beats a calibration when it is this much faster. Less can come
-// from shorter prompts alone.
-const (
-	beatenTotal  = 1.1
-	beatenDecode = 1.5
-)
-
-// staleness says why c no longer describes the server, if so.
-func (d *dataset) staleness(c *Calibration, m *machine, samples []*sample) string {
-	then, now := d.setupAt(m.name, c.raw.Span.To), m.setup
-	if c.raw.Span.To.After(d.span.To) {
-		then, now = now, then
-	}
-	if changes := then.differences(now, c.Model); len(changes) > 0 {
-		return fmt.Sprintf("%s changed from %s to %s", changes[0].Key, changes[0].From, changes[0].To)
-	}
-	since := where(samples, func(s *sample) bool { return s.start > c.raw.Span.To.UnixMicro() })
-	if best := bestWindow(since, m.observed.length()); best > beatenTotal*c.peak.TotalTokS {
-		return fmt.Sprintf("real traffic reached %s", unit.Number(figure(best), "tok/s"))
-	}
-	// Light traffic never nears the peak, but single requests show a faster server.
-	recent := medianOf(since[max(len(since)-10*minAnswers, 0):], decodeSpeedOf)
-	if alone := c.raw.Levels[0]; alone.Concurrency == 1 && alone.DecodeTokS.Known && recent.N >= minAnswers && recent.Median.V > beatenDecode*alone.DecodeTokS.V {
-		return fmt.Sprintf("real requests decode at %s, not %s", unit.Number(recent.Median, "tok/s"), unit.Number(rounded(alone.DecodeTokS), ""))
-	}
-	return ""
-}
-
-// A cost is the server time that one token takes, in seconds.
-type cost struct{ prompt, output float64 }
-
-// costOf splits a level's time between prefill and decode. Queueing makes
-// prefill look slow at high levels, so the best speed up to there is used.
-func (c *Calibration) costOf(level record.Level) cost {
-	var prefill float64
-	for _, l := range c.raw.Levels {
-		if l.Concurrency <= level.Concurrency {
-			prefill = max(prefill, l.PrefillTokS.V)
-		}
-	}
-	whole := 1 / level.TotalTokS
-	if output := whole - level.InputTokens/level.OutputTokens/prefill; output > 0 {
-		return cost{1 / prefill, output}
-	}
-	return cost{0, whole}
+// spreadOf words the slowest and the fastest of a level's runs.
+func spreadOf(l record.Level) string {
+	return unit.Number(figure.Of(l.MinTotalTokS), "") + " to " + unit.Number(figure.Of(l.MaxTotalTokS), "tok/s")
 }

@@ -1,6 +1,10 @@
 package report
 
-import "tacho/store/record"
+import (
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+)
 
 // A CutRate is how many finished generations were cut.
 type CutRate struct {
@@ -27,45 +31,24 @@ type Capped struct {
 	} `json:"deliberate"`
 }
 
-func capped(samples []*sample) Capped {
-	var c Capped
-	c.CutRate, c.Rate = cutRate(where(samples, func(s *sample) bool { return !s.deliberate() }))
-	deliberate, _ := cutRate(where(samples, (*sample).deliberate))
-	c.Deliberate.Answers, c.Deliberate.Capped = deliberate.Answers, deliberate.Capped
+func newCapped(requests summary.Set) Capped {
+	cuts := requests.Without(record.DeliberatelyCapped).Cuts()
+	deliberate := requests.With(record.DeliberatelyCapped).Cuts()
+	c := Capped{CutRate: newCutRate(cuts), Rate: figure.Share(cuts.Rate())}
+	c.Deliberate.Answers = deliberate.Answers
+	c.Deliberate.Capped = deliberate.Cut
 	return c
 }
 
-func cutRate(samples []*sample) (CutRate, Figure) {
-	c := CutRate{ByCause: map[record.Cause]int64{record.ByRequestCap: 0, record.ByContext: 0, record.ByServerLimit: 0, record.ByUnknown: 0}}
-	for _, s := range samples {
-		if s.is(finished) {
-			c.Answers++
-		}
-		if s.is(clientLeft) {
-			c.ClientLeft++
-		}
-		if s.is(cut) {
-			c.Capped++
-			c.ByCause[s.cause()]++
-		}
-		if s.is(cut) && s.is(noAnswer) {
-			c.BeforeAnswer++
-		}
+func newCutRate(cuts summary.Cuts) CutRate {
+	low, high := summary.Wilson(cuts.Cut, cuts.Answers)
+	return CutRate{
+		Answers:      cuts.Answers,
+		Capped:       cuts.Cut,
+		RateLow:      figure.Share(low),
+		RateHigh:     figure.Share(high),
+		ByCause:      cuts.ByCause,
+		BeforeAnswer: cuts.BeforeAnswer,
+		ClientLeft:   cuts.Abandoned,
 	}
-	low, high := wilson(c.Capped, c.Answers)
-	c.RateLow, c.RateHigh = share(low, 1), share(high, 1)
-	return c, share(c.Capped, c.Answers)
-}
-
-// cause is what cut s.
-func (s *sample) cause() record.Cause {
-	switch {
-	case s.is(byCap):
-		return record.ByRequestCap
-	case s.is(byContext):
-		return record.ByContext
-	case s.is(byServer):
-		return record.ByServerLimit
-	}
-	return record.ByUnknown
 }

@@ -3,39 +3,37 @@ package report
 import (
 	"cmp"
 	"slices"
-	"sort"
 
+	"tacho/report/internal/summary"
 	"tacho/store/record"
 )
 
 // What is here is worked out only when a page of the web UI asks for it.
 
+// Query is the preset's requests, in the report's period and filter.
+func (p *Preset) Query() record.Query { return p.from.Query() }
+
 // Holds reports whether r is one of the preset's requests.
 func (p *Preset) Holds(r *record.Request) bool {
-	during, d := toInterval(r.Span()), p.from
-	first := sort.Search(len(p.samples), func(i int) bool { return p.samples[i].start >= during.from })
-	for _, s := range p.samples[first:] {
-		if s.start > during.from {
-			break
-		}
-		if s.end == during.to && s.limit == toCount(r.MaxTokens) && d.labels.text(s.preset) == r.Preset &&
-			d.models.text(s.served) == r.AnsweringModel() && d.clients.text(s.client) == d.opts.Rules.Name(r) {
-			return true
-		}
-	}
-	return false
+	q := p.Query()
+	return q.Matches(r)
 }
 
 // ThinkingOf covers every preset of p's name and model, as those that differ in
 // their thinking setting are apart.
 func (r *Report) ThinkingOf(p *Preset) *Thinking {
-	var samples []*sample
+	var requests summary.Set
 	for _, other := range r.Presets {
 		if other.Name == p.Name && other.Model == p.Model && other.Upstream == p.Upstream {
-			samples = append(samples, other.samples...)
+			requests = append(requests, other.from.Settings.Requests...)
 		}
 	}
-	return new(thinking(samples))
+	return new(newThinking(requests))
+}
+
+// answers are those that have one length.
+func (p *Preset) answers() summary.Set {
+	return p.from.Settings.Requests.With(record.Finished | record.CompletionKnown).Without(record.SeveralChoices)
 }
 
 // An Answer is one answer's length beside its prompt's.
@@ -46,11 +44,19 @@ type Answer struct {
 
 // Scatter returns up to 1,000 answers, taken evenly over the period, by prompt length.
 func (p *Preset) Scatter() (answers []Answer) {
-	known := where(p.samples, func(s *sample) bool {
-		return s.is(finished) && s.completion.known() && s.prompt.known() && !s.is(isMulti)
-	})
-	for i := 0; i < len(known); i += len(known)/1000 + 1 {
-		answers = append(answers, Answer{int64(known[i].prompt), int64(known[i].completion), known[i].is(cut)})
+	const most = 1000
+	known := p.answers().With(record.PromptKnown)
+	every := known.Count()/(most-2) + 1
+	for _, side := range []summary.Set{known.Without(record.Cut), known.With(record.Cut)} {
+		var due int64
+		for _, point := range side.Points().ByTime() {
+			if due <= 0 {
+				due += every
+				answer := Answer{Prompt: point.Prompt.V, Completion: point.Completion.V, Cut: side.Any(record.Cut)}
+				answers = append(answers, answer)
+			}
+			due -= point.Weight
+		}
 	}
 	slices.SortStableFunc(answers, func(a, b Answer) int { return cmp.Compare(a.Prompt, b.Prompt) })
 	return answers
@@ -61,7 +67,7 @@ func (p *Preset) Scatter() (answers []Answer) {
 func (u *Utilization) BusyUpTo(levels []int) []Figure {
 	times := make([]int64, len(levels))
 	var busy int64
-	for level, spent := range u.levelTimes[1:] {
+	for level, spent := range u.machine.Levels[1:] {
 		i, _ := slices.BinarySearch(levels, level+1)
 		times[min(i, len(levels)-1)] += spent
 		busy += spent
@@ -82,21 +88,21 @@ type Histogram struct {
 // Histogram reaches to the longest answer, and to the caps if they are near.
 func (p *Preset) Histogram() Histogram {
 	const bins = 80
-	answers := where(p.samples, func(s *sample) bool { return s.is(finished) && s.completion.known() && !s.is(isMulti) })
-	longest := seriesOf(answers, completionOf).tokens(100).V
+	answers := p.answers()
+	longest := answers.Lengths().Tokens(100).V
 	reach := longest
 	for _, limit := range []int64{p.MaxTokens.V, p.SuggestedMaxTokens.V} {
-		if limit <= 2*capFactor*longest {
+		if limit <= 2*summary.CapFactor*longest {
 			reach = max(reach, limit)
 		}
 	}
-	h := Histogram{Width: reach/bins + 1, Whole: make([]int64, bins+2), Cut: make([]int64, bins+2)}
-	for _, s := range answers {
-		if bin := int64(s.completion) / h.Width; s.is(cut) {
-			h.Cut[bin]++
-		} else {
-			h.Whole[bin]++
+	width := reach/bins + 1
+	count := func(set summary.Set) []int64 {
+		counts := make([]int64, bins+2)
+		for tokens, n := range set.Lengths().All() {
+			counts[int64(tokens)/width] += n
 		}
+		return counts
 	}
-	return h
+	return Histogram{Width: width, Whole: count(answers.Without(record.Cut)), Cut: count(answers.With(record.Cut))}
 }

@@ -1,11 +1,16 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"tacho/internal/interval"
+	"tacho/report/internal/summary"
 	"tacho/report/unit"
+	"tacho/store/record"
+	"tacho/store/rollup"
 )
 
 // A Gap is something that the report could not measure.
@@ -26,74 +31,94 @@ func (g *gaps) add(when bool, kind, format string, args ...any) {
 	}
 }
 
-func (d *dataset) gaps(r *Report) []Gap {
+func newGaps(s *summary.Summary, r *Report) []Gap {
 	var g gaps
-	g.add(r.Totals.LostRecords > 0, "lost_records", "%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
+	g.addUnmatched(s)
+	g.add(r.Totals.LostRecords > 0, "lost_records",
+		"%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
 		unit.Of(r.Totals.LostRecords, "request"))
 	for i := range r.Utilization {
-		u := &r.Utilization[i]
-		d.machineGaps(&g, u, r.On(u.Upstream))
-		bounded := func(w WhatIf) bool { return w.Upstream == u.Upstream && w.SpeedupIsLowerBound }
-		if u.RealByPhaseIsUpperBound || slices.ContainsFunc(r.WhatIf, bounded) {
-			g.add(true, "cached_tokens", "Cached prompt tokens%s. Prompts are priced in full, so the utilization "+
-				"with prompts may be too high and the gain from batching too low. %s", r.On(u.Upstream), d.cacheAdvice(u.machine))
-		}
+		g.addMachine(s, &r.Utilization[i])
 	}
 	for _, e := range r.Environment {
-		var keys []string
-		for _, key := range e.Missing {
-			keys = append(keys, string(key))
-		}
-		gap := Gap{"environment", fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
-			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", r.On(e.Upstream), strings.Join(keys, ", "))}
+		keys := listOf(e.Missing, func(key record.TraitKey) string { return string(key) })
+		message := fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
+			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", r.On(e.Upstream), strings.Join(keys, ", "))
+		gap := Gap{Kind: "environment", Message: message}
 		if len(keys) > 0 && !slices.Contains(g, gap) {
 			g = append(g, gap)
 		}
 	}
-	d.countGaps(&g, r)
+	g.addCounts(s.Requests, r.Totals.EstimatedShare)
+	g.addMerged(s)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
 	return g
 }
 
-func (d *dataset) machineGaps(g *gaps, u *Utilization, on string) {
-	if len(u.machine.samples) == 0 && u.ObservedS == 0 {
-		efficiencyGaps(g, u, on)
+func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
+	m := u.machine
+	on := s.On(m.Name)
+	if !m.HadRequests() && u.ObservedS == 0 {
+		g.addEfficiency(u, on)
 		return
 	}
-	down := d.span.Duration().Seconds() - u.ObservedS - u.machine.calibrating.clip(toInterval(d.span)).seconds()
-	g.add(down >= minDowntime, "downtime", "%s of the period%s, when tacho was not running. That is not counted as idle time.",
-		unit.Duration(down), on)
-	var unrated []string
-	for _, use := range u.Models {
-		if use.Source == "" || use.Source == SourceObserved {
-			unrated = append(unrated, use.Model)
-		} else if c := use.Calibration; use.Source == SourceCalibrated {
-			g.add(c.Stale != "", "stale_calibration", "Today's capability of %s%s. Its calibration is stale: %s. Run `tacho calibrate` again.", use.Model, on, c.Stale)
-		}
+	period := interval.Of(s.Filter.Span)
+	down := interval.Seconds(period.Length()-m.Calibrating.Overlap(period)) - u.ObservedS
+	g.add(down >= minDowntime, "downtime",
+		"%s of the period%s, when tacho was not running. That is not counted as idle time.", unit.Duration(down), on)
+	g.addCapabilities(m, on)
+	g.addGPUs(u, on)
+	g.add(!u.ServerTokens.Known, "bypass",
+		"Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
+
+	bounded := func(w *summary.WhatIf) bool { return w.Upstream == m.Name && w.SpeedupIsLowerBound }
+	if u.RealByPhaseIsUpperBound || slices.ContainsFunc(s.WhatIfs, bounded) {
+		g.add(true, "cached_tokens", "Cached prompt tokens%s. Prompts are priced in full, so the utilization "+
+			"with prompts may be too high and the gain from batching too low. %s", on, m.CacheAdvice())
 	}
-	g.add(len(unrated) > 0, "calibration", "The capability of %s%s. Run `tacho calibrate`, or give --capability.", listOf(unrated), on)
-	for _, use := range u.Models {
-		if use.Source == SourceCalibrated && use.Calibration.peak.Noisy() {
-			peak := &use.Calibration.peak
-			g.add(true, "noisy_calibration", "A steady capability of %s%s. Its calibration is noisy: "+
-				"the runs gave %s to %s. Run `tacho calibrate` again on a quiet machine.", use.Model, on,
-				unit.Number(figure(peak.MinTotalTokS), ""), unit.Number(figure(peak.MaxTotalTokS), "tok/s"))
-		}
-	}
-	switch missed := u.ObservedS - u.GPUObservedS; {
-	case u.GPUs == 0:
-		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes an NVIDIA driver on the machine of `tacho serve`, "+
-			"or dcgm_url; with several upstreams, also the gpus setting.", on)
-	case missed >= minDowntime && missed > u.ObservedS/50:
-		g.add(true, "gpu", "A GPU%s for %s of the observed time. Its energy in that time is left out.", on, unit.Duration(missed))
-	}
-	g.add(u.GPUs > 0 && !u.GPUUtil.Known, "gpu", "The driver's utilization%s, which this GPU does not give.", on)
-	g.add(u.GPUs > 0 && !u.AvgPowerW.Known, "gpu", "Power and energy%s, which a GPU does not give.", on)
-	g.add(!u.ServerTokens.Known, "bypass", "Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
 }
 
-// efficiencyGaps are those of an upstream that was only calibrated.
-func efficiencyGaps(g *gaps, u *Utilization, on string) {
+func (g *gaps) addCapabilities(m *summary.Machine, on string) {
+	var unrated []string
+	var calibrated []*summary.Model
+	for _, model := range m.Models {
+		switch model.Source {
+		case summary.FromCalibration:
+			calibrated = append(calibrated, model)
+		case summary.FromSettings:
+		default:
+			unrated = append(unrated, model.Name)
+		}
+	}
+	for _, model := range calibrated {
+		stale := staleness(model)
+		g.add(stale != "", "stale_calibration",
+			"Today's capability of %s%s. Its calibration is stale: %s. Run `tacho calibrate` again.", model.Name, on, stale)
+	}
+	g.add(len(unrated) > 0, "calibration",
+		"The capability of %s%s. Run `tacho calibrate`, or give --capability.", someOf(unrated, unnamedModel), on)
+	for _, model := range calibrated {
+		peak := summary.PeakOf(model.Calibration)
+		g.add(peak.Noisy(), "noisy_calibration", "A steady capability of %s%s. Its calibration is noisy: "+
+			"the runs gave %s. Run `tacho calibrate` again on a quiet machine.", model.Name, on, spreadOf(peak))
+	}
+}
+
+func (g *gaps) addGPUs(u *Utilization, on string) {
+	if u.GPUs == 0 {
+		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes an NVIDIA driver on the machine "+
+			"of `tacho serve`, or dcgm_url; with several upstreams, also the gpus setting.", on)
+		return
+	}
+	missed := u.ObservedS - u.GPUObservedS
+	g.add(missed >= minDowntime && missed > u.ObservedS/50, "gpu",
+		"A GPU%s for %s of the observed time. Its energy in that time is left out.", on, unit.Duration(missed))
+	g.add(!u.GPUUtil.Known, "gpu", "The driver's utilization%s, which this GPU does not give.", on)
+	g.add(!u.AvgPowerW.Known, "gpu", "Power and energy%s, which a GPU does not give.", on)
+}
+
+// addEfficiency adds the gaps of an upstream that was only calibrated.
+func (g *gaps) addEfficiency(u *Utilization, on string) {
 	var unpowered, unpriced []string
 	for _, use := range u.Models {
 		if c := use.Calibration; c != nil && !c.TokPerW.Known {
@@ -104,53 +129,71 @@ func efficiencyGaps(g *gaps, u *Utilization, on string) {
 		}
 	}
 	g.add(len(unpowered) > 0, "efficiency", "tok/s per W of %s%s. That takes a calibration at concurrency 1, "+
-		"with an NVIDIA driver or dcgm_url.", listOf(unpowered), on)
+		"with an NVIDIA driver or dcgm_url.", someOf(unpowered, unnamedModel), on)
 	g.add(len(unpriced) > 0, "efficiency", "tok/s per $1k of %s%s. That takes a calibration at concurrency 1, "+
-		"and the launch_price setting.", listOf(unpriced), on)
+		"and the launch_price setting.", someOf(unpriced, unnamedModel), on)
 }
 
-func (d *dataset) countGaps(g *gaps, r *Report) {
-	missing := func(unknown func(*sample) bool) int64 {
-		return countIf(d.selected, func(s *sample) bool { return !s.is(failed|isEmbedding) && unknown(s) })
+func (g *gaps) addCounts(all summary.Set, estimatedShare Figure) {
+	add := func(set summary.Set, kind, format string) {
+		g.add(len(set) > 0, kind, format, unit.Of(set.Count(), "request"))
 	}
-	n := countIf(d.selected, having(estimatedTotal))
-	g.add(n > 0, "estimated_counts", "Exact token counts of %s (%s of tokens): the server gave none, so they are estimates, marked ~.",
-		unit.Of(n, "request"), unit.Percent(r.Totals.EstimatedShare))
-	n = countIf(d.selected, having(estimatedThought))
-	g.add(n > 0, "estimated_reasoning", "Exact reasoning tokens of %s: estimated from the text, and marked ~.", unit.Of(n, "request"))
-	n = missing(func(s *sample) bool { return !s.completion.known() })
-	g.add(n > 0, "unknown_counts", "The output length of %s. They are left out of token figures.", unit.Of(n, "request"))
-	n = countIf(d.selected, leftUnseen)
-	g.add(n > 0, "abandoned_counts", "The output length of %s whose client left before the reply. "+
-		"They are left out of token figures and utilization.", unit.Of(n, "request"))
-	n = missing(func(s *sample) bool { return s.completion.known() && !s.prompt.known() })
-	g.add(n > 0, "unknown_prompts", "The prompt length of %s, which the server did not report; see the ask_usage setting.", unit.Of(n, "request"))
-	n = missing(func(s *sample) bool { return s.completion.known() && !s.reasoning.known() })
-	g.add(n > 0, "unknown_reasoning", "The thinking of %s, which was hidden or unmarked.", unit.Of(n, "request"))
-	n = countIf(d.selected, having(unreadable))
-	g.add(n > 0, "unreadable", "Parts of %s that were past a measuring limit or unreadable; each record's \"unmeasured\" says which.",
-		unit.Of(n, "request"))
+	estimated := all.With(record.CompletionEstimated).Count()
+	g.add(estimated > 0, "estimated_counts",
+		"Exact token counts of %s (%s of tokens): the server gave none, so they are estimates, marked ~.",
+		unit.Of(estimated, "request"), unit.Percent(estimatedShare))
+	add(all.With(record.ReasoningEstimated), "estimated_reasoning",
+		"Exact reasoning tokens of %s: estimated from the text, and marked ~.")
+
+	generations := all.Without(record.Failed | record.Scoring)
+	counted := generations.With(record.CompletionKnown)
+	add(generations.Without(record.CompletionKnown), "unknown_counts",
+		"The output length of %s. They are left out of token figures.")
+	add(all.With(record.AbandonedUnseen), "abandoned_counts",
+		"The output length of %s whose client left before the reply. They are left out of token figures and utilization.")
+	add(counted.Without(record.PromptKnown), "unknown_prompts",
+		"The prompt length of %s, which the server did not report; see the ask_usage setting.")
+	add(counted.Without(record.ReasoningKnown), "unknown_reasoning",
+		"The thinking of %s, which was hidden or unmarked.")
+	add(all.With(record.Unreadable), "unreadable",
+		`Parts of %s that were past a measuring limit or unreadable; each record's "unmeasured" says which.`)
 }
 
-// listOf names a few things, and counts the rest.
-func listOf(names []string) string {
+// addMerged says what was too various to tell apart.
+func (g *gaps) addMerged(s *summary.Summary) {
+	var computed []string
+	for _, p := range s.Presets {
+		varies := func(v record.Variant) bool { return v.Cap.State == record.CapVaries }
+		if slices.ContainsFunc(p.Variants, varies) && p.Client != record.Others {
+			computed = append(computed, p.Label)
+		}
+	}
+	g.add(len(computed) > 0, "merged",
+		"Each cap of %s by itself. The caps differ from request to request, so they are merged into one preset.",
+		someOf(computed, unnamedClient))
+	g.add(len(s.ChangingPrompts) > 0, "merged",
+		"Each system prompt of %s by itself. There are over %d, so the rare ones are merged, and new ones not judged.",
+		someOf(s.ChangingPrompts, unnamedClient), rollup.MaxPrompts)
+	others := s.Requests.Where(func(k *record.Kind) bool { return k.Client == record.Others }).Count()
+	g.add(others > 0, "merged",
+		"Who sent %s. There are too many clients and settings to tell apart, so the rarest are merged as %s, "+
+			"and not judged. Totals are whole; --client shows any one in full.", unit.Of(others, "request"), record.Others)
+}
+
+const (
+	unnamedModel  = "an unnamed model"
+	unnamedClient = "an unnamed client"
+)
+
+// someOf names a few things, and counts the rest.
+func someOf(names []string, unnamed string) string {
 	const shown = 3
-	var text string
-	for i, name := range names[:min(len(names), shown)] {
-		if name == "" {
-			name = "an unnamed model"
-		}
-		switch {
-		case i == 0:
-			text = name
-		case i == len(names)-1:
-			text += " and " + name
-		default:
-			text += ", " + name
-		}
-	}
+	words := listOf(names[:min(len(names), shown)], func(name string) string { return cmp.Or(name, unnamed) })
 	if len(names) > shown {
-		text += fmt.Sprintf(" and %d more", len(names)-shown)
+		words = append(words, fmt.Sprintf("%d more", len(names)-shown))
 	}
-	return text
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }

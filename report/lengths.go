@@ -1,10 +1,8 @@
 package report
 
 import (
-	"cmp"
-	"math"
-	"slices"
-
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
 	"tacho/store/record"
 )
 
@@ -27,8 +25,6 @@ type Lengths struct {
 	// WorstCase is how long one runaway of an uncapped preset could hold a slot.
 	WorstCaseTokens  record.Opt[int64] `json:"worst_case_tokens"`
 	WorstCaseMinutes Figure            `json:"worst_case_minutes"`
-
-	headroom float64
 }
 
 // An Advice qualifies a suggested cap.
@@ -46,121 +42,50 @@ const (
 	Runaways Advice = "runaways"
 )
 
-const (
-	// capFactor is the room that a suggested cap leaves. A cap is a breaker, not
-	// a budget: unused room costs nothing.
-	capFactor = 4
-	// minAnswers is the fewest answers that a rate is judged on, and minCases
-	// the fewest that make a pattern.
-	minAnswers = 30
-	minCases   = 3
-)
-
-// hasLength reports whether s shows how long an answer is, or is at least.
-// One that filled the context shows only how long its prompt was.
-func (s *sample) hasLength() bool {
-	return s.is(finished|clientLeft) && s.completion.known() && !s.is(isMulti|byContext)
+func newLengths(l *summary.Lengths) Lengths {
+	return Lengths{
+		MedianTokens:       l.Median,
+		LongTokens:         l.Long,
+		LowerBound:         l.LowerBound,
+		Estimated:          l.Estimated,
+		Headroom:           figure.Share(l.Headroom),
+		SuggestedMaxTokens: l.Suggested,
+		Advice:             Advice(l.Advice),
+		ContextWindow:      l.Window,
+		WorstCaseTokens:    l.WorstCaseTokens,
+		WorstCaseMinutes:   figure.Round(l.WorstCaseMinutes),
+	}
 }
 
-func (d *dataset) lengths(p *Preset) Lengths {
-	measured := where(p.samples, (*sample).hasLength)
-	answers := seriesOf(where(measured, having(finished)), completionOf)
-	l := Lengths{MedianTokens: answers.tokens(50), ContextWindow: d.window(p),
-		Estimated: slices.ContainsFunc(measured, having(estimatedTotal))}
-	if slices.ContainsFunc(p.samples, having(isUncapped)) {
-		l.setWorstCase(p.samples)
-	}
-	if len(answers) == 0 {
-		return l
-	}
-	rank := 99
-	if len(answers) < 100 {
-		rank = 100
-	}
-	length := answers.tokens(rank).V
-	if len(measured) > len(answers) {
-		// An abandoned answer can show that answers are longer, never shorter.
-		length = max(length, seriesOf(measured, completionOf).tokens(rank).V)
-	}
-	l.LongTokens = record.Some(length)
-	l.LowerBound = countIf(measured, having(cut|clientLeft))*100 >= int64(len(measured))
-	if p.Deliberate {
-		return l
-	}
-	if p.MaxTokens.Known {
-		l.headroom = 1 - float64(length)/float64(p.MaxTokens.V)
-		l.Headroom = share(l.headroom, 1)
-	}
-	if !p.Replaced && p.CapState != record.CapUnknown && length > 0 {
-		l.suggest(p, measured)
-	}
-	return l
+// An InputBand is a quarter of a preset's answers, by the length of their prompts.
+type InputBand struct {
+	Answers          int64 `json:"answers"`
+	PromptTokens     int64 `json:"median_prompt_tokens"`
+	CompletionTokens int64 `json:"median_completion_tokens"`
 }
 
-// window is the context window most recently in force for p.
-func (d *dataset) window(p *Preset) record.Opt[int64] {
-	for _, s := range slices.Backward(p.samples) {
-		if s.window > 0 {
-			return s.window.opt()
-		}
-	}
-	return d.machine(p.Upstream).setup.number(d.models.text(p.samples[len(p.samples)-1].served), record.TraitContext)
+func newInputBand(b summary.InputBand) InputBand {
+	return InputBand{Answers: b.Answers, PromptTokens: b.MedianPrompt, CompletionTokens: b.MedianCompletion}
 }
 
-func (l *Lengths) suggest(p *Preset, measured []*sample) {
-	if p.raiseDidNotHelp() {
-		l.Advice = Runaways
-		return
-	}
-	current := p.MaxTokens
-	if p.CapState == CapVaries {
-		current = seriesOf(p.samples, func(s *sample) float64 { return float64(s.limit) }).tokens(50)
-	}
-	suggested := capFactor * l.LongTokens.V
-	if suggested <= current.V {
-		return
-	}
-	room := l.ContextWindow.V - seriesOf(p.samples, promptOf).tokens(100).V
-	longestWhole := seriesOf(where(measured, func(s *sample) bool { return !s.is(cut | clientLeft) }), completionOf).tokens(100).V
-	switch {
-	case !l.ContextWindow.Known:
-		l.Advice = WindowUnknown
-	case suggested <= room:
-	case room <= current.V || room < 2*longestWhole:
-		l.Advice = ServerDefault
-		return
-	default:
-		suggested, l.Advice = room, WindowLimited
-	}
-	l.SuggestedMaxTokens = record.Some(suggested)
+// A CapLatency describes the uncut answers under one of the caps that a client
+// used with one model and thinking setting.
+type CapLatency struct {
+	Name         string            `json:"name"`
+	Model        string            `json:"model"`
+	MaxTokens    record.Opt[int64] `json:"max_tokens"`
+	Answers      int64             `json:"answers"`
+	LatencyMS    Figure            `json:"median_latency_ms"`
+	MedianTokens int64             `json:"median_tokens"`
 }
 
-// raiseDidNotHelp reports whether answers hit a raised cap as often as before,
-// within what chance allows.
-func (p *Preset) raiseDidNotHelp() bool {
-	before := p.Before
-	if before == nil || !before.MaxTokens.Known || p.MaxTokens.V <= before.MaxTokens.V || min(p.Answers, before.Answers) < minAnswers {
-		return false
+func newCapLatency(use summary.CapUse) CapLatency {
+	return CapLatency{
+		Name:         use.Name,
+		Model:        use.Model,
+		MaxTokens:    use.MaxTokens,
+		Answers:      use.Answers.Count(),
+		LatencyMS:    figure.Round(use.Answers.Latency().Median()),
+		MedianTokens: use.Answers.Lengths().Tokens(50).V,
 	}
-	hits, hitsBefore := p.ByCause[record.ByRequestCap], before.ByCause[record.ByRequestCap]
-	low, _ := wilson(hitsBefore, before.Answers)
-	return min(hits, hitsBefore) >= minCases && float64(hits)/float64(p.Answers) >= low
-}
-
-func (l *Lengths) setWorstCase(samples []*sample) {
-	if !l.ContextWindow.Known {
-		return
-	}
-	tokens := max(l.ContextWindow.V-seriesOf(samples, promptOf).tokens(50).V, 0)
-	if samples[len(samples)-1].is(isOllama) {
-		// It shifts the window, and stops only at ten times its size.
-		tokens = 10 * l.ContextWindow.V
-	}
-	if stopped := seriesOf(where(samples, having(byServer)), completionOf); len(stopped) >= minCases {
-		tokens = stopped.tokens(100).V
-	}
-	l.WorstCaseTokens = record.Some(tokens)
-	speed := cmp.Or(medianOf(samples, decodeSpeedOf).Median.V,
-		medianOf(where(samples, succeeded), (*sample).totalSpeed).Median.V, math.NaN())
-	l.WorstCaseMinutes = figure(float64(tokens) / speed / 60)
 }

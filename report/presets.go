@@ -1,11 +1,11 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+	"time"
 
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
 	"tacho/store/record"
 )
 
@@ -31,80 +31,30 @@ type Preset struct {
 	Deliberate bool `json:"deliberate"`
 	Test       bool `json:"test"`
 
-	samples []*sample
-	from    *dataset
+	from *summary.Preset
 }
 
-// presets returns those that cut the most answers first.
-func (d *dataset) presets(families map[family][]*variant, earlier map[family][]Settings) []Preset {
-	out := []Preset{}
-	for f, variants := range families {
-		if f.header != "" {
-			variants = mergeCurrent(variants)
-		}
-		first := len(out)
-		for _, v := range variants {
-			if f.header != "" && v.replacedBy != nil {
-				continue
-			}
-			p := d.newPreset(f, v)
-			for _, old := range variants {
-				if old.replacedBy == v && len(old.samples) >= minReplacing {
-					p.Before = new(d.settings(old))
-				}
-			}
-			out = append(out, p)
-		}
-		// A change made between the periods, as after reading last week's report.
-		if was := earlier[f]; len(variants) == 1 && len(was) == 1 && !out[first].same(&was[0]) {
-			out[first].Before = &was[0]
-		}
+func newPreset(p *summary.Preset) Preset {
+	out := Preset{
+		ID:         p.ID,
+		Name:       p.Name,
+		Label:      p.Label,
+		Header:     p.Header,
+		Upstream:   p.Upstream,
+		Client:     p.Sender,
+		Model:      p.Target,
+		Settings:   newSettings(p.Settings),
+		Lengths:    newLengths(&p.Lengths),
+		ByInput:    listOf(p.ByInput(), newInputBand),
+		Replaced:   p.Replaced,
+		Deliberate: p.Deliberate,
+		Test:       p.Test,
+		from:       p,
 	}
-	for i := range out {
-		out[i].Lengths, out[i].ByInput = d.lengths(&out[i]), byInput(out[i].samples)
+	if p.Before != nil {
+		out.Before = new(newSettings(p.Before))
 	}
-	d.label(out)
-	cutAnswers := func(p *Preset) int64 {
-		if p.Deliberate {
-			return -1
-		}
-		return p.Capped
-	}
-	slices.SortFunc(out, func(a, b Preset) int {
-		return cmp.Or(cmp.Compare(cutAnswers(&b), cutAnswers(&a)), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.ID, b.ID))
-	})
 	return out
-}
-
-func (d *dataset) label(presets []Preset) {
-	models, several := map[string]string{}, map[string]bool{}
-	for _, p := range presets {
-		if model, ok := models[p.Name]; ok && model != p.Model {
-			several[p.Name] = true
-		}
-		models[p.Name] = p.Model
-	}
-	namesakes := map[string]int{}
-	for _, p := range presets {
-		namesakes[p.Name]++
-	}
-	for i := range presets {
-		p := &presets[i]
-		var notes []string
-		note := func(holds bool, text string) {
-			if holds {
-				notes = append(notes, text)
-			}
-		}
-		note(several[p.Name], p.Model)
-		note(len(d.machines) > 1, "on "+p.Upstream)
-		note(namesakes[p.Name] > 1 && p.Header == "" && p.Thinking != "", "thinking "+p.Thinking)
-		note(p.Test, "test")
-		note(p.Replaced, "replaced")
-		if p.Label = p.Name; len(notes) > 0 {
-			p.Label += " (" + strings.Join(notes, ", ") + ")"
-		}
-	}
 }
 
 // Preset returns the preset with that id, or nil.
@@ -115,89 +65,35 @@ func (r *Report) Preset(id string) *Preset {
 	return nil
 }
 
-func (s *Settings) same(other *Settings) bool {
-	return s.MaxTokens == other.MaxTokens && s.CapState == other.CapState && s.Thinking == other.Thinking
+// Settings are a cap and a thinking setting, and how answers fared under them.
+type Settings struct {
+	MaxTokens record.Opt[int64] `json:"max_tokens"`
+	// CapState is "set", "none", "unknown", or "varies" for caps computed per request.
+	CapState record.CapState `json:"cap_state"`
+	Thinking string          `json:"thinking"`
+	From     time.Time       `json:"from"`
+	To       time.Time       `json:"to"`
+	Requests int64           `json:"requests"`
+	CutRate
+	CappedRate Figure      `json:"capped_rate"`
+	Latency    Percentiles `json:"latency"`
 }
 
-// mergeCurrent joins the variants that are in use side by side, as one header
-// names one preset.
-func mergeCurrent(variants []*variant) []*variant {
-	current := &variant{}
-	var out []*variant
-	var largest *variant
-	for _, v := range variants {
-		if v.replacedBy == nil {
-			current.samples = append(current.samples, v.samples...)
-			if largest == nil || len(v.samples) > len(largest.samples) {
-				largest = v
-			}
-		}
-	}
-	for _, v := range variants {
-		if v.replacedBy != nil {
-			if v.replacedBy.replacedBy == nil {
-				v.replacedBy = current
-			}
-			out = append(out, v)
-		}
-	}
-	slices.SortStableFunc(current.samples, func(a, b *sample) int { return cmp.Compare(a.start, b.start) })
-	// A few strays do not make a setting vary.
-	mostly := func(holds func(*sample) bool) bool {
-		return countIf(current.samples, holds)*20 >= int64(len(current.samples))*19
-	}
-	if current.limit = largest.limit; !mostly(func(s *sample) bool { return s.limitKey() == largest.limit }) {
-		current.limit = limitVaries
-	}
-	if mostly(func(s *sample) bool { return s.thinking == largest.thinking }) {
-		current.thinking = largest.thinking
-	}
-	return append(out, current)
-}
+// CapVaries is the cap state of a preset whose caps differ between requests.
+const CapVaries = record.CapVaries
 
-func (d *dataset) newPreset(f family, v *variant) Preset {
-	p := Preset{
-		Name: cmp.Or(f.header, f.client, "unnamed"), Header: f.header, Upstream: f.upstream, Client: f.client, Model: f.model,
-		Settings: d.settings(v), Replaced: v.replacedBy != nil, Deliberate: f.deliberate, Test: f.test, samples: v.samples, from: d,
+func newSettings(s *summary.Settings) Settings {
+	starts := s.Requests.Starts().Span()
+	cuts := s.Requests.Cuts()
+	return Settings{
+		MaxTokens:  s.MaxTokens(),
+		CapState:   s.Cap.State,
+		Thinking:   s.Thinking,
+		From:       starts.From,
+		To:         starts.To,
+		Requests:   s.Requests.Count(),
+		CutRate:    newCutRate(cuts),
+		CappedRate: figure.Share(cuts.Rate()),
+		Latency:    newPercentiles(s.Requests.Succeeded().Latency()),
 	}
-	var id []string
-	if f.upstream != record.DefaultUpstream {
-		id = append(id, f.upstream)
-	}
-	if f.header == "" {
-		limit := string(p.CapState)
-		if p.MaxTokens.Known {
-			limit = fmt.Sprint(p.MaxTokens.V)
-		}
-		id = append(id, f.client, f.model, limit)
-		if p.Thinking != "" {
-			id = append(id, "thinking="+p.Thinking)
-		}
-	} else {
-		p.Client = commonest(v.samples, &d.clients, clientName)
-		p.Model = commonest(v.samples, &d.models, func(s *sample) name { return s.model })
-		id = append(id, f.header)
-	}
-	if f.deliberate && (f.header != "" || !p.MaxTokens.Known) {
-		id = append(id, "deliberate")
-	}
-	if f.test {
-		id = append(id, "test")
-	}
-	p.ID = strings.Join(id, "/")
-	return p
-}
-
-func commonest(samples []*sample, table *names, key func(*sample) name) (text string) {
-	uses := map[name]int{}
-	for _, s := range samples {
-		uses[key(s)]++
-	}
-	most := 0
-	for n, used := range uses {
-		if used > most || used == most && table.text(n) < text {
-			text, most = table.text(n), used
-		}
-	}
-	return text
 }

@@ -1,9 +1,8 @@
 package report
 
 import (
-	"context"
-	"slices"
-
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
 	"tacho/store/record"
 )
 
@@ -31,34 +30,33 @@ type PreviousUtilization struct {
 	Busy             Figure `json:"busy"`
 }
 
-// A history is what is kept of the period before once its samples are let go.
-type history struct {
-	summary *Previous // nil if tacho did not run then
-	presets map[family][]Settings
-	// combinations counts production requests.
-	combinations map[record.Combination]int
+// newPrevious returns nil if tacho did not run then.
+func newPrevious(s *summary.Summary) *Previous {
+	if s == nil {
+		return nil
+	}
+	cuts := newCapped(s.Requests)
+	thought, _ := s.Requests.ThoughtShare()
+	return &Previous{
+		Period:            newPeriod(s),
+		Requests:          s.Requests.Count(),
+		CompletionTokens:  s.Requests.CompletionTokens(),
+		Estimated:         s.Requests.EstimatedShare().V > 0,
+		Answers:           cuts.Answers,
+		CappedRate:        cuts.Rate,
+		ThinkingShare:     figure.Share(thought),
+		ThinkingEstimated: s.Requests.Any(record.ReasoningEstimated),
+		Latency:           newPercentiles(s.Requests.Succeeded().Latency()),
+		Utilization:       listOf(s.Machines, newPreviousUtilization),
+	}
 }
 
-func loadHistory(ctx context.Context, source Source, opts *Options) (*history, error) {
-	span := record.Span{From: opts.Span.From.Add(-opts.Span.Duration()), To: opts.Span.From}
-	d, err := load(ctx, source, opts, span, headlineFields())
-	if err != nil || len(d.samples) == 0 && len(d.facts.Uptime) == 0 {
-		return &history{}, err
+func newPreviousUtilization(m *summary.Machine) PreviousUtilization {
+	return PreviousUtilization{
+		Upstream:         m.Name,
+		EffectiveTokS:    figure.Round(m.Use.TokS),
+		Real:             figure.Share(m.Use.Real),
+		RealIsUpperBound: m.Use.RealIsUpperBound,
+		Busy:             figure.Share(m.Busy()),
 	}
-	totals, cut := d.totals(), capped(d.selected)
-	p := &Previous{
-		Period: d.period(), Requests: totals.Requests, CompletionTokens: totals.CompletionTokens,
-		Estimated: totals.EstimatedShare.V > 0, Answers: cut.Answers, CappedRate: cut.Rate,
-		ThinkingEstimated: slices.ContainsFunc(d.selected, having(estimatedThought)),
-		Latency:           seriesOf(where(d.selected, succeeded), (*sample).latencyMS).percentiles(),
-	}
-	p.ThinkingShare, _ = thoughtShare(d.selected)
-	for _, u := range d.utilization() {
-		p.Utilization = append(p.Utilization, PreviousUtilization{u.Upstream, u.EffectiveTokS, u.Real, u.RealIsUpperBound, u.Busy})
-	}
-	h := &history{p, d.lastSettings(), map[record.Combination]int{}}
-	for c, samples := range d.combinations() {
-		h.combinations[c] = len(samples)
-	}
-	return h, nil
 }

@@ -7,10 +7,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 
+	"tacho/report/internal/figure"
 	"tacho/report/unit"
 	"tacho/store"
 	"tacho/store/record"
@@ -70,8 +70,8 @@ func TestAdjoiningPeriodsAddUp(t *testing.T) {
 			r, sign := build(t, db, func(o *Options) { o.Span = s }), []int64{1, 1, -1}[i]
 			counted += sign * r.Totals.CompletionTokens.V
 			for _, u := range r.Utilization {
-				sharedOut, observed = sharedOut+float64(sign)*u.tokens, observed+float64(sign)*u.ObservedS
-				if u.levelTimes[0] < 0 || u.Busy.V > 1 || u.ObservedS > s.Duration().Seconds() {
+				sharedOut, observed = sharedOut+float64(sign)*u.machine.Use.Tokens, observed+float64(sign)*u.ObservedS
+				if u.machine.Levels[0] < 0 || u.Busy.V > 1 || u.ObservedS > s.Duration().Seconds() {
 					t.Errorf("busy %v of %v s", u.Busy, u.ObservedS)
 				}
 			}
@@ -100,11 +100,11 @@ func TestFiguresAgreeWithSQL(t *testing.T) {
 		r := build(t, db)
 		const percentile = "SELECT min(latency_ms) FROM (SELECT latency_ms, cume_dist() OVER (ORDER BY latency_ms) AS p FROM requests WHERE outcome = 'ok') WHERE p >= "
 		for query, got := range map[string]Figure{
-			"SELECT sum(completion_tokens) FROM requests": exactly(r.Totals.CompletionTokens.V),
-			"SELECT sum(reasoning_tokens) FROM requests":  exactly(r.Totals.ReasoningTokens.V),
-			"SELECT sum(prompt_tokens) FROM requests":     exactly(r.Totals.PromptTokens.V),
-			"SELECT count(truncated) FROM requests":       exactly(r.Capped.Answers),
-			"SELECT sum(truncated) FROM requests":         exactly(r.Capped.Capped),
+			"SELECT sum(completion_tokens) FROM requests": figure.Exactly(r.Totals.CompletionTokens.V),
+			"SELECT sum(reasoning_tokens) FROM requests":  figure.Exactly(r.Totals.ReasoningTokens.V),
+			"SELECT sum(prompt_tokens) FROM requests":     figure.Exactly(r.Totals.PromptTokens.V),
+			"SELECT count(truncated) FROM requests":       figure.Exactly(r.Capped.Answers),
+			"SELECT sum(truncated) FROM requests":         figure.Exactly(r.Capped.Capped),
 			percentile + "0.5":                            r.Latency.Total.P50,
 			percentile + "0.95":                           r.Latency.Total.P95,
 			percentile + "0.99":                           r.Latency.Total.P99,
@@ -120,19 +120,6 @@ func TestFiguresAgreeWithSQL(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestSelectionAgreesWithSorting(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 2000 {
-		values := make(series, 1+random.IntN(30))
-		for i := range values {
-			values[i] = float64(random.IntN(8))
-		}
-		if i := random.IntN(len(values)); values.nth(i) != slices.Sorted(slices.Values(values))[i] {
-			t.Fatalf("at %d of %v", i, values)
-		}
-	}
 }
 
 func TestValuesThatCannotBeTrueReachNoFigure(t *testing.T) {

@@ -10,16 +10,17 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"tacho/internal/contain"
+	"tacho/report/internal/figure"
+	"tacho/report/internal/finding"
+	"tacho/report/internal/summary"
 	"tacho/store/record"
 )
 
 // schema is the version of the report's JSON. Keys are added, never renamed.
 const schema = 1
 
-// A Source is where the records are kept.
+// A Source is where the records are kept. The store's also offer their rollups, which are
+// quicker to read; any other's rows are summed up on the way.
 type Source interface {
 	Facts(ctx context.Context, span record.Span) (*record.Facts, error)
 	// Requests visits those that started in span, oldest first, and may fill in
@@ -37,10 +38,11 @@ type Options struct {
 	Span record.Span
 	// Zone is for dates that people read. Nil means local time.
 	Zone *time.Location
-	// Client and Model filter request figures. The hardware's stay whole.
-	Client, Model string
-	Rules         record.Rules
-	Ignore        []Ignore
+	// Client and Model filter request figures. The hardware's stay whole. Upstream leaves the
+	// other upstreams out altogether. Each may be any part of a name that only one has.
+	Client, Model, Upstream string
+	Rules                   record.Rules
+	Ignore                  []Ignore
 	// Capability, in tok/s, applies to every upstream and model. 0 means none.
 	Capability float64
 	// ElectricityPrice is in Currency per kWh. 0 means none.
@@ -69,6 +71,11 @@ func (o *Options) upstream(name string) UpstreamOptions {
 		}
 	}
 	return UpstreamOptions{}
+}
+
+func (o *Options) configured(upstream string) summary.Configured {
+	own := o.upstream(upstream)
+	return summary.Configured{Override: o.Capability, Capability: own.Capability, Traits: own.Traits}
 }
 
 // A Report describes one period. Shares run from 0 to 1.
@@ -109,53 +116,75 @@ type Period struct {
 	ObservedS float64   `json:"observed_s"`
 }
 
-// A Filter is what the request figures were narrowed to.
-type Filter struct {
-	Client string `json:"client,omitempty"`
-	Model  string `json:"model,omitempty"`
+func newPeriod(s *summary.Summary) Period {
+	observed := time.Duration(s.Observed().Length()) * time.Microsecond
+	return Period{
+		From:      s.Filter.Span.From.UTC(),
+		To:        s.Filter.Span.To.UTC(),
+		ObservedS: float64(observed.Round(time.Millisecond).Milliseconds()) / 1000,
+	}
 }
 
 // Build reads the period, and the one before it for comparison.
 func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
-	if opts.Zone == nil {
-		opts.Zone = time.Local
-	}
-	var now *dataset
-	var before *history
-	group, groupCtx := errgroup.WithContext(ctx)
-	// A caller beside the traffic could not contain a panic in these goroutines.
-	start := func(work func() error) { group.Go(func() error { return contain.Catch(work) }) }
-	start(func() (err error) {
-		if now, err = load(groupCtx, source, &opts, opts.Span, allFields()); err != nil {
-			return err
-		}
-		return cmp.Or(now.readGPUs(groupCtx, source), now.readServers(groupCtx, source))
-	})
-	start(func() (err error) {
-		before, err = loadHistory(groupCtx, source, &opts)
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	opts.Zone = cmp.Or(opts.Zone, time.Local)
+	s, err := summarize(ctx, source, &opts)
+	if err != nil {
 		return nil, err
 	}
-	if err := now.findNovelties(ctx, source, before); err != nil {
+	found := finding.All(s)
+	if err := s.Recount(ctx, source, claimsOf(found)); err != nil {
 		return nil, err
 	}
-	families := now.families()
-	r := &Report{
-		Schema: schema, Zone: opts.Zone, Filter: Filter{opts.Client, opts.Model},
-		Period: now.period(), Totals: now.totals(), Capped: capped(now.selected),
-		Utilization: now.utilization(), LatencyByCap: now.latencyByCap(families), Notes: now.notes(),
-		Latency: now.latency(), Changes: now.changes(), Currency: opts.Currency, Previous: before.summary,
-	}
-	for i := range r.Utilization {
-		now.addDetail(&r.Utilization[i])
-	}
-	r.Thinking, r.WhatIf, r.Environment = now.thinking(r.Utilization), now.whatIfs(r.Utilization), now.environments(r.Utilization)
-	r.Presets = now.presets(families, before.presets)
-	r.Findings, r.Ignored = now.findings(r)
-	r.NotMeasured = now.gaps(r)
+	r := newReport(s, &opts)
+	r.Findings, r.Ignored = newFindings(found, opts.Ignore)
+	r.NotMeasured = newGaps(s, r)
 	return r, ctx.Err()
+}
+
+// summarize reads a second time if the filter proves to hold only parts of names.
+func summarize(ctx context.Context, source Source, opts *Options) (*summary.Summary, error) {
+	read := func(f Filter) (*summary.Summary, error) {
+		filter := record.Query{Span: opts.Span, Rules: opts.Rules, Upstream: f.Upstream, Client: f.Client, Model: f.Model}
+		return summary.Build(ctx, source, summary.Options{Filter: filter, Zone: opts.Zone, Configured: opts.configured})
+	}
+	filter := Filter{Client: opts.Client, Model: opts.Model, Upstream: opts.Upstream}
+	for {
+		s, err := read(filter)
+		if err != nil || filter == (Filter{}) {
+			return s, err
+		}
+		// The clients and models are known only once the upstream is.
+		resolved, err := filter.resolve(s)
+		if err != nil || resolved == filter {
+			return s, err
+		}
+		filter = resolved
+	}
+}
+
+func newReport(s *summary.Summary, opts *Options) *Report {
+	r := &Report{
+		Schema:       schema,
+		Period:       newPeriod(s),
+		Filter:       Filter{Client: s.Filter.Client, Model: s.Filter.Model, Upstream: s.Filter.Upstream},
+		Totals:       newTotals(s),
+		Capped:       newCapped(s.Requests),
+		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
+		Presets:      listOf(s.Presets, newPreset),
+		LatencyByCap: listOf(s.CapsCompared(), newCapLatency),
+		Latency:      newLatency(s),
+		Thinking:     newThinking(s.Requests),
+		WhatIf:       listOf(s.WhatIfs, newWhatIf),
+		Environment:  newEnvironments(s.Machines),
+		Changes:      listOf(s.Changes(), newChange),
+		Notes:        append([]record.Note{}, s.Notes()...),
+		Currency:     opts.Currency,
+		Previous:     newPrevious(s.Previous),
+		Zone:         opts.Zone,
+	}
+	r.Thinking.EnergyShare = figure.Share(s.ThoughtEnergyShare())
+	return r
 }
 
 // Incomplete says why the report could not be checked by someone else, if so.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
 	"tacho/report/unit"
 	"tacho/store/record"
 )
@@ -42,15 +44,15 @@ type StampedLevel struct {
 // NewStamp describes a calibration that has a level, and that is the last in facts.
 // launchPrice is in dollars, or 0.
 func NewStamp(raw *record.Calibration, facts *record.Facts, launchPrice float64, version string) *Stamp {
-	d := &dataset{facts: facts, opts: &Options{}}
+	history := &summary.History{Facts: facts, Configured: new(Options).configured}
 	now := time.Now()
-	setup := d.setupAt(raw.Upstream, now)
+	setup := history.SetupAt(raw.Upstream, now)
 	s := &Stamp{
 		Calibration:    *NewCalibration(raw, launchPrice),
 		ID:             raw.ID,
 		EndedAt:        raw.Span.To.UTC(),
 		TachoVersion:   version,
-		Environment:    setup.describe(raw.Upstream, raw.Model),
+		Environment:    newEnvironment(setup, raw.Upstream, raw.Model),
 		Workload:       raw.Workload,
 		LaunchPriceUSD: Figure{V: launchPrice, Known: launchPrice > 0},
 		SetsCeiling:    true,
@@ -59,14 +61,14 @@ func NewStamp(raw *record.Calibration, facts *record.Facts, launchPrice float64,
 		s.Levels = append(s.Levels, stampLevel(raw, &raw.Levels[i], s.Calibration.Levels[i]))
 	}
 	s.Unknown = s.unknown()
-	ceiling := d.inForce(record.Served{Upstream: raw.Upstream, Model: raw.Model}, setup, now)
+	ceiling := history.InForce(record.Served{Upstream: raw.Upstream, Model: raw.Model}, setup, now)
 	if ceiling != nil && ceiling.ID != raw.ID {
 		s.SetsCeiling = false
-		peak := peakOf(ceiling)
+		peak := summary.PeakOf(ceiling)
 		s.Warnings = append(s.Warnings, fmt.Sprintf(
 			"This curve is partial, so it does not replace the ceiling of %s, measured earlier at concurrency %d. "+
 				"To replace that, calibrate the whole curve.",
-			unit.Number(figure(peak.TotalTokS), "tok/s"), peak.Concurrency))
+			unit.Number(figure.Of(peak.TotalTokS), "tok/s"), peak.Concurrency))
 	}
 	return s
 }
@@ -75,14 +77,14 @@ func stampLevel(raw *record.Calibration, level *record.Level, point Point) Stamp
 	stamped := StampedLevel{
 		Point:        point,
 		RunTokS:      []Figure{},
-		InputTokens:  figure(level.InputTokens),
-		OutputTokens: figure(level.OutputTokens),
+		InputTokens:  figure.Of(level.InputTokens),
+		OutputTokens: figure.Of(level.OutputTokens),
 	}
 	if spread := level.Spread(); spread.Known {
-		stamped.Spread = share(spread.V, 1)
+		stamped.Spread = figure.Share(spread)
 	}
 	for _, speed := range raw.RunTokS[level.Concurrency] {
-		stamped.RunTokS = append(stamped.RunTokS, figure(speed))
+		stamped.RunTokS = append(stamped.RunTokS, figure.Of(speed))
 	}
 	return stamped
 }

@@ -1,6 +1,11 @@
 package report
 
-import "slices"
+import (
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
 
 // Thinking is what reasoning costs.
 type Thinking struct {
@@ -30,60 +35,31 @@ type ThinkingSide struct {
 	CappedRate       Figure `json:"capped_rate"`
 }
 
-func (d *dataset) thinking(uses []Utilization) Thinking {
-	t := thinking(d.selected)
-	var thought, all float64
-	for _, u := range uses {
-		if u.GPUs > 0 {
-			spent, _ := thoughtTime(u.machine.samples)
-			thought, all = thought+u.busyJoules*spent, all+u.joules
-		}
+func newThinking(requests summary.Set) Thinking {
+	tokens, counted := requests.ThoughtShare()
+	spent, estimated := requests.ThoughtTime()
+	on, off := requests.ByThinking()
+	return Thinking{
+		TokenShare:    figure.Share(tokens),
+		Requests:      counted,
+		TimeShare:     figure.Share(spent),
+		Estimated:     requests.Any(record.ReasoningEstimated),
+		TimeEstimated: estimated,
+		On:            newThinkingSide(on),
+		Off:           newThinkingSide(off),
 	}
-	t.EnergyShare = share(thought, all)
-	return t
 }
 
-func thinking(samples []*sample) Thinking {
-	t := Thinking{Estimated: slices.ContainsFunc(samples, having(estimatedThought))}
-	t.TokenShare, t.Requests = thoughtShare(samples)
-	spent, estimated := thoughtTime(samples)
-	t.TimeShare, t.TimeEstimated = share(spent, 1), estimated
-	answer := func(s *sample) bool { return succeeded(s) && s.completion > 0 && !s.deliberate() && !s.is(isMulti) }
-	t.On = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning > 0 && answer(s) }))
-	t.Off = thinkingSide(where(samples, func(s *sample) bool { return s.reasoning == 0 && answer(s) }))
-	return t
-}
-
-// thoughtTime is the share of request time spent thinking.
-func thoughtTime(samples []*sample) (spent float64, estimated bool) {
-	var thoughtMS, allMS float64
-	for _, s := range samples {
-		switch {
-		case !s.reasoning.known() || s.completion <= 0:
-			continue
-		case s.thoughtMS >= 0:
-			thoughtMS += float64(s.thoughtMS)
-		case s.reasoning > 0:
-			thoughtMS += s.latencyMS() * float64(s.reasoning) / float64(s.completion)
-			estimated = true
-		}
-		allMS += s.latencyMS()
-	}
-	return thoughtMS / allMS, estimated
-}
-
-func thoughtShare(samples []*sample) (Figure, int64) {
-	return partShare(samples, func(s *sample) (count, count) { return s.reasoning, s.completion })
-}
-
-func thinkingSide(samples []*sample) ThinkingSide {
-	_, rate := cutRate(samples)
+func newThinkingSide(answers summary.Set) ThinkingSide {
+	cuts := answers.Cuts()
+	tokens := answers.Counts(func(c *rollup.Cell) rollup.Counts { return c.Reasonings })
+	chars := answers.Counts(func(c *rollup.Cell) rollup.Counts { return c.ReasoningChars })
 	return ThinkingSide{
-		Answers:          int64(len(samples)),
-		LatencyMS:        medianOf(samples, (*sample).latencyMS).Median,
-		CompletionTokens: medianOf(samples, completionOf).Median,
-		ReasoningTokens:  medianOf(samples, func(s *sample) float64 { return float64(s.reasoning) }).Median,
-		ReasoningChars:   medianOf(samples, func(s *sample) float64 { return float64(s.reasoningChars) }).Median,
-		CappedRate:       rate,
+		Answers:          answers.Count(),
+		LatencyMS:        figure.Round(answers.Latency().Median()),
+		CompletionTokens: figure.Round(answers.Lengths().Median()),
+		ReasoningTokens:  figure.Round(tokens.Median()),
+		ReasoningChars:   figure.Round(chars.Median()),
+		CappedRate:       figure.Share(cuts.Rate()),
 	}
 }

@@ -1,6 +1,10 @@
 package report
 
-import "tacho/store/record"
+import (
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+)
 
 // Totals are sums over the requests that started in the period.
 type Totals struct {
@@ -24,33 +28,22 @@ type Totals struct {
 	OtherRequests int64 `json:"other_requests"`
 }
 
-func (d *dataset) totals() Totals {
-	all := d.selected
-	t := Totals{
-		Requests:         int64(len(all)),
-		PromptTokens:     sum(all, func(s *sample) count { return s.prompt }),
-		CompletionTokens: completionSum(all),
-		ReasoningTokens:  sum(all, func(s *sample) count { return s.reasoning }),
-		EstimatedShare:   tokenShare(all, estimatedTotal),
-		ClientLeft:       countIf(all, having(clientLeft)),
-		Rejected:         countIf(all, having(rejected)),
-		UpstreamErrors:   countIf(all, having(upstreamError)),
-		Shutdown:         countIf(all, having(shutDown)),
+func newTotals(s *summary.Summary) Totals {
+	all := s.Requests
+	cacheHits, cacheRequests := all.CacheHitShare()
+	return Totals{
+		Requests:         all.Count(),
+		PromptTokens:     all.PromptTokens(),
+		CompletionTokens: all.CompletionTokens(),
+		ReasoningTokens:  all.ReasoningTokens(),
+		EstimatedShare:   figure.Share(all.EstimatedShare()),
+		LostRecords:      s.Counters().Lost,
+		CacheHitShare:    figure.Share(cacheHits),
+		CacheRequests:    cacheRequests,
+		ClientLeft:       all.With(record.Abandoned).Count(),
+		Rejected:         all.With(record.Refused).Count(),
+		UpstreamErrors:   all.With(record.Broken).Count(),
+		Shutdown:         all.With(record.Interrupted).Count(),
+		OtherRequests:    s.Counters().Other,
 	}
-	t.CacheHitShare, t.CacheRequests = partShare(all, func(s *sample) (count, count) { return s.cached, s.prompt })
-	for _, c := range d.facts.Counters {
-		t.LostRecords, t.OtherRequests = t.LostRecords+c.Lost, t.OtherRequests+c.Other
-	}
-	return t
-}
-
-// tokenShare is the share of completion tokens in samples with any of f.
-func tokenShare(samples []*sample, f flags) Figure {
-	result, _ := partShare(samples, func(s *sample) (count, count) {
-		if s.is(f) {
-			return s.completion, s.completion
-		}
-		return 0, s.completion
-	})
-	return result
 }

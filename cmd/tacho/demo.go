@@ -99,6 +99,9 @@ func seededReport(ctx context.Context, cfg *config.Config) (*report.Report, erro
 	if err := db.Load(ctx, func(l *store.Loader) error { demo.Seed(l, end); return nil }); err != nil {
 		return nil, err
 	}
+	if err := db.RollUp(ctx); err != nil {
+		return nil, err
+	}
 	opts := cfg.ReportOptions()
 	opts.Span = record.Span{From: end.Add(-period.Week), To: end}
 	return report.Build(ctx, db, opts)

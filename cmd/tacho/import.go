@@ -56,7 +56,19 @@ func importFile(ctx context.Context, name, database string) error {
 	}
 	fmt.Printf("Imported %s into %s; %s had an id that was already there.\n",
 		unit.Of(imported.Added, "request"), imported.Path, unit.Count(imported.Skipped))
+	if err := rollUp(ctx, imported.Path); err != nil {
+		fmt.Fprintf(os.Stderr, "Reports will be slower until `tacho serve` has summed the requests up: %v\n", err)
+	}
 	return nil
+}
+
+func rollUp(ctx context.Context, path string) error {
+	db, err := store.OpenExisting(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.RollUp(ctx)
 }
 
 // openInput returns a reader of the file, or of standard input for "-", that fails

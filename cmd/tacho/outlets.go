@@ -56,7 +56,7 @@ func (s *service) newMetrics() *telemetry.Metrics {
 			if db, err := store.Open(ctx, s.dbPath); err == nil {
 				defer db.Close()
 				now := time.Now()
-				if read, err := db.Facts(ctx, record.Span{From: now, To: now}); err == nil {
+				if read, err := db.Background(ctx, record.Span{From: now, To: now}); err == nil {
 					facts = read
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"tacho/cmd/internal/handover"
 	"tacho/cmd/internal/weekly"
+	"tacho/store"
 )
 
 // run serves until ctx ends, a proxy fails, or a successor has taken over and the
@@ -16,6 +17,8 @@ func (s *service) run(ctx context.Context, process *handover.Process, hangups <-
 	scheduled, stopSchedule := context.WithCancelCause(ctx)
 	defer stopSchedule(nil)
 	s.startHabits(scheduled)
+	rollups := store.RollupOptions{Path: s.dbPath, Retention: s.cfg.Retention, Log: s.log}
+	s.habits.Go(func() { store.KeepRollups(scheduled, rollups) })
 	for {
 		select {
 		case <-ctx.Done():

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -35,9 +34,6 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// A report's samples hold no pointers, so collecting often costs little, and
-		// it halves the peak.
-		debug.SetGCPercent(25)
 		opts := cfg.ReportOptions()
 		opts.Client, opts.Model = *client, *model
 		if opts.Span, err = spanOf(period); err != nil {

@@ -42,23 +42,13 @@ func Findings(r *report.Report, presetID string) Section {
 	return s
 }
 
-// behind selects the requests that a finding is about.
+// behind selects the requests that a finding counts, or else its upstream's.
 func behind(f report.Finding) url.Values {
-	v := filter("upstream", string(f.Upstream))
-	if f.PresetID != "" {
-		v = filter("preset", string(f.PresetID))
-	} else if f.Client != "" && f.Kind != "wasted_generation" {
-		v.Set("client", string(f.Client))
+	if f.RequestsQuery == "" {
+		return filter("upstream", string(f.Upstream))
 	}
-	if show := map[string]string{"cap_too_tight": "cut", "runaway": "cut", "cut_while_thinking": "no_answer",
-		"context_full": "context", "wasted_generation": "left"}[f.Kind]; show != "" && (show != "cut" || f.Severity == report.High || f.Kind == "runaway") {
-		v.Set("show", show)
-	} else if f.Kind == "prompt_trimmed" {
-		v.Set("sort", "prompt_tokens")
-	} else if f.PresetID != "" {
-		v.Set("sort", "completion_tokens")
-	}
-	return v
+	values, _ := url.ParseQuery(f.RequestsQuery) // the report encoded it
+	return values
 }
 
 // Notes lists the users' remarks. A corrected one stays, and says so.

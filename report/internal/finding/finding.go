@@ -1,0 +1,147 @@
+// Package finding says what is worth changing. Each kind has a file of its own, and is
+// a pure function of a summary.
+//
+// A finding about requests is a claim about a set of them, which one query both counts and lists.
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+)
+
+// A Finding is something worth changing, with its evidence.
+type Finding struct {
+	Kind             string
+	Severity         Severity
+	Upstream, Client string
+	// Preset is nil unless it is about one.
+	Preset   *summary.Preset
+	Evidence Evidence
+	Message  string
+	// Requests is nil for a finding that counts none.
+	Requests *summary.Claim
+}
+
+// Evidence are a finding's figures by name, as its message shows them.
+type Evidence = map[string]figure.Figure
+
+// A Severity says how soon a finding should be acted on. [tacho/report.Severity] describes each.
+type Severity string
+
+// The severities.
+const (
+	High   Severity = "high"
+	Medium Severity = "medium"
+	Low    Severity = "low"
+)
+
+// A rule looks for one kind of finding.
+type rule struct {
+	kind string
+	find func(*summary.Summary) []*Finding
+}
+
+// rules are in order of importance.
+func rules() []rule {
+	return []rule{
+		{kind: "cap_too_tight", find: eachPreset(capTooTight)},
+		{kind: "cut_while_thinking", find: eachPreset(cutWhileThinking)},
+		{kind: "prompt_trimmed", find: eachPreset(promptTrimmed)},
+		{kind: "context_full", find: eachPreset(contextFull)},
+		{kind: "saturated", find: eachMachine(saturated)},
+		{kind: "runaway", find: eachPreset(runaway)},
+		{kind: "sequential_client", find: sequentialClients},
+		{kind: "new_combination", find: newCombinations},
+		{kind: "no_cap", find: eachPreset(noCap)},
+		{kind: "cap_ignored", find: eachPreset(capIgnored)},
+		{kind: "wasted_generation", find: eachMachine(wastedGeneration)},
+		{kind: "bypass_traffic", find: eachMachine(bypassTraffic)},
+		{kind: "low_utilization", find: eachMachine(lowUtilization)},
+	}
+}
+
+// Kinds lists the kinds of finding.
+func Kinds() (kinds []string) {
+	for _, r := range rules() {
+		kinds = append(kinds, r.kind)
+	}
+	return kinds
+}
+
+// All returns the findings, the most important first.
+func All(s *summary.Summary) (all []*Finding) {
+	for _, rule := range rules() {
+		found := rule.find(s)
+		for _, f := range found {
+			f.Kind = rule.kind
+		}
+		slices.SortFunc(found, func(a, b *Finding) int {
+			return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Message, b.Message))
+		})
+		all = append(all, found...)
+	}
+	order := []Severity{High, Medium, Low}
+	slices.SortStableFunc(all, func(a, b *Finding) int {
+		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+	})
+	return all
+}
+
+func (f *Finding) size() int64 {
+	if f.Requests == nil {
+		return 0
+	}
+	return f.Requests.N
+}
+
+// eachPreset judges only the settings now in use, and only of a client that can be named.
+func eachPreset(judge func(*summary.Preset) *Finding) func(*summary.Summary) []*Finding {
+	return func(s *summary.Summary) (found []*Finding) {
+		for _, p := range s.Presets {
+			if p.Test || p.Replaced || p.Client == record.Others {
+				continue
+			}
+			if f := judge(p); f != nil {
+				f.Upstream = p.Upstream
+				f.Client = p.Sender
+				f.Preset = p
+				f.Message = p.Label + ": " + f.Message
+				found = append(found, f)
+			}
+		}
+		return found
+	}
+}
+
+func eachMachine(judge func(*summary.Summary, *summary.Machine) *Finding) func(*summary.Summary) []*Finding {
+	return func(s *summary.Summary) (found []*Finding) {
+		for _, m := range s.Machines {
+			f := judge(s, m)
+			if f == nil {
+				continue
+			}
+			f.Upstream = m.Name
+			if len(s.Machines) > 1 {
+				f.Message = m.Name + ": " + f.Message
+			}
+			found = append(found, f)
+		}
+		return found
+	}
+}
+
+// saying gives f its message.
+func (f Finding) saying(format string, args ...any) *Finding {
+	f.Message = fmt.Sprintf(format, args...)
+	return &f
+}
+
+// share is part ÷ whole, rounded.
+func share[T int64 | float64](part, whole T) figure.Figure {
+	return figure.Share(summary.Ratio(part, whole))
+}

@@ -1,0 +1,26 @@
+package finding
+
+import (
+	"cmp"
+
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/report/unit"
+)
+
+func newCombinations(s *summary.Summary) (found []*Finding) {
+	for _, n := range s.Novelties {
+		prompt := "no system prompt"
+		if n.SystemPrompt != "" {
+			prompt = "system prompt " + n.SystemPrompt[:min(len(n.SystemPrompt), 6)]
+		}
+		e := Evidence{"requests": figure.Exactly(n.Requests.N), "first_seen_unix": figure.Exactly(n.FirstSeen.Unix())}
+		f := Finding{Severity: Medium, Upstream: n.Upstream, Client: n.Client, Evidence: e, Requests: n.Requests}
+		found = append(found, f.saying(
+			"%s: %s with %s and thinking %s was first seen on %s, and served %s. "+
+				"Each part had been seen before, but never together; check that the combination was tested.",
+			n.Client, n.Model, prompt, cmp.Or(n.Thinking, "left to the server"),
+			unit.Time(n.FirstSeen, s.Zone), unit.Of(n.Requests.N, "request")))
+	}
+	return found
+}

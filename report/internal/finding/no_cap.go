@@ -1,0 +1,35 @@
+package finding
+
+import (
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+func noCap(p *summary.Preset) *Finding {
+	uncapped := p.Claim(record.ShowUncapped)
+	if uncapped.N < summary.MinAnswers {
+		return nil
+	}
+	l := &p.Lengths
+	minutes := figure.Round(l.WorstCaseMinutes)
+	worst := "until the context window is full"
+	if l.WorstCaseTokens.Known {
+		worst = "for " + unit.Tokens(l.WorstCaseTokens) + " tokens"
+	}
+	if minutes.Known {
+		worst += ", about " + unit.Number(minutes, "minutes")
+	}
+	advice := "Set a default cap on the server"
+	if l.Suggested.Known {
+		advice = "Set max_tokens to " + suggestion(l)
+	}
+	e := Evidence{
+		"answers":            figure.Exactly(uncapped.N),
+		"worst_case_tokens":  figure.Count(l.WorstCaseTokens),
+		"worst_case_minutes": minutes,
+	}
+	return Finding{Severity: Medium, Evidence: e, Requests: uncapped}.saying(
+		"%s had no cap, so one runaway could hold a slot %s. %s.", unit.Of(uncapped.N, "answer"), worst, advice)
+}

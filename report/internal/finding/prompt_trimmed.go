@@ -1,0 +1,28 @@
+package finding
+
+import (
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+func promptTrimmed(p *summary.Preset) *Finding {
+	window := p.Lengths.Window
+	runtime, _ := p.Machine().Setup.Value(p.Target, record.TraitRuntime)
+	onOllama := runtime == string(record.Ollama) || p.Machine().Runtime() == record.Ollama
+	trimmed := p.Claim(record.ShowTrimmed, func(q *record.Query) {
+		if onOllama && len(p.Settings.Requests.Without(record.TrimKnown)) > 0 {
+			q.Window = window.V
+		}
+	})
+	if trimmed.N < summary.MinCases {
+		return nil
+	}
+	window = trimmed.Set.Window().Or(window)
+	e := Evidence{"prompts": figure.Exactly(trimmed.N), "context_window": figure.Exactly(window.V)}
+	return Finding{Severity: High, Evidence: e, Requests: trimmed}.saying(
+		"%s were cut to fit the window of %s tokens: Ollama drops the excess without a word. "+
+			"Raise num_ctx or OLLAMA_CONTEXT_LENGTH, or send less.",
+		unit.Of(trimmed.N, "prompt"), unit.Tokens(window))
+}

@@ -1,0 +1,144 @@
+// Package summary works out what a period's records mean, from their rollups. It
+// applies the names and presets that rollups leave open, and rounds nothing.
+package summary
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tacho/internal/contain"
+	"tacho/internal/interval"
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// A Value is a measurement, or unknown.
+type Value = record.Opt[float64]
+
+// Ratio is part ÷ whole, and unknown if that is no number.
+func Ratio[T int64 | float64](part, whole T) Value {
+	x := float64(part) / float64(whole)
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return Value{}
+	}
+	return record.Some(x)
+}
+
+const (
+	// MinAnswers is the fewest answers that a rate is judged on.
+	MinAnswers = 30
+	// MinCases is the fewest that make a pattern.
+	MinCases = 3
+)
+
+// Options say what to sum up.
+type Options struct {
+	// Filter holds the span, the rules, and any upstream, client and model. The last two
+	// narrow the requests' figures, and leave the hardware's whole.
+	Filter record.Query
+	Zone   *time.Location
+	// Configured returns what the settings say about an upstream.
+	Configured func(upstream string) Configured
+}
+
+// A Summary describes one period.
+type Summary struct {
+	Options
+	History *History
+	// Requests are those that started in the period and pass the filter.
+	Requests Set
+	// Machines are in order of name.
+	Machines []*Machine
+	// Presets are those that cut the most answers first.
+	Presets []*Preset
+	// Bands are the successes' timings by the concurrency at their arrival, lowest first.
+	Bands []*Band
+	// WhatIfs are the clients that took the longest first.
+	WhatIfs   []*WhatIf
+	Novelties []*Novelty
+	// Previous has only the headline figures. It is nil if tacho did not run then.
+	Previous *Summary
+
+	// Crowded is set if the rarest callers were counted together as [record.Others].
+	Crowded bool
+	// ChangingPrompts are the clients whose system prompts were too many to tell apart.
+	ChangingPrompts []string
+
+	families []*family
+	prompts  []*rollup.PromptUse
+	// callers are those behind each name that a rule or their parts gave.
+	callers map[string][]record.Caller
+}
+
+// Build reads the period, and the one before it for comparison.
+func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
+	before := opts
+	before.Filter.Span = record.Span{From: opts.Filter.Span.From.Add(-opts.Filter.Span.Duration()), To: opts.Filter.Span.From}
+	var s, previous *Summary
+	group, groupCtx := errgroup.WithContext(ctx)
+	// A caller beside the traffic could not contain a panic in these goroutines.
+	start := func(work func() error) { group.Go(func() error { return contain.Catch(work) }) }
+	start(func() (err error) {
+		s, err = read(groupCtx, source, opts, inFull)
+		return err
+	})
+	start(func() (err error) {
+		previous, err = read(groupCtx, source, before, headlines)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(previous.Machines, (*Machine).Watched) {
+		s.Previous = previous
+	}
+	s.Presets = s.presets(previous)
+	s.WhatIfs = s.whatIfs()
+	return s, s.findNovelties(ctx, source, previous)
+}
+
+// Machine returns nil for an upstream that was not watched in the period.
+func (s *Summary) Machine(upstream string) *Machine {
+	byName := func(m *Machine, name string) int { return cmp.Compare(m.Name, name) }
+	if i, found := slices.BinarySearchFunc(s.Machines, upstream, byName); found {
+		return s.Machines[i]
+	}
+	return nil
+}
+
+// Observed is the time in which any upstream was watched.
+func (s *Summary) Observed() interval.Set {
+	var all []interval.Interval
+	for _, m := range s.Machines {
+		all = append(all, m.Observed...)
+	}
+	return interval.Union(all)
+}
+
+// Counters are the sums over the upstreams.
+func (s *Summary) Counters() (sum record.Counters) {
+	for _, c := range s.History.Facts.Counters {
+		if s.includes(c.Upstream) {
+			sum.Lost += c.Lost
+			sum.Other += c.Other
+		}
+	}
+	return sum
+}
+
+func (o *Options) includes(upstream string) bool {
+	return o.Filter.Upstream == "" || o.Filter.Upstream == upstream
+}
+
+// On follows a phrase, to tell upstreams apart where there are several.
+func (s *Summary) On(upstream string) string {
+	if len(s.Machines) > 1 {
+		return " on " + upstream
+	}
+	return ""
+}
