@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/service"
 	"tacho/proxy"
 	"tacho/proxy/calibrate"
 	"tacho/proxy/hardware"
@@ -42,7 +43,8 @@ func calibrateCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.String("upstream", "", "the inference server's `URL`, or its name in the settings")
 	flags.StringVar(&opts.Model, "model", "", "the `NAME` of the model, if the server has several")
-	flags.IntSliceVar(&opts.Levels, "concurrency", nil, "the `LEVELS` to measure, like 1,4,16 (default 1, 2, 4… while throughput grows)")
+	flags.IntSliceVar(&opts.Levels, "concurrency", nil,
+		"the `LEVELS` to measure, like 1,4,16 (default 1, 2, 4… while throughput grows)")
 	flags.IntVar(&opts.Runs, "runs", 3, "repeat each level `N` times and take the median")
 	flags.IntVar(&opts.InputTokens, "input-tokens", 1024, "`N` tokens in each prompt")
 	flags.IntVar(&opts.OutputTokens, "output-tokens", 512, "`N` tokens in each answer")
@@ -111,7 +113,8 @@ func (c *calibration) run(ctx context.Context, yes bool) (*report.Stamp, error) 
 	}
 	c.adoptName(ctx)
 	// Without the settings that serve runs with, nothing must be unset.
-	c.traits = slices.DeleteFunc(settledTraits(&c.target), func(t record.Trait) bool { return t.Value == "" })
+	c.traits = service.SettledTraits(&c.target)
+	c.traits = slices.DeleteFunc(c.traits, func(t record.Trait) bool { return t.Value == "" })
 	calibrator, err := calibrate.Prepare(ctx, c.options(rootCAs))
 	if err != nil {
 		return nil, err
@@ -124,7 +127,8 @@ func (c *calibration) run(ctx context.Context, yes bool) (*report.Stamp, error) 
 		return nil, err
 	}
 	defer c.db.Close()
-	if gpus := gpuWatch(c.cfg, &c.target, localGPUs(), rootCAs); gpus.Source != nil {
+	gpus := service.GPUWatch(c.cfg, &c.target, localGPUs(), rootCAs)
+	if gpus.Source != nil {
 		gpus.Every /= 4
 		gpus.Traits = c.foundGPUs
 		c.meter = hardware.NewMeter(gpus)
@@ -212,9 +216,13 @@ func (c *calibration) describe(model string) {
 	if len(c.opts.Levels) > 0 {
 		levels = strings.ReplaceAll(strings.Trim(fmt.Sprint(c.opts.Levels), "[]"), " ", ", ") + " at once"
 	}
-	fmt.Fprintf(os.Stderr, "This puts %s at %s under full load, and slows any other traffic.\n"+
-		"It sends requests of %s tokens in and %s out: %s; %s of each.\n", unit.Plain(model), c.target.URL.Host,
-		unit.Count(int64(c.opts.InputTokens)), unit.Count(int64(c.opts.OutputTokens)), levels, unit.Of(int64(c.opts.Runs), "run"))
+	fmt.Fprintf(os.Stderr, "This puts %s at %s under full load, and slows any other traffic.\n",
+		unit.Plain(model), c.target.URL.Host)
+	input := unit.Count(int64(c.opts.InputTokens))
+	output := unit.Count(int64(c.opts.OutputTokens))
+	runs := unit.Of(int64(c.opts.Runs), "run")
+	fmt.Fprintf(os.Stderr, "It sends requests of %s tokens in and %s out: %s; %s of each.\n",
+		input, output, levels, runs)
 }
 
 func agreed(ctx context.Context) bool {
@@ -240,9 +248,13 @@ func (c *calibration) starting(concurrency, run int) {
 	if !isTerminal(os.Stderr) && (run > 0 || c.bar == nil) {
 		fmt.Fprintln(os.Stderr, step)
 	}
-	c.bar = progressbar.NewOptions(concurrency*c.opts.OutputTokens, progressbar.OptionSetDescription(step),
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
+	c.bar = progressbar.NewOptions(concurrency*c.opts.OutputTokens,
+		progressbar.OptionSetDescription(step),
+		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(isTerminal(os.Stderr)),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetRenderBlankState(true))
 }
 
 // save also runs after an interrupt, so it takes no context.
@@ -261,7 +273,8 @@ func (c *calibration) save(result *record.Calibration, probed []record.Trait) er
 		return err
 	}
 	if disturbed {
-		warnOnce("Other traffic ran meanwhile", ", through tacho. The figures may be too low; repeat when it is quiet.")
+		warnOnce("Other traffic ran meanwhile",
+			", through tacho. The figures may be too low; repeat when it is quiet.")
 	}
 	return c.db.Load(ctx, func(l *store.Loader) error {
 		l.Calibration(result)

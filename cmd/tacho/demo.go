@@ -15,6 +15,7 @@ import (
 
 	"tacho/cmd/internal/config"
 	"tacho/cmd/internal/demo"
+	"tacho/cmd/internal/service"
 	"tacho/report"
 	"tacho/report/period"
 	"tacho/store"
@@ -23,14 +24,18 @@ import (
 
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "demo",
-		Short:   "See it all on a simulated server, with no GPU and no set-up",
-		Long:    "Makes up two weeks of history, prints the report of the second, and sends traffic through tacho to a\nsimulated server. On a terminal, or with --ui-listen, it then serves the web UI until Ctrl-C.\nIt touches none of your settings or data.",
-		Example: "  tacho demo\n  tacho demo --out demo.html\n  tacho demo --db demo.db && tacho report --db demo.db --client tagger",
-		Args:    cobra.NoArgs,
+		Use:   "demo",
+		Short: "See it all on a simulated server, with no GPU and no set-up",
+		Long: "Makes up two weeks of history, prints the report of the second, and sends traffic through tacho to a\n" +
+			"simulated server. On a terminal, or with --ui-listen, it then serves the web UI until Ctrl-C.\n" +
+			"It touches none of your settings or data.",
+		Example: "  tacho demo\n  tacho demo --out demo.html\n" +
+			"  tacho demo --db demo.db && tacho report --db demo.db --client tagger",
+		Args: cobra.NoArgs,
 	}
 	keep := cmd.Flags().String("db", "", "keep the simulated data in this new `FILE`")
-	ui := cmd.Flags().String("ui-listen", "", "the `ADDR` of the web UI, or off (default a free port on a terminal, else off)")
+	ui := cmd.Flags().String("ui-listen", "",
+		"the `ADDR` of the web UI, or off (default a free port on a terminal, else off)")
 	out := addOutputFlags(cmd, reportFormats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, own *config.Config, _ []string) error {
@@ -50,11 +55,14 @@ func demoCommand() *cobra.Command {
 		if *ui == "" && out.toStdout() && isTerminal(os.Stdout) {
 			*ui = "127.0.0.1:0"
 		}
-		cfg, err := demoSettings(upstream.URL, cmp.Or(*ui, string(config.Off)), cmp.Or(*keep, filepath.Join(folder, "demo.db")))
+		db := cmp.Or(*keep, filepath.Join(folder, "demo.db"))
+		cfg, err := demoSettings(upstream.URL, cmp.Or(*ui, string(config.Off)), db)
 		if err != nil {
 			return err
 		}
-		cfg.UIToken, cfg.UIWithoutToken, cfg.AllowedHosts = own.UIToken, own.UIWithoutToken, own.AllowedHosts
+		cfg.UIToken = own.UIToken
+		cfg.UIWithoutToken = own.UIWithoutToken
+		cfg.AllowedHosts = own.AllowedHosts
 		fmt.Fprintln(os.Stderr, "Everything here is simulated.")
 		r, err := seededReport(cmd.Context(), cfg)
 		if err != nil {
@@ -63,23 +71,37 @@ func demoCommand() *cobra.Command {
 		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
 			return err
 		}
-		s, err := startService(cfg, openFresh, nil, newLogger())
-		if err != nil {
-			return err
-		}
-		if s.ui.url != "" {
-			fmt.Fprintf(os.Stderr, "\nWeb UI: %s (simulated traffic flows until Ctrl-C)\n", s.ui.url)
-		}
-		if err = demo.Traffic(cmd.Context(), s.routes[0].base, s.ui.url == ""); cmd.Context().Err() != nil {
-			err = nil
-		}
-		return errors.Join(err, s.stop())
+		return serveDemo(cmd.Context(), cfg)
 	})
 	return cmd
 }
 
+// serveDemo sends a little traffic through tacho or, if there is a UI, goes on until ctx ends.
+func serveDemo(ctx context.Context, cfg *config.Config) error {
+	s, err := service.Start(service.Options{Config: cfg, Log: newLogger()})
+	if err != nil {
+		return err
+	}
+	hasUI := s.UIURL() != ""
+	if hasUI {
+		fmt.Fprintf(os.Stderr, "\nWeb UI: %s (simulated traffic flows until Ctrl-C)\n", s.UIURL())
+	}
+	err = demo.Traffic(ctx, s.Routes()[0].BaseURL, !hasUI)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, s.Stop())
+}
+
 func demoSettings(upstream, ui, db string) (*config.Config, error) {
-	cfg, err := config.Load(map[string]string{"upstream": upstream, "listen": "127.0.0.1:0", "ui-listen": ui, "db": db, "electricity-price": "0.3"}, nil)
+	flags := map[string]string{
+		"upstream":          upstream,
+		"listen":            "127.0.0.1:0",
+		"ui-listen":         ui,
+		"db":                db,
+		"electricity-price": "0.3",
+	}
+	cfg, err := config.Load(flags, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +118,11 @@ func seededReport(ctx context.Context, cfg *config.Config) (*report.Report, erro
 	}
 	defer db.Close()
 	end := time.Now().Truncate(time.Second)
-	if err := db.Load(ctx, func(l *store.Loader) error { demo.Seed(l, end); return nil }); err != nil {
+	err = db.Load(ctx, func(l *store.Loader) error {
+		demo.Seed(l, end)
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := db.RollUp(ctx); err != nil {

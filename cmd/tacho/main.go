@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/service"
 	"tacho/internal/contain"
 	"tacho/report/unit"
 )
@@ -33,7 +34,7 @@ type exitError struct {
 	error
 }
 
-func usageError(err error) error { return exitError{exitUsage, err} }
+func usageError(err error) error { return exitError{status: exitUsage, error: err} }
 
 func usagef(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
 
@@ -50,8 +51,10 @@ func run(ctx context.Context, args []string) int {
 		Short: "A tachograph for inference servers",
 		Long: "tacho forwards the traffic of vLLM, SGLang, llama.cpp or Ollama, records what each request\n" +
 			"really did, and reports how much of the hardware is used and which answers were cut.",
-		Example: "  tacho demo\n  tacho serve --upstream http://127.0.0.1:8000\n  tacho report",
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Example:       "  tacho demo\n  tacho serve --upstream http://127.0.0.1:8000\n  tacho report",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.PersistentFlags().String("config", "", "read settings from this TOML `FILE` (see config.example.toml)")
 	root.AddCommand(
@@ -86,12 +89,20 @@ func action(do func(cmd *cobra.Command, cfg *config.Config, args []string) error
 		if err != nil {
 			return usageError(err)
 		}
-		err = do(cmd, cfg, args)
-		if _, chosen := errors.AsType[exitError](err); err != nil && !chosen {
-			return exitError{exitFailed, err}
-		}
-		return err
+		return withExitStatus(do(cmd, cfg, args))
 	}
+}
+
+// withExitStatus gives a command's error its status, unless it has one.
+func withExitStatus(err error) error {
+	_, chosen := errors.AsType[exitError](err)
+	switch {
+	case err == nil, chosen:
+		return err
+	case errors.Is(err, service.ErrSettings):
+		return usageError(err)
+	}
+	return exitError{status: exitFailed, error: err}
 }
 
 func newLogger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 
 	"tacho/cmd/internal/config"
 	"tacho/cmd/internal/handover"
+	"tacho/cmd/internal/service"
 	"tacho/cmd/internal/telemetry"
+	"tacho/report"
 	"tacho/report/unit"
 )
 
@@ -32,7 +35,7 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			process, err := handover.Begin()
 			if err != nil {
-				return exitError{exitFailed, err}
+				return exitError{status: exitFailed, error: err}
 			}
 			err = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 				// When a container's first process leaves, the container ends.
@@ -53,7 +56,8 @@ func serveCommand() *cobra.Command {
 	flags.String("listen", string(defaults.Listen), "the `ADDR` that clients connect to")
 	flags.String("upstream-timeout", "", "break off a request whose upstream is silent for this `TIME` (default never)")
 	flags.String("shutdown-grace", defaults.ShutdownGrace.String(), "on SIGTERM, let requests finish for this `TIME`")
-	flags.String("ask-usage", defaults.AskUsage, "`WHEN` to ask for usage in streams that lack it: auto, always or never")
+	flags.String("ask-usage", defaults.AskUsage,
+		"`WHEN` to ask for usage in streams that lack it: auto, always or never")
 	flags.String("retention", "", "delete requests older than this `TIME`, like 90d (default never)")
 	uiListenFlag(cmd)
 	dbFlag(cmd)
@@ -63,7 +67,7 @@ func serveCommand() *cobra.Command {
 func supervise(ctx context.Context, process *handover.Process) error {
 	status, err := process.Supervise(ctx)
 	if status != 0 {
-		return exitError{status, fmt.Errorf("the process that served ended with status %d", status)}
+		return exitError{status: status, error: fmt.Errorf("the process that served ended with status %d", status)}
 	}
 	return err
 }
@@ -85,24 +89,44 @@ func serve(ctx context.Context, cfg *config.Config, process *handover.Process) e
 	if err != nil {
 		log.Error("no spans are exported; traffic is unaffected", "cause", err)
 	}
-	s, err := startService(cfg, process.Listen, spans, log)
+	s, err := service.Start(service.Options{
+		Config:     cfg,
+		Listen:     process.Listen,
+		Spans:      spans,
+		LocalGPUs:  localGPUs(),
+		SaveReport: saveReport,
+		Log:        log,
+	})
 	if err != nil {
 		return err
 	}
 	process.Ready()
-	s.announce(os.Stdout)
-	return errors.Join(s.run(ctx, process, hangups), s.stop())
+	announce(os.Stdout, s)
+	runErr := s.Run(ctx, process, hangups)
+	stopErr := s.Stop()
+	return errors.Join(runErr, stopErr)
 }
 
-func (s *service) announce(w io.Writer) {
-	for _, r := range s.routes {
-		fmt.Fprintf(w, "Forwarding to %s (upstream %q)\n", r.Address(), r.Name)
-		server, usage := r.proxy.Describe()
-		fmt.Fprintf(w, "  Server: %s\n  Asking for usage: %s\n", unit.Plain(server), usage)
-		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.base)
+func announce(w io.Writer, s *service.Service) {
+	for _, r := range s.Routes() {
+		fmt.Fprintf(w, "Forwarding to %s (upstream %q)\n", r.Address, r.Name)
+		fmt.Fprintf(w, "  Server: %s\n  Asking for usage: %s\n", unit.Plain(r.Server), r.Usage)
+		fmt.Fprintf(w, "  Base URL for clients: %s/v1\n", r.BaseURL)
 	}
-	if s.ui.url != "" {
-		fmt.Fprintf(w, "Web UI: %s\n", s.ui.url)
+	if s.UIURL() != "" {
+		fmt.Fprintf(w, "Web UI: %s\n", s.UIURL())
 	}
-	fmt.Fprintf(w, "Database: %s\n", s.dbPath)
+	fmt.Fprintf(w, "Database: %s\n", s.DBPath())
+}
+
+// saveReport renders first, so that a panic in that leaves no partial file.
+func saveReport(path string, r *report.Report, format string) error {
+	var page bytes.Buffer
+	if err := render(&page, r, format, false); err != nil {
+		return err
+	}
+	return writeFile(path, func(w io.Writer) error {
+		_, err := page.WriteTo(w)
+		return err
+	})
 }

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
-	"tacho/store"
-	"tacho/webui"
+	"tacho/cmd/internal/service"
 )
 
 func uiCommand() *cobra.Command {
@@ -25,28 +20,12 @@ func uiCommand() *cobra.Command {
 			if cfg.UIListen == config.Off {
 				return usagef("ui_listen is off; give an address, like --ui-listen 127.0.0.1:8485")
 			}
-			secure, err := cfg.UITLS()
-			if err := cmp.Or(err, cfg.CheckUI()); err != nil {
-				return usageError(err)
-			}
-			db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+			viewer, err := service.StartViewer(cmd.Context(), cfg, databases(cmd, cfg), newLogger())
 			if err != nil {
 				return err
 			}
-			paths := db.Paths()
-			db.Close()
-			ln, err := opener(openFresh).listen("ui", cfg.UIListen, "--ui-listen")
-			if err != nil {
-				return err
-			}
-			opts := uiOptions(cfg, secure, newLogger())
-			// A file may be replaced or migrated meanwhile, so each use opens them.
-			opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
-				db, err := store.OpenSet(ctx, paths...)
-				return db, func() { db.Close() }, err
-			}
-			defer webui.Start(ln, opts).Stop()
-			fmt.Printf("Web UI: %s\nDatabase: %s\n", urlOf(ln, secure), strings.Join(paths, ", "))
+			defer viewer.Stop()
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", viewer.URL, strings.Join(viewer.Paths, ", "))
 			<-cmd.Context().Done()
 			return nil
 		}),
@@ -57,9 +36,6 @@ func uiCommand() *cobra.Command {
 }
 
 func uiListenFlag(cmd *cobra.Command) {
-	cmd.Flags().String("ui-listen", string(config.Default().UIListen), "the `ADDR` of the web UI, /healthz and /metrics, or off")
-}
-
-func uiOptions(cfg *config.Config, secure *tls.Config, log *slog.Logger) webui.Options {
-	return webui.Options{Report: cfg.ReportOptions(), AllowsHost: cfg.AllowsHost, Token: cfg.UIToken, TLS: secure, Log: log}
+	cmd.Flags().String("ui-listen", string(config.Default().UIListen),
+		"the `ADDR` of the web UI, /healthz and /metrics, or off")
 }

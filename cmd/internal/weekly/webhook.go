@@ -32,10 +32,13 @@ type summary struct {
 }
 
 // Webhook posts a report's summary, as plain JSON or in Slack's format.
-func Webhook(to *url.URL, slack bool, transport http.RoundTripper) func(context.Context, *report.Report) error {
+func Webhook(to *url.URL, slack bool, transport http.RoundTripper) DeliverFunc {
 	// A redirect would turn the POST into a GET, and its success would be a lie.
-	client := &http.Client{Transport: transport, Timeout: webhookTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport:     transport,
+		Timeout:       webhookTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	return func(ctx context.Context, r *report.Report) error {
 		body, err := encode(r, slack)
 		if err != nil {
@@ -62,7 +65,17 @@ func encode(r *report.Report, slack bool) ([]byte, error) {
 	host, _ := os.Hostname() // the summary reads well enough without
 	text := strings.TrimSpace("tacho report for "+host) + " · " + view.Summary(r)
 	if !slack {
-		return json.Marshal(summary{text, host, r.Schema, r.Period, r.Totals, r.Capped, r.Utilization, r.Findings, r.NotMeasured})
+		return json.Marshal(summary{
+			Text:        text,
+			Host:        host,
+			Schema:      r.Schema,
+			Period:      r.Period,
+			Totals:      r.Totals,
+			Capped:      r.Capped,
+			Utilization: r.Utilization,
+			Findings:    r.Findings,
+			NotMeasured: r.NotMeasured,
+		})
 	}
 	// So a client's name can neither ping a channel nor format the message.
 	return json.Marshal(struct {

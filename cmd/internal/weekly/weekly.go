@@ -34,12 +34,15 @@ const (
 // successor is serving, so that nobody is waiting for this process to exit.
 var ErrHandedOver = errors.New("another process has taken over")
 
+// A DeliverFunc sends a report to one place.
+type DeliverFunc func(context.Context, *report.Report) error
+
 // A Scheduler sends the report to one place. Each keeps its own bookmark, so that
 // one that fails neither holds back nor repeats another.
 type Scheduler struct {
 	// Name is its key in the database, and its name in the log.
 	Name     string
-	Deliver  func(context.Context, *report.Report) error
+	Deliver  DeliverFunc
 	Schedule cron.Schedule
 	DB       string
 	Report   report.Options

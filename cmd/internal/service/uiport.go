@@ -1,4 +1,4 @@
-package main
+package service
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 
 	"tacho/cmd/internal/config"
 	"tacho/store"
-	"tacho/store/record"
 	"tacho/webui"
 )
 
@@ -23,13 +22,16 @@ type uiPort struct {
 	stopTrying func()
 }
 
+// UIURL is empty if the UI is off, or its port was not free at the start.
+func (s *Service) UIURL() string { return s.ui.url }
+
 // startUI does not fail: traffic matters more than the UI. The port is often held
 // only for a moment, by a tacho that is stopping, so it is tried until it is free.
-func (s *service) startUI(open opener) {
+func (s *Service) startUI() {
 	if s.cfg.UIListen == config.Off {
 		return
 	}
-	listen := func() (net.Listener, error) { return open.listen("ui", s.cfg.UIListen, "--ui-listen") }
+	listen := func() (net.Listener, error) { return s.opts.Listen.openUI(s.cfg) }
 	ln, err := listen()
 	if err == nil {
 		s.ui.url = urlOf(ln, s.uiTLS)
@@ -66,28 +68,20 @@ func awaitPort(ctx context.Context, listen func() (net.Listener, error)) net.Lis
 	}
 }
 
-func (s *service) uiOptions() webui.Options {
-	opts := uiOptions(s.cfg, s.uiTLS, s.log)
+func (s *Service) uiOptions() webui.Options {
+	opts := commonUIOptions(s.cfg, s.uiTLS, s.log)
 	// The file may not be there yet, or be replaced, so each use opens it.
 	opts.Open = func(ctx context.Context) (webui.Source, func(), error) {
 		db, err := store.Open(ctx, s.dbPath)
 		return db, func() { db.Close() }, err
 	}
-	opts.Health = s.sink.Health
+	opts.Health = s.records.Health
 	opts.Live = s.live
-	opts.Metrics = s.sink.metrics.Handler()
+	opts.Metrics = s.records.metrics.Handler()
 	for _, r := range s.routes {
-		opts.BaseURLs = append(opts.BaseURLs, r.base)
+		opts.BaseURLs = append(opts.BaseURLs, r.baseURL)
 	}
 	return opts
-}
-
-func (s *service) live() []record.Live {
-	var live []record.Live
-	for _, r := range s.routes {
-		live = append(live, r.proxy.Live()...)
-	}
-	return live
 }
 
 // settle stops trying the port, and reports whether the UI runs.

@@ -1,4 +1,4 @@
-package main
+package service
 
 import (
 	"context"
@@ -11,14 +11,15 @@ import (
 	"tacho/store"
 )
 
-// run serves until ctx ends, a proxy fails, or a successor has taken over and the
-// last request here has finished.
-func (s *service) run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
-	scheduled, stopSchedule := context.WithCancelCause(ctx)
-	defer stopSchedule(nil)
-	s.startHabits(scheduled)
+// Run keeps the schedule and the rollups, and hands over at a hangup. It returns when
+// ctx ends, a proxy fails, or a successor has taken over and the last request here
+// has finished.
+func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
+	background, stopBackground := context.WithCancelCause(ctx)
+	defer stopBackground(nil)
+	s.startSchedule(background)
 	rollups := store.RollupOptions{Path: s.dbPath, Retention: s.cfg.Retention, Log: s.log}
-	s.habits.Go(func() { store.KeepRollups(scheduled, rollups) })
+	s.background.Go(func() { store.KeepRollups(background, rollups) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -40,7 +41,7 @@ func (s *service) run(ctx context.Context, process *handover.Process, hangups <-
 			// It came too late for what the successor has read.
 			_ = successor.Signal(syscall.SIGHUP) // it fails only if that has ended
 		}
-		stopSchedule(weekly.ErrHandedOver)
+		stopBackground(weekly.ErrHandedOver)
 		s.retire(ctx)
 		return nil
 	}
@@ -48,8 +49,8 @@ func (s *service) run(ctx context.Context, process *handover.Process, hangups <-
 
 // retire leaves the ports and all sampling to the successor, and waits for the
 // requests that are still here, or for ctx to end.
-func (s *service) retire(ctx context.Context) {
-	s.sink.Retire()
+func (s *Service) retire(ctx context.Context) {
+	s.records.Retire()
 	var draining sync.WaitGroup
 	for _, r := range s.routes {
 		draining.Go(func() { r.proxy.Drain(ctx) })

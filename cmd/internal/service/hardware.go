@@ -1,0 +1,68 @@
+package service
+
+import (
+	"context"
+	"crypto/x509"
+	"time"
+
+	"tacho/cmd/internal/config"
+	"tacho/proxy"
+	"tacho/proxy/hardware"
+	"tacho/store/record"
+)
+
+// GPUWatch returns how to watch u's GPUs, without callbacks. Its Source is nil
+// if it is not known where they are.
+func GPUWatch(
+	cfg *config.Config, u *config.Upstream, local hardware.Source, rootCAs *x509.CertPool,
+) hardware.WatchOptions {
+	opts := hardware.WatchOptions{GPUs: u.GPUs, Every: time.Second}
+	switch {
+	case u.DCGM.URL != nil:
+		opts.Source = hardware.DCGM(u.DCGM.URL, proxy.NewTransport(rootCAs))
+		opts.Every = 2 * time.Second
+	case cfg.UsesLocalGPUs(u):
+		opts.Source = local
+	}
+	return opts
+}
+
+// SettledTraits are those that hold for as long as a command runs.
+func SettledTraits(u *config.Upstream) []record.Trait {
+	now := time.Now()
+	probed := record.Traits{}
+	if u.OnThisMachine() {
+		probed = hardware.Host(context.Background())
+	}
+	probed[record.TraitAddress] = u.Address()
+	list := probed.List(now, u.Name, "", record.Probed)
+	for model, traits := range u.Traits() {
+		list = append(list, traits.List(now, u.Name, model, record.Configured)...)
+	}
+	return list
+}
+
+// watchGPUs returns nil if r has none to watch.
+func (s *Service) watchGPUs(r *route) *hardware.Watcher {
+	opts := GPUWatch(s.cfg, &r.Upstream, s.opts.LocalGPUs, s.rootCAs)
+	if opts.Source == nil {
+		return nil
+	}
+	opts.Log = s.log
+	opts.Sample = func(sample record.GPUSample) {
+		sample.Upstream = r.Name
+		s.records.GPUSample(sample)
+	}
+	opts.Traits = func(t record.Traits) { s.records.Traits(t.List(time.Now(), r.Name, "", record.Probed)) }
+	opts.Fault = func(err error) {
+		go s.log.Warn("GPU not measured; traffic is unaffected", "upstream", r.Name, "cause", err)
+	}
+	return hardware.Watch(opts)
+}
+
+func (r *route) stopWatchingGPUs() {
+	if r.gpus != nil {
+		r.gpus.Stop()
+		r.gpus = nil
+	}
+}
