@@ -15,5 +15,10 @@ type Note struct {
 
 // Fields lists n's columns.
 func (n *Note) Fields() []Field {
-	return []Field{{Name: "id", Int: &n.ID}, {Name: "at", Time: &n.At}, {Name: "text", Text: &n.Text}, {Name: "corrects", Int: &n.Corrects}}
+	return []Field{
+		{Name: "id", Int: &n.ID},
+		{Name: "at", Time: &n.At},
+		{Name: "text", Text: &n.Text},
+		{Name: "corrects", Int: &n.Corrects},
+	}
 }

@@ -202,7 +202,8 @@ func Millis(d time.Duration) Opt[float64] { return Some(float64(d.Microseconds()
 
 // Span is the time from the request's arrival to its reply's final event.
 func (r *Request) Span() Span {
-	return Span{r.StartedAt, r.StartedAt.Add(time.Duration(r.LatencyMS.V * float64(time.Millisecond)))}
+	latency := time.Duration(r.LatencyMS.V * float64(time.Millisecond))
+	return Span{From: r.StartedAt, To: r.StartedAt.Add(latency)}
 }
 
 // DeliberateCap is the largest cap that is taken to be meant to cut.
@@ -227,7 +228,8 @@ func (r *Request) CapIgnored() bool {
 // PromptTrimmed reports whether the prompt has a length to which Ollama cuts one that
 // does not fit. A whole prompt can have that length by chance, so one request proves nothing.
 func (r *Request) PromptTrimmed() bool {
-	prompt, window := r.PromptTokens.V, r.ContextWindow.V
+	prompt := r.PromptTokens.V
+	window := r.ContextWindow.V
 	if r.Runtime != Ollama || !r.PromptTokens.Known || window <= 1 {
 		return false
 	}

@@ -58,10 +58,19 @@ type GPUSample struct {
 
 // Fields lists s's columns.
 func (s *GPUSample) Fields() []Field {
-	return []Field{{Name: "upstream", Text: &s.Upstream}, {Name: "gpu", Text: &s.GPU}, {Name: "from_at", Time: &s.From}, {Name: "to_at", Time: &s.To},
-		{Name: "util_percent", Real: &s.UtilPercent}, {Name: "power_w", Real: &s.PowerW}, {Name: "memory_mib", Int: &s.MemoryMiB},
-		{Name: "power_limit_w", Int: &s.PowerLimitW}, {Name: "temperature_c", Int: &s.TemperatureC},
-		{Name: "throttled", Bool: &s.Throttled}, {Name: "energy_j", Real: &s.EnergyJ}}
+	return []Field{
+		{Name: "upstream", Text: &s.Upstream},
+		{Name: "gpu", Text: &s.GPU},
+		{Name: "from_at", Time: &s.From},
+		{Name: "to_at", Time: &s.To},
+		{Name: "util_percent", Real: &s.UtilPercent},
+		{Name: "power_w", Real: &s.PowerW},
+		{Name: "memory_mib", Int: &s.MemoryMiB},
+		{Name: "power_limit_w", Int: &s.PowerLimitW},
+		{Name: "temperature_c", Int: &s.TemperatureC},
+		{Name: "throttled", Bool: &s.Throttled},
+		{Name: "energy_j", Real: &s.EnergyJ},
+	}
 }
 
 // Joules is the energy used: by the counter, else by the power readings.

@@ -19,7 +19,7 @@ func (r *Request) AnsweringModel() string { return ModelName(cmp.Or(r.ServedMode
 
 // Combination returns what r ran with.
 func (r *Request) Combination() Combination {
-	return Combination{r.AnsweringModel(), r.SystemPrompt, r.Thinking}
+	return Combination{Model: r.AnsweringModel(), SystemPrompt: r.SystemPrompt, Thinking: r.Thinking}
 }
 
 // Together is the whole combination, in test traffic or in production.

@@ -9,7 +9,9 @@ type Span struct {
 }
 
 // AllTime covers every time that can be stored.
-func AllTime() Span { return Span{time.Unix(0, 0), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)} }
+func AllTime() Span {
+	return Span{From: time.Unix(0, 0), To: time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)}
+}
 
 // Duration is the span's length.
 func (s Span) Duration() time.Duration { return s.To.Sub(s.From) }
@@ -35,7 +37,11 @@ type Counters struct {
 
 // Fields lists u's columns.
 func (u *Uptime) Fields() []Field {
-	return []Field{{Name: "upstream", Text: &u.Upstream}, {Name: "from_at", Time: &u.From}, {Name: "to_at", Time: &u.To}}
+	return []Field{
+		{Name: "upstream", Text: &u.Upstream},
+		{Name: "from_at", Time: &u.From},
+		{Name: "to_at", Time: &u.To},
+	}
 }
 
 // Cover returns the shortest span that holds both.

@@ -59,15 +59,28 @@ type Traits map[TraitKey]string
 func (t Traits) List(at time.Time, upstream, model string, origin Origin) []Trait {
 	list := make([]Trait, 0, len(t))
 	for key, value := range t {
-		list = append(list, Trait{At: at, Upstream: upstream, Model: model, Key: key, Value: Name(value), Origin: origin})
+		list = append(list, Trait{
+			At:       at,
+			Upstream: upstream,
+			Model:    model,
+			Key:      key,
+			Value:    Name(value),
+			Origin:   origin,
+		})
 	}
 	return list
 }
 
 // Fields lists t's columns.
 func (t *Trait) Fields() []Field {
-	return []Field{{Name: "at", Time: &t.At}, {Name: "upstream", Text: &t.Upstream}, {Name: "model", Text: &t.Model},
-		{Name: "key", Text: (*string)(&t.Key)}, {Name: "value", Text: &t.Value}, {Name: "origin", Text: (*string)(&t.Origin)}}
+	return []Field{
+		{Name: "at", Time: &t.At},
+		{Name: "upstream", Text: &t.Upstream},
+		{Name: "model", Text: &t.Model},
+		{Name: "key", Text: (*string)(&t.Key)},
+		{Name: "value", Text: &t.Value},
+		{Name: "origin", Text: (*string)(&t.Origin)},
+	}
 }
 
 // ModelName is the name that a model is filed under. Ollama calls one model both
