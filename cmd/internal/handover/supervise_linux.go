@@ -86,7 +86,8 @@ func listenForNotices(name string) (int, error) {
 // run ignores Kill's errors: they say that the process has ended, as SIGCHLD will.
 func (s *supervisor) run(signals <-chan os.Signal) int {
 	for {
-		switch received := (<-signals).(syscall.Signal); received { //nolint:forcetypeassert // there is no other kind
+		received := (<-signals).(syscall.Signal) //nolint:forcetypeassert // there is no other kind
+		switch received {
 		case unix.SIGCHLD:
 			if !s.reap() {
 				return s.status

@@ -24,8 +24,9 @@ func newGauges() gauges {
 	}
 	gpu := func(name, help string) *prometheus.Desc { return desc("gpu_"+name, help, "upstream", "gpu") }
 	return gauges{
-		inFlight:     desc("requests_in_flight", "Requests that an upstream is working on.", "upstream"),
-		capability:   desc("capability_tokens_per_second", "Peak total throughput, configured or calibrated.", "upstream", "model"),
+		inFlight: desc("requests_in_flight", "Requests that an upstream is working on.", "upstream"),
+		capability: desc("capability_tokens_per_second", "Peak total throughput, configured or calibrated.",
+			"upstream", "model"),
 		lost:         desc("lost_records_total", "Requests that were served but could not be stored."),
 		lostReadings: desc("lost_readings_total", "Samples and probes' results that could not be stored."),
 		queued:       desc("queued_records", "Records that wait to be written."),
@@ -47,12 +48,14 @@ func (scraper) Describe(chan<- *prometheus.Desc) {}
 func (s scraper) Collect(out chan<- prometheus.Metric) {
 	set := func(desc *prometheus.Desc, known bool, value float64, labels ...string) {
 		// Its error is a label that is not UTF-8, which only an edit by hand can store.
-		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); known && err == nil {
+		metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+		if known && err == nil {
 			out <- metric
 		}
 	}
 	bit := map[bool]float64{true: 1}
-	g, health := &s.gauges, s.opts.Health()
+	g := &s.gauges
+	health := s.opts.Health()
 	out <- prometheus.MustNewConstMetric(g.lost, prometheus.CounterValue, float64(health.Lost))
 	out <- prometheus.MustNewConstMetric(g.lostReadings, prometheus.CounterValue, float64(health.LostReadings))
 	set(g.queued, true, float64(health.Queued))
@@ -62,7 +65,8 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	}
 
 	s.mu.Lock()
-	models, gpus := slices.Collect(maps.Keys(s.models)), slices.Collect(maps.Values(s.gpus))
+	models := slices.Collect(maps.Keys(s.models))
+	gpus := slices.Collect(maps.Values(s.gpus))
 	s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

@@ -78,21 +78,28 @@ func NewMetrics(opts MetricsOptions) *Metrics {
 	m.opts.Capabilities = withinDeadline(opts.Capabilities, m.guard)
 	auto := promauto.With(m.registry)
 	counter := func(name, help string, more ...string) *prometheus.CounterVec {
-		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"upstream", "model", "client"}, more...))
+		names := append([]string{"upstream", "model", "client"}, more...)
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, names)
 	}
 	histogram := func(name, help string, from float64) *prometheus.HistogramVec {
-		return auto.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(from, 2, 16)}, []string{"upstream", "model"})
+		buckets := prometheus.ExponentialBuckets(from, 2, 16)
+		names := []string{"upstream", "model"}
+		return auto.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, names)
 	}
 	m.requests = counter("tacho_requests_total", "Requests that generate or embed.", "outcome")
-	m.tokens = counter("tacho_tokens_total", "Tokens by kind. Prompt includes cached, and completion includes reasoning.", "kind")
+	m.tokens = counter("tacho_tokens_total",
+		"Tokens by kind. Prompt includes cached, and completion includes reasoning.", "kind")
 	m.estimated = counter("tacho_estimated_tokens_total", "Completion tokens that are estimates.")
 	m.answers = counter("tacho_answers_total", "Finished generations, less those with a deliberate cap of 16 or less.")
 	m.cuts = counter("tacho_truncations_total", "Answers that were cut, by cause.", "cause")
 	m.latency = histogram("tacho_request_duration_seconds", "Latency of the requests that succeeded.", 0.04)
-	m.firstToken = histogram("tacho_time_to_first_token_seconds", "Time to the first token of the streams that succeeded.", 0.01)
-	m.gpuEnergy = auto.NewCounterVec(prometheus.CounterOpts{Name: "tacho_gpu_energy_joules_total", Help: "Energy that a GPU used."}, []string{"upstream", "gpu"})
+	m.firstToken = histogram("tacho_time_to_first_token_seconds",
+		"Time to the first token of the streams that succeeded.", 0.01)
+	m.gpuEnergy = auto.NewCounterVec(
+		prometheus.CounterOpts{Name: "tacho_gpu_energy_joules_total", Help: "Energy that a GPU used."},
+		[]string{"upstream", "gpu"})
 	for _, collector := range []prometheus.Collector{
-		scraper{m},
+		scraper{Metrics: m},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	} {
@@ -128,12 +135,14 @@ func (m *Metrics) countRequest(r *record.Request) {
 		s.estimated.Add(float64(r.CompletionTokens.V))
 	}
 	if r.Truncated.Known && !r.Deliberate() {
-		if s.answers.Inc(); r.Truncated.V {
+		s.answers.Inc()
+		if r.Truncated.V {
 			m.cuts.WithLabelValues(s.Upstream, s.Model, s.client, string(r.TruncatedBy)).Inc()
 		}
 	}
 	if r.Outcome == record.OK {
-		if s.latency.Observe(r.LatencyMS.V / 1000); r.TTFTMS.Known {
+		s.latency.Observe(r.LatencyMS.V / 1000)
+		if r.TTFTMS.Known {
 			s.firstToken.Observe(r.TTFTMS.V / 1000)
 		}
 	}
@@ -166,14 +175,23 @@ func (m *Metrics) newSeries(key labels) *series {
 		return vec.WithLabelValues(append([]string{key.Upstream, key.Model, key.client}, more...)...)
 	}
 	// Prometheus misses the rise of a counter that it never saw at zero.
-	for _, cause := range []record.Cause{record.ByRequestCap, record.ByContext, record.ByServerLimit, record.ByUnknown} {
+	causes := []record.Cause{record.ByRequestCap, record.ByContext, record.ByServerLimit, record.ByUnknown}
+	for _, cause := range causes {
 		with(m.cuts, string(cause))
 	}
 	for _, outcome := range []record.Outcome{record.OK, record.ClientLeft, record.Rejected, record.UpstreamError} {
 		with(m.requests, string(outcome))
 	}
-	return &series{key, with(m.tokens, "prompt"), with(m.tokens, "completion"), with(m.tokens, "reasoning"),
-		with(m.estimated), with(m.answers), m.latency.WithLabelValues(key.Upstream, key.Model), m.firstToken.WithLabelValues(key.Upstream, key.Model)}
+	return &series{
+		labels:     key,
+		prompt:     with(m.tokens, "prompt"),
+		completion: with(m.tokens, "completion"),
+		reasoning:  with(m.tokens, "reasoning"),
+		estimated:  with(m.estimated),
+		answers:    with(m.answers),
+		latency:    m.latency.WithLabelValues(key.Upstream, key.Model),
+		firstToken: m.firstToken.WithLabelValues(key.Upstream, key.Model),
+	}
 }
 
 // GPUSample takes a GPU's latest figures.

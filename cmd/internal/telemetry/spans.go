@@ -39,7 +39,8 @@ func NewSpans(version string, rules record.Rules, log *slog.Logger) (*Spans, err
 		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 	}
 	chosen := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER"))
-	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || !strings.Contains(chosen, "otlp") && (chosen != "" || setting("ENDPOINT") == "") {
+	wanted := strings.Contains(chosen, "otlp") || chosen == "" && setting("ENDPOINT") != ""
+	if !wanted || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
 		return nil, nil
 	}
 	ctx := context.Background()
@@ -77,7 +78,9 @@ func newSpans(exporter sdk.SpanExporter, version string, rules record.Rules, log
 	}))
 	// Its error is a malformed variable, and the other attributes still hold.
 	service, _ := resource.New(context.Background(),
-		resource.WithAttributes(attribute.String("service.name", "tacho"), attribute.String("service.version", version)),
+		resource.WithAttributes(
+			attribute.String("service.name", "tacho"),
+			attribute.String("service.version", version)),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	guard := contain.NewGuard(log, "exporting spans")
 	batcher := sdk.WithBatcher(guardedExporter{exporter: exporter, guard: guard})
@@ -101,7 +104,8 @@ func (s *Spans) export(r *record.Request, traceparent, tracestate string) {
 		operation = "text_completion"
 	default:
 	}
-	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent, "tracestate": tracestate})
+	carrier := propagation.MapCarrier{"traceparent": traceparent, "tracestate": tracestate}
+	parent := propagation.TraceContext{}.Extract(context.Background(), carrier)
 	name := strings.TrimSpace(operation + " " + validText(r.Model))
 	_, span := s.tracer.Start(parent, name, trace.WithTimestamp(r.StartedAt),
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(s.attributes(r, operation)...))
@@ -120,17 +124,29 @@ func (s *Spans) attributes(r *record.Request, operation string) (list []attribut
 		}
 	}
 	for key, text := range map[string]string{
-		"gen_ai.operation.name": operation, "gen_ai.provider.name": cmp.Or(string(r.Runtime), "unknown"),
-		"gen_ai.request.model": r.Model, "gen_ai.response.model": r.ServedModel,
-		"tacho.id": r.ID, "tacho.upstream": r.Upstream, "tacho.client": s.rules.Name(r), "tacho.preset": r.Preset, "tacho.purpose": r.Purpose,
-		"tacho.truncated_by": string(r.TruncatedBy), "tacho.completion_source": string(r.CompletionSource), "tacho.reasoning_source": string(r.ReasoningSource),
+		"gen_ai.operation.name":   operation,
+		"gen_ai.provider.name":    cmp.Or(string(r.Runtime), "unknown"),
+		"gen_ai.request.model":    r.Model,
+		"gen_ai.response.model":   r.ServedModel,
+		"tacho.id":                r.ID,
+		"tacho.upstream":          r.Upstream,
+		"tacho.client":            s.rules.Name(r),
+		"tacho.preset":            r.Preset,
+		"tacho.purpose":           r.Purpose,
+		"tacho.truncated_by":      string(r.TruncatedBy),
+		"tacho.completion_source": string(r.CompletionSource),
+		"tacho.reasoning_source":  string(r.ReasoningSource),
 	} {
 		add(text != "", attribute.String(key, validText(text)))
 	}
 	for key, n := range map[string]record.Opt[int64]{
-		"gen_ai.request.max_tokens": r.MaxTokens, "gen_ai.request.choice.count": r.Choices, "http.response.status_code": r.Status,
-		"gen_ai.usage.input_tokens": r.PromptTokens, "gen_ai.usage.cache_read.input_tokens": r.CachedTokens,
-		"gen_ai.usage.output_tokens": r.CompletionTokens, "gen_ai.usage.reasoning.output_tokens": r.ReasoningTokens,
+		"gen_ai.request.max_tokens":            r.MaxTokens,
+		"gen_ai.request.choice.count":          r.Choices,
+		"http.response.status_code":            r.Status,
+		"gen_ai.usage.input_tokens":            r.PromptTokens,
+		"gen_ai.usage.cache_read.input_tokens": r.CachedTokens,
+		"gen_ai.usage.output_tokens":           r.CompletionTokens,
+		"gen_ai.usage.reasoning.output_tokens": r.ReasoningTokens,
 	} {
 		add(n.Known, attribute.Int64(key, n.V))
 	}
