@@ -31,7 +31,8 @@ func Recognise(path string, runtime record.Runtime) API {
 	switch {
 	case ends("/chat/completions"):
 		return chat{}
-	case ends("/completion"), ends("/infill"), runtime == record.LlamaCpp && ends("/completions") && !ends("/v1/completions"):
+	case ends("/completion"), ends("/infill"),
+		runtime == record.LlamaCpp && ends("/completions") && !ends("/v1/completions"):
 		return llamaCpp{}
 	case ends("/completions"):
 		return completions{}
@@ -40,9 +41,9 @@ func Recognise(path string, runtime record.Runtime) API {
 	case ends("/v1/messages"), path == "/messages": // a thread's /messages generates nothing
 		return messages{}
 	case ends("/api/chat"):
-		return ollama{record.OllamaChat}
+		return ollama{api: record.OllamaChat}
 	case ends("/api/generate"):
-		return ollama{record.OllamaGenerate}
+		return ollama{api: record.OllamaGenerate}
 	case ends("/embeddings"), ends("/embedding"), ends("/api/embed"):
 		return embeddings{}
 	case ends("/rerank"), ends("/reranking"):

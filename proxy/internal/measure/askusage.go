@@ -125,7 +125,9 @@ func (f *UsageFilter) Filter(p []byte) []byte {
 	f.out = reuse(f.out)
 	if f.afterCR && len(f.held) == 0 && !f.passing && bytes.HasPrefix(p, []byte{'\n'}) {
 		// This completes the CRLF that ended the last event, and shares its fate.
-		if p, f.afterCR = p[1:], false; !f.dropped {
+		p = p[1:]
+		f.afterCR = false
+		if !f.dropped {
 			f.out = append(f.out, '\n')
 		}
 	}

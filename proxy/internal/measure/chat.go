@@ -98,7 +98,8 @@ func readMessage(c *choice, message gjson.Result) {
 		case "reasoning", "reasoning_content", "thinking":
 			// Some vLLM releases send the same text under two keys.
 			if v.Str != "" {
-				thought, thoughts = v, thoughts+1
+				thought = v
+				thoughts++
 			}
 		case "content", "refusal":
 			if v.Str != "" || v.IsArray() {
@@ -111,9 +112,9 @@ func readMessage(c *choice, message gjson.Result) {
 		}
 	})
 	if thoughts == 1 {
-		c.reply.piece = piece{c, thought, true}
+		c.reply.piece = piece{choice: c, text: thought, thought: true}
 	} else if content.Str != "" {
-		c.reply.piece = piece{c, content, false}
+		c.reply.piece = piece{choice: c, text: content}
 	}
 	c.reasoning(thought.Str)
 	c.content(content.Str)

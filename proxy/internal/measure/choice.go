@@ -121,7 +121,8 @@ func (c *choice) toolCall(name, arguments string) {
 	if name != "" {
 		c.answer.surplus += toolCallMarkup
 	}
-	c.calledTool, c.firstAnswer = true, c.firstAnswer.Or(c.last)
+	c.calledTool = true
+	c.firstAnswer = c.firstAnswer.Or(c.last)
 }
 
 // content takes text that may hold inline tags, which can span chunks.
@@ -156,7 +157,8 @@ func (c *choice) content(text string) {
 }
 
 func (c *choice) addAnswer(text string) {
-	if c.answer.add(text, &c.reply.keeper); c.answer.visible {
+	c.answer.add(text, &c.reply.keeper)
+	if c.answer.visible {
 		c.firstAnswer = c.firstAnswer.Or(c.last)
 	}
 }
@@ -168,11 +170,14 @@ func (c *choice) readOpening(text string) string {
 	start := strings.TrimLeft(all, " \t\r\n")
 	undecided := false
 	for _, tag := range thoughtTags {
-		if rest, ok := strings.CutPrefix(start, tag.open); ok && tag.isWord() {
-			c.phase, c.closers, c.held = unmarked, tag.closers(), nil
-			return all
-		} else if ok {
-			c.phase, c.closers, c.held = inThought, tag.closers(), nil
+		if rest, opens := strings.CutPrefix(start, tag.open); opens {
+			c.closers = tag.closers()
+			c.held = nil
+			if tag.isWord() {
+				c.phase = unmarked
+				return all
+			}
+			c.phase = inThought
 			return rest
 		}
 		undecided = undecided || !tag.isWord() && strings.HasPrefix(tag.open, start)
@@ -181,7 +186,8 @@ func (c *choice) readOpening(text string) string {
 		c.held = append(c.held, text...)
 		return ""
 	}
-	c.phase, c.held = unmarked, nil
+	c.phase = unmarked
+	c.held = nil
 	return all
 }
 
@@ -200,15 +206,18 @@ func (c *choice) readUntilCloser(text string) string {
 		return ""
 	}
 	if c.phase == unmarked {
-		c.inline, c.answer = c.answer, tally{}
-		c.closedUnopened, c.firstAnswer = true, record.Opt[float64]{}
+		c.inline = c.answer
+		c.answer = tally{}
+		c.closedUnopened = true
+		c.firstAnswer = record.Opt[float64]{}
 	}
 	if at >= seen {
 		c.inline.add(window[seen:at], &c.reply.keeper)
 	} else {
 		c.inline.unread(window[at:seen])
 	}
-	c.phase, c.held = inAnswer, nil
+	c.phase = inAnswer
+	c.held = nil
 	switch closer {
 	case harmonyEnd:
 		c.phase = inHeader
@@ -233,7 +242,8 @@ func (c *choice) findCloser(window string) (at int, closer string) {
 	if !strings.Contains(window, ">") && !strings.Contains(window, "]") && !strings.Contains(window, "▷") {
 		return -1, ""
 	}
-	at, opened := -1, len(window)
+	at = -1
+	opened := len(window)
 	for _, tag := range thoughtTags {
 		if tag.isWord() {
 			continue
@@ -261,7 +271,8 @@ func (c *choice) finish(reason string) {
 	if c.reason == "" {
 		c.reply.finished++
 	}
-	c.reason, c.reply.lastFinished = record.Name(reason), c
+	c.reason = record.Name(reason)
+	c.reply.lastFinished = c
 	c.reply.failIf(reason == "abort" || reason == "error")
 }
 

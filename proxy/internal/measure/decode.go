@@ -67,9 +67,10 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 	}
 	defer plain.Close()
 	buf := make([]byte, 4096)
-	window, remembered := windowSize(encoding), 0
+	window := windowSize(encoding)
+	var remembered, total int
 	defer func() { r.account.give(remembered) }()
-	for total := 0; !r.complete; {
+	for !r.complete {
 		n, err := plain.Read(buf)
 		more := min(n, window-remembered)
 		if !r.account.take(more) {
@@ -77,7 +78,8 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 		}
 		remembered += more
 		r.framing.write(r, buf[:n])
-		if total += n; total > maxDecoded {
+		total += n
+		if total > maxDecoded {
 			return replyTooLarge
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

@@ -25,22 +25,28 @@ func (t *tally) weigh(chunk string) {
 		mark
 	)
 	var weight, foreign float64
-	last, run := other, 0
+	last := other
+	run := 0
 	for _, r := range chunk {
-		class, first, further := mark, 1.0, 0.3
+		// first is the weight of a character that starts a run of its class, and further that of a later one.
+		class := mark
+		first, further := 1.0, 0.3
 		switch {
 		case r|0x20 >= 'a' && r|0x20 <= 'z':
-			class, further = letter, 0
+			class = letter
+			further = 0
 			if run >= 6 {
 				further = 0.2
 			}
 		case r >= '0' && r <= '9':
-			class, further = digit, 0.6
+			class = digit
+			further = 0.6
 			if last == space {
 				first = 2
 			}
 		case r == ' ':
-			class, first, further = space, 0, 0
+			class = space
+			first, further = 0, 0
 			if run == 1 {
 				further = 1
 			}
@@ -48,21 +54,28 @@ func (t *tally) weigh(chunk string) {
 			further = 0
 		case r < unicode.MaxASCII:
 		case r >= 0x2e80 && r < 0xd800: // Chinese, Japanese and Korean
-			class, first, further = letter, 1, 0.7
+			class = letter
+			first, further = 1, 0.7
 		case r >= 0x900 && r < 0x1e00: // Indic scripts and Thai
-			class, further = letter, 0.45
+			class = letter
+			further = 0.45
 		case unicode.IsLetter(r):
-			class, further = letter, 0.25
+			class = letter
+			further = 0.25
 		case r > 0xffff: // emoji
-			class, first, further = other, 1.5, 1.5
+			class = other
+			first, further = 1.5, 1.5
 		}
 		if r > unicode.MaxASCII {
 			foreign++
 		}
 		if class == last {
-			weight, run = weight+further, run+1
+			weight += further
+			run++
 		} else {
-			weight, last, run = weight+first, class, 1
+			weight += first
+			last = class
+			run = 1
 		}
 	}
 	weight = max(weight, 1)

@@ -100,7 +100,8 @@ func (f *document) write(r *Reply, p []byte) {
 		case f.inString && b != '"' && b != '\\':
 			i += plainRun(p[i:]) - 1
 		case f.inString:
-			f.escaped, f.inString = b == '\\', b != '"'
+			f.escaped = b == '\\'
+			f.inString = b != '"'
 		case b == '"':
 			f.inString = true
 		case b == '{' || b == '[':

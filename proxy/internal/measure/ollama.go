@@ -64,13 +64,16 @@ func (ollama) event(r *Reply, doc gjson.Result) {
 	}
 	c.finish(cmp.Or(doc.Get("done_reason").Str, "done"))
 	u := &r.usage
-	u.prompt, u.cached = count(doc.Get("prompt_eval_count")), count(doc.Get("prompt_eval_cached_count"))
-	if u.completion = count(doc.Get("eval_count")); !c.first.Known {
+	u.prompt = count(doc.Get("prompt_eval_count"))
+	u.cached = count(doc.Get("prompt_eval_cached_count"))
+	u.completion = count(doc.Get("eval_count"))
+	if !c.first.Known {
 		// Zeros are left out, as when a request only loads the model.
 		u.completion.Known = true
 	}
 	u.loadMS = nanoseconds(doc.Get("load_duration"))
-	u.prefillMS, u.decodeMS = nanoseconds(doc.Get("prompt_eval_duration")), nanoseconds(doc.Get("eval_duration"))
+	u.prefillMS = nanoseconds(doc.Get("prompt_eval_duration"))
+	u.decodeMS = nanoseconds(doc.Get("eval_duration"))
 }
 
 func nanoseconds(v gjson.Result) record.Opt[float64] {

@@ -70,11 +70,14 @@ func NewReply(q *Request, header http.Header) *Reply {
 	case strings.Contains(kind, "event-stream"), q.Stream && !strings.Contains(kind, "json"):
 		r.framing = &eventStream{}
 	case q.api.name() == record.Embeddings:
-		r.framing, r.streamed = &document{keepDepth: 2}, false
+		r.framing = &document{keepDepth: 2}
+		r.streamed = false
 	case !q.api.name().Generates():
-		r.framing, r.streamed = &document{keepDepth: 3}, false
+		r.framing = &document{keepDepth: 3}
+		r.streamed = false
 	default:
-		r.framing, r.streamed = &document{keepDepth: maxDepth}, false
+		r.framing = &document{keepDepth: maxDepth}
+		r.streamed = false
 	}
 	if encoding := contentEncoding(header); encoding != "" {
 		r.decoder = newDecoder(encoding, r)
@@ -125,7 +128,8 @@ func (r *Reply) Generating() bool { return !r.complete && r.finished < r.request
 func (r *Reply) Progress() (tokens int64, answering bool) {
 	// Beyond a few choices, an exact sum on every chunk would cost too much.
 	for _, c := range r.choices[:min(len(r.choices), 16)] {
-		tokens, answering = tokens+c.thought().estimate()+c.answer.estimate(), answering || c.firstAnswer.Known
+		tokens += c.thought().estimate() + c.answer.estimate()
+		answering = answering || c.firstAnswer.Known
 	}
 	return tokens, answering
 }
@@ -189,7 +193,8 @@ func view(p []byte) string { return unsafe.String(unsafe.SliceData(p), len(p)) }
 
 func (r *Reply) choice(index int64) *choice {
 	if index >= maxChoices {
-		r.unmeasured, index = tooManyChoices, maxChoices-1
+		r.unmeasured = tooManyChoices
+		index = maxChoices - 1
 	}
 	for int64(len(r.choices)) <= index {
 		r.choices = append(r.choices, newChoice(r, int64(len(r.choices))))

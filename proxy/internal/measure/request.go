@@ -101,7 +101,8 @@ func (q *Request) setLimit(rank int, v gjson.Result) {
 	if rank < q.limitRank || v.Type == gjson.Null && rank != q.limitRank {
 		return
 	}
-	q.limitRank, q.limit = rank, count(v)
+	q.limitRank = rank
+	q.limit = count(v)
 	q.limitOdd = v.Type != gjson.Number && v.Type != gjson.Null
 }
 
@@ -125,7 +126,8 @@ func (q *Request) setThinking(v gjson.Result) {
 		return
 	}
 	if rank >= q.thinkingRank {
-		q.thinkingRank, q.thinking = rank, record.Name(strings.ToLower(value[:min(len(value), 16)]))
+		q.thinkingRank = rank
+		q.thinking = record.Name(strings.ToLower(value[:min(len(value), 16)]))
 	}
 }
 
@@ -180,13 +182,18 @@ func (q *Request) addSystem(content gjson.Result) {
 
 // Fill writes what was asked into rec.
 func (q *Request) Fill(rec *record.Request) {
-	rec.API, rec.Model = q.api.name(), q.Model
-	rec.Thinking, rec.SystemPrompt = q.thinking, q.system
-	rec.Temperature, rec.TopP = q.temperature, q.topP
-	rec.MaxTokens, rec.ContextWindow = q.limit, q.window
+	rec.API = q.api.name()
+	rec.Model = q.Model
+	rec.Thinking = q.thinking
+	rec.SystemPrompt = q.system
+	rec.Temperature = q.temperature
+	rec.TopP = q.topP
+	rec.MaxTokens = q.limit
+	rec.ContextWindow = q.window
 	switch {
 	case !q.readable:
-		rec.CapState, rec.Unmeasured = record.CapUnknown, unreadableRequest
+		rec.CapState = record.CapUnknown
+		rec.Unmeasured = unreadableRequest
 		return
 	case q.limitOdd:
 		rec.CapState = record.CapUnknown

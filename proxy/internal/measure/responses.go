@@ -53,7 +53,8 @@ func readOutput(r *Reply, part outputPart, stage outputStage, text string) {
 		return
 	}
 	r.stages[part] = stage
-	switch c := r.choice(0); part {
+	c := r.choice(0)
+	switch part {
 	case answerText:
 		c.content(text)
 	case thoughtText:
@@ -111,7 +112,8 @@ func readResponse(r *Reply, doc gjson.Result) {
 	})
 	readUsage(r, doc.Get("usage"), false)
 
-	status, why := doc.Get("status").Str, doc.Get("incomplete_details.reason").Str
+	status := doc.Get("status").Str
+	why := doc.Get("incomplete_details.reason").Str
 	r.failIf(status == "failed" || doc.Get("error").Type != gjson.Null)
 	switch {
 	case status == "incomplete" && why != "" && why != "max_output_tokens":

@@ -45,7 +45,8 @@ func (r *Reply) summary() summary {
 		s.unmarked = s.unmarked || c.phase == unmarked && c.answer.visible && !c.calledTool
 		s.calledTool = s.calledTool || c.calledTool
 		s.mayEcho = s.mayEcho || c.mayEcho
-		s.first, s.firstAnswer = earlier(s.first, c.first), earlier(s.firstAnswer, c.firstAnswer)
+		s.first = earlier(s.first, c.first)
+		s.firstAnswer = earlier(s.firstAnswer, c.firstAnswer)
 		s.last = record.Max(s.last, c.last)
 	}
 	return s
@@ -80,19 +81,26 @@ func (r *Reply) ErrorKind() record.ErrorKind { return r.errorKind }
 // request, the outcome and, if known, the context window.
 func (r *Reply) Fill(rec *record.Request, known Known) {
 	u := &r.usage
-	rec.Stream, rec.ServedModel, rec.Fingerprint = record.Some(r.streamed), r.model, r.fingerprint
+	rec.Stream = record.Some(r.streamed)
+	rec.ServedModel = r.model
+	rec.Fingerprint = r.fingerprint
 	rec.Unmeasured = cmp.Or(r.unmeasured, rec.Unmeasured)
 	rec.PromptTokens, rec.CachedTokens = r.promptCounts()
 	rec.ServerLoadMS = r.notice.loadMS.Or(u.loadMS)
 	if !rec.API.Generates() {
 		return
 	}
-	rec.DraftTokens, rec.AcceptedDraftTokens = u.draft, u.acceptedDraft
-	rec.ServerQueueMS, rec.ServerPrefillMS, rec.ServerDecodeMS = u.queueMS, u.prefillMS, u.decodeMS
+	rec.DraftTokens = u.draft
+	rec.AcceptedDraftTokens = u.acceptedDraft
+	rec.ServerQueueMS = u.queueMS
+	rec.ServerPrefillMS = u.prefillMS
+	rec.ServerDecodeMS = u.decodeMS
 
 	s := r.summary()
 	if r.streamed {
-		rec.TTFTMS, rec.FirstAnswerMS, rec.LastTokenMS = s.first, s.firstAnswer, s.last
+		rec.TTFTMS = s.first
+		rec.FirstAnswerMS = s.firstAnswer
+		rec.LastTokenMS = s.last
 		rec.TextChunks = record.Some(s.thought.chunks + s.answer.chunks)
 	}
 	if len(r.choices) > 0 && rec.Outcome == record.OK {
@@ -103,7 +111,8 @@ func (r *Reply) Fill(rec *record.Request, known Known) {
 		rec.Answered = record.Some(s.answered)
 	}
 	if r.readAll() {
-		rec.ReasoningChars, rec.AnswerChars = record.Some(s.thought.chars), record.Some(s.answer.chars)
+		rec.ReasoningChars = record.Some(s.thought.chars)
+		rec.AnswerChars = record.Some(s.answer.chars)
 	}
 	r.fillCompletion(rec, &s, known)
 	r.fillTruncation(rec)
@@ -129,8 +138,10 @@ func (r *Reply) reportedTotal() (record.Opt[int64], record.Source) {
 	var counted, all float64
 	for _, c := range r.choices {
 		weight := c.thought().weight + c.answer.weight + 1
-		if all += weight; c.reported.Known {
-			total, counted = total+c.reported.V, counted+weight
+		all += weight
+		if c.reported.Known {
+			total += c.reported.V
+			counted += weight
 		}
 	}
 	if counted == 0 || total > record.MaxCount {
@@ -143,9 +154,11 @@ func (r *Reply) reportedTotal() (record.Opt[int64], record.Source) {
 }
 
 func (r *Reply) fillCompletion(rec *record.Request, s *summary, known Known) {
-	switch total, source := r.reportedTotal(); {
+	total, source := r.reportedTotal()
+	switch {
 	case total.Known:
-		rec.CompletionTokens, rec.CompletionSource = total, source
+		rec.CompletionTokens = total
+		rec.CompletionSource = source
 	case !r.readAll() || !s.first.Known:
 	case known.Answer.Known && (known.Thought.Known || s.thoughts == 0):
 		rec.CompletionTokens = record.Some(known.Answer.V + known.Thought.V + s.thoughts*thoughtMarkup)
@@ -173,9 +186,11 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 		if rec.CompletionTokens.Known {
 			n = min(n, rec.CompletionTokens.V)
 		}
-		rec.ReasoningTokens, rec.ReasoningSource = record.Some(n), source
+		rec.ReasoningTokens = record.Some(n)
+		rec.ReasoningSource = source
 	}
-	total, reported := rec.CompletionTokens.V, r.usage.reasoning
+	total := rec.CompletionTokens.V
+	reported := r.usage.reasoning
 	unfinished := !rec.Truncated.Is(false)
 	expectsThought := known.OpensInPrompt && r.request.thinkingRank != thinkingOff
 	switch {
@@ -192,7 +207,8 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	case r.request.hidesThought && r.request.thinkingRank != thinkingOff:
 	case s.unmarked && unfinished && expectsThought:
 		// All of the text may be a thought that never reached its closing tag.
-		rec.Answered, rec.FirstAnswerMS = record.Opt[bool]{}, record.Opt[float64]{}
+		rec.Answered = record.Opt[bool]{}
+		rec.FirstAnswerMS = record.Opt[float64]{}
 	case s.unmarked && unfinished && known.MayOpenInPrompt && r.request.mayThinkUnmarked():
 	case s.mayEcho:
 		// A thought could lie anywhere behind a prompt of unknown length.

@@ -28,7 +28,8 @@ func (b *buffer) abandon(a *account) {
 
 // take empties b. What it returns is valid until the next add.
 func (b *buffer) take(a *account) (p []byte, overflow bool) {
-	p, overflow = b.bytes, b.overflow
+	p = b.bytes
+	overflow = b.overflow
 	a.give(len(p))
 	*b = buffer{bytes: reuse(p)}
 	return p, overflow
@@ -73,19 +74,22 @@ func (s *sse) next(p []byte, a *account) (rest []byte, e event, ended bool) {
 			s.line.add(p, a)
 			return nil, event{}, false
 		}
-		line, tooLong := p[:end], end > maxEvent
+		line := p[:end]
+		tooLong := end > maxEvent
 		if len(s.line.bytes) > 0 || s.line.overflow {
 			s.line.add(line, a)
 			line, tooLong = s.line.take(a)
 		}
 		if p[end] == '\r' {
-			if s.afterCR = end+1 == len(p); !s.afterCR && p[end+1] == '\n' {
+			s.afterCR = end+1 == len(p)
+			if !s.afterCR && p[end+1] == '\n' {
 				end++
 			}
 		}
 		p = p[end+1:]
 		if !s.started {
-			line, s.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
+			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+			s.started = true
 		}
 		if tooLong {
 			s.data.abandon(a)

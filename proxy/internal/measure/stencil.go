@@ -31,16 +31,23 @@ func (s *stencil) cut(data []byte, p piece) {
 	text := p.text
 	// Index is where text stands in the event, if gjson could tell.
 	from, to := text.Index+1, text.Index+len(text.Raw)-1
-	if text.Type != gjson.String || len(data) > maxStencil || to >= len(data) || string(data[text.Index:to+1]) != text.Raw {
+	if text.Type != gjson.String || len(data) > maxStencil {
 		return
 	}
-	*s = stencil{append(s.before[:0], data[:from]...), append(s.after[:0], data[to:]...), p.choice, p.thought}
+	if to >= len(data) || string(data[text.Index:to+1]) != text.Raw {
+		return
+	}
+	s.before = append(s.before[:0], data[:from]...)
+	s.after = append(s.after[:0], data[to:]...)
+	s.choice = p.choice
+	s.thought = p.thought
 }
 
 // read reads an event if it fits the stencil.
 func (s *stencil) read(data []byte) (fitted bool) {
-	text, ok := bytes.CutPrefix(data, s.before)
-	if text, fitted = bytes.CutSuffix(text, s.after); s.choice == nil || !ok || !fitted || bytes.ContainsAny(text, `"\`) {
+	text, startsAlike := bytes.CutPrefix(data, s.before)
+	text, endsAlike := bytes.CutSuffix(text, s.after)
+	if s.choice == nil || !startsAlike || !endsAlike || bytes.ContainsAny(text, `"\`) {
 		return false
 	}
 	if s.thought {

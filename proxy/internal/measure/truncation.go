@@ -29,7 +29,8 @@ func (r *Reply) fillTruncation(rec *record.Request) {
 			c.reason == "stop" && imitatesOllama(rec)
 	}
 	// Ollama answers a request to load or unload a model as an empty generation.
-	if rec.Outcome != record.OK || rec.FinishReason == "" || rec.FinishReason == "load" || rec.FinishReason == "unload" {
+	onlyLoads := rec.FinishReason == "load" || rec.FinishReason == "unload"
+	if rec.Outcome != record.OK || rec.FinishReason == "" || onlyLoads {
 		return
 	}
 	atCap := rec.MaxTokens.Known && within(rec.CompletionTokens.V, rec.MaxTokens.V*rec.Choices.V, capSlack)
@@ -82,13 +83,15 @@ func (r *Reply) cause(rec *record.Request) record.Cause {
 	case !rec.CompletionTokens.Known:
 		return record.ByUnknown
 	}
-	length, limit := rec.CompletionTokens.V, rec.MaxTokens
+	length := rec.CompletionTokens.V
+	limit := rec.MaxTokens
 	exact := rec.CompletionSource == record.Reported
 	slack := int64(capSlack)
 	if !exact {
 		slack += length / 8
 	}
-	window, prompt := rec.ContextWindow, rec.PromptTokens
+	window := rec.ContextWindow
+	prompt := rec.PromptTokens
 	windowKnown := window.Known && prompt.Known
 	if rec.Choices.V > 1 {
 		// Only the sum is known, so go by which limit a choice would meet first.

@@ -59,7 +59,8 @@ func firstCount(doc gjson.Result, paths ...string) record.Opt[int64] {
 
 // promptCounts returns the length of all the request's prompts, and their cached part.
 func (r *Reply) promptCounts() (prompt, cached record.Opt[int64]) {
-	prompt, cached = r.usage.prompt, r.usage.cached
+	prompt = r.usage.prompt
+	cached = r.usage.cached
 	if r.usage.perChoice && r.request.prompts > 1 {
 		prompt, cached = r.sumOfPrompts()
 	}
@@ -101,8 +102,10 @@ func readTimings(r *Reply, c *choice, doc gjson.Result) {
 	if uncached := count(doc.Get("prompt_n")); uncached.Known {
 		u.prompt = record.Some(uncached.V + u.cached.V)
 	}
-	u.draft, u.acceptedDraft = count(doc.Get("draft_n")), count(doc.Get("draft_n_accepted"))
-	u.prefillMS, u.decodeMS = decimal(doc.Get("prompt_ms")), decimal(doc.Get("predicted_ms"))
+	u.draft = count(doc.Get("draft_n"))
+	u.acceptedDraft = count(doc.Get("draft_n_accepted"))
+	u.prefillMS = decimal(doc.Get("prompt_ms"))
+	u.decodeMS = decimal(doc.Get("predicted_ms"))
 	if r.request.choices == 1 {
 		u.completion = generated
 		return
