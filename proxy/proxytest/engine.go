@@ -63,7 +63,8 @@ func (s *Server) newJob(body, limit gjson.Result) *job {
 		case verb == "say":
 			j.want[answer] = n
 		case verb == "call":
-			j.want[answer], j.want[toolCall] = 0, n
+			j.want[answer] = 0
+			j.want[toolCall] = n
 		}
 	}
 	if body.Get("chat_template_kwargs.enable_thinking").Type == gjson.False || body.Get("think").Type == gjson.False {
@@ -78,7 +79,8 @@ func (s *Server) newJob(body, limit gjson.Result) *job {
 	}
 	if s.opts.Runtime == record.Ollama {
 		// It trims the prompt without a word, and shifts the window as it goes.
-		j.prompt, j.limit = min(j.prompt, s.opts.Context), 10*s.opts.Context
+		j.prompt = min(j.prompt, s.opts.Context)
+		j.limit = 10 * s.opts.Context
 	}
 	if limit.Int() > 0 {
 		j.limit = min(j.limit, int(limit.Int()))
@@ -109,17 +111,20 @@ func (s *Server) generate(ctx context.Context, j *job, emit func(part, string)) 
 	for p := range j.want {
 		for j.made[p] < j.want[p] {
 			n := min(s.opts.TokensPerChunk, j.want[p]-j.made[p], j.limit-j.generated())
-			if j.cut = n == 0; j.cut {
+			j.cut = n == 0
+			if j.cut {
 				return ctx.Err() == nil
 			}
 			step := time.Duration(n) * s.pace(s.Stats().Running)
-			due, j.decode = due.Add(step), j.decode+step
+			due = due.Add(step)
+			j.decode += step
 			if !sleepUntil(ctx, due) {
 				return false
 			}
 			s.update(func(st *Stats) {
 				st.Generated += n
-				st.Drafted, st.DraftAccepted = st.Drafted+2*(n-1), st.DraftAccepted+n-1
+				st.Drafted += 2 * (n - 1)
+				st.DraftAccepted += n - 1
 			})
 			j.made[p] += n
 			emit(part(p), strings.Repeat(" word", n))

@@ -21,19 +21,27 @@ func (s *Server) responses(w http.ResponseWriter, r *http.Request, body gjson.Re
 		j.limit = min(j.limit, int(limit.Int())-sglangReserve)
 	}
 	out := &wire{w: w, stream: body.Get("stream").Bool(), named: true}
-	events := [3]string{pick(s.opts.Runtime == record.Ollama, "reasoning_summary_text", "reasoning_text"), "output_text", "function_call_arguments"}
-	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
+	events := [3]string{
+		thought:  pick(s.opts.Runtime == record.Ollama, "reasoning_summary_text", "reasoning_text"),
+		answer:   "output_text",
+		toolCall: "function_call_arguments",
+	}
+	delta := func(p part, text string) {
 		out.send(`{"type":"response.%s.delta","delta":%q}`, events[p], text)
-	})) || out.fail(j.fault) {
+	}
+	if !s.generate(r.Context(), j, out.emit(delta)) || out.fail(j.fault) {
 		return
 	}
 	incomplete := j.cut && (s.opts.Runtime == record.VLLM || s.opts.Runtime == record.SGLang)
 	status := pick(incomplete, "incomplete", "completed")
 	details := pick(incomplete, `,"incomplete_details":{"reason":"max_output_tokens"}`, "")
-	response := fmt.Sprintf(`{"object":"response","model":%q,"status":%q%s,"output":[%s],"usage":{"input_tokens":%d,"output_tokens":%d}}`,
-		s.opts.Model, status, details, out.parts(`{"type":"reasoning","content":[{"type":"reasoning_text","text":%q}]}`,
-			`{"type":"message","content":[{"type":"output_text","text":%q}]}`, `{"type":"function_call","name":"f","arguments":%q}`),
-		j.prompt, j.generated())
+	output := out.parts(
+		`{"type":"reasoning","content":[{"type":"reasoning_text","text":%q}]}`,
+		`{"type":"message","content":[{"type":"output_text","text":%q}]}`,
+		`{"type":"function_call","name":"f","arguments":%q}`)
+	response := fmt.Sprintf(`{"object":"response","model":%q,"status":%q%s,"output":[%s],`+
+		`"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		s.opts.Model, status, details, output, j.prompt, j.generated())
 	if out.stream {
 		response = fmt.Sprintf(`{"type":"response.%s","response":%s}`, status, response)
 	}
@@ -49,12 +57,14 @@ func (s *Server) messages(w http.ResponseWriter, r *http.Request, body gjson.Res
 	model := s.replyModel(body)
 	out := &wire{w: w, stream: body.Get("stream").Bool(), named: true}
 	if out.stream {
-		out.send(`{"type":"message_start","message":{"model":%q,"usage":{"input_tokens":%d,"output_tokens":0}}}`, model, j.prompt)
+		out.send(`{"type":"message_start","message":{"model":%q,"usage":{"input_tokens":%d,"output_tokens":0}}}`,
+			model, j.prompt)
 	}
 	deltas := [3]string{`"thinking_delta","thinking"`, `"text_delta","text"`, `"input_json_delta","partial_json"`}
-	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
+	delta := func(p part, text string) {
 		out.send(`{"type":"content_block_delta","index":%d,"delta":{"type":%s:%q}}`, p, deltas[p], text)
-	})) || out.fail(j.fault) {
+	}
+	if !s.generate(r.Context(), j, out.emit(delta)) || out.fail(j.fault) {
 		return
 	}
 	reason := pick(j.cut, "max_tokens", "end_turn")
@@ -62,13 +72,18 @@ func (s *Server) messages(w http.ResponseWriter, r *http.Request, body gjson.Res
 		reason = "tool_use"
 	}
 	if out.stream {
-		out.send(`{"type":"message_delta","delta":{"stop_reason":%q},"usage":{"output_tokens":%d}}`, reason, j.generated())
+		out.send(`{"type":"message_delta","delta":{"stop_reason":%q},"usage":{"output_tokens":%d}}`,
+			reason, j.generated())
 		out.send(`{"type":"message_stop"}`)
 		return
 	}
-	out.send(`{"type":"message","model":%q,"content":[%s],"stop_reason":%q,"usage":{"input_tokens":%d,"output_tokens":%d}}`, model,
-		out.parts(`{"type":"thinking","thinking":%q}`, `{"type":"text","text":%q}`, `{"type":"tool_use","name":"f","input":{"q":%q}}`),
-		reason, j.prompt, j.generated())
+	content := out.parts(
+		`{"type":"thinking","thinking":%q}`,
+		`{"type":"text","text":%q}`,
+		`{"type":"tool_use","name":"f","input":{"q":%q}}`)
+	out.send(`{"type":"message","model":%q,"content":[%s],"stop_reason":%q,`+
+		`"usage":{"input_tokens":%d,"output_tokens":%d}}`,
+		model, content, reason, j.prompt, j.generated())
 }
 
 // parts spells each part that has text in its format, as a JSON list's inside.

@@ -27,14 +27,17 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, body gjson.Result)
 		return
 	}
 	c := &completion{s: s, plain: !strings.Contains(r.URL.Path, "/chat/")}
-	c.head = fmt.Sprintf(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef","object":%q,"created":1767225600,"model":%q`,
-		pick(c.plain, "text_completion", pick(out.stream, "chat.completion.chunk", "chat.completion")), s.replyModel(body))
+	object := pick(c.plain, "text_completion", pick(out.stream, "chat.completion.chunk", "chat.completion"))
+	c.head = fmt.Sprintf(`{"id":"chatcmpl-0123456789abcdef0123456789abcdef",`+
+		`"object":%q,"created":1767225600,"model":%q`, object, s.replyModel(body))
 	if out.stream && !c.plain && runtime != record.Ollama {
 		out.send(`%s,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}`, c.head)
 	}
-	if !s.generate(r.Context(), j, out.emit(func(p part, text string) {
-		out.send(`%s,"choices":[{"index":0,%s,"logprobs":null,"finish_reason":null}]}`, c.head, c.text("delta", only(p, text)))
-	})) || out.fail(j.fault) {
+	delta := func(p part, text string) {
+		out.send(`%s,"choices":[{"index":0,%s,"logprobs":null,"finish_reason":null}]}`,
+			c.head, c.text("delta", only(p, text)))
+	}
+	if !s.generate(r.Context(), j, out.emit(delta)) || out.fail(j.fault) {
 		return
 	}
 	last := fmt.Sprintf(`%s,"choices":[{"index":0,%s,"finish_reason":%q}]`,
@@ -65,17 +68,20 @@ type completion struct {
 func (c *completion) inline(texts [3]string) string {
 	content := texts[thought]
 	if content != "" && !c.thinking {
-		content, c.thinking = "<think>"+content, true
+		content = "<think>" + content
+		c.thinking = true
 	}
 	if c.thinking && texts[answer]+texts[toolCall] != "" {
-		content, c.thinking = content+"</think>", false
+		content += "</think>"
+		c.thinking = false
 	}
 	return content + texts[answer]
 }
 
 func (c *completion) text(key string, texts [3]string) string {
 	if c.plain || c.s.opts.InlineThoughts {
-		texts[thought], texts[answer] = "", c.inline(texts)
+		texts[answer] = c.inline(texts)
+		texts[thought] = ""
 	}
 	if c.plain {
 		return fmt.Sprintf(`"text":%q`, texts[answer])
@@ -126,6 +132,8 @@ func timings(j *job) string {
 }
 
 func (s *Server) embeddings(w http.ResponseWriter, _ *http.Request, body gjson.Result) {
-	(&wire{w: w}).send(`{"object":"list","model":%q,"data":[{"index":0,"embedding":[0.1,0.2]}],"usage":{"prompt_tokens":%[2]d,"total_tokens":%[2]d}}`,
-		s.opts.Model, s.newJob(body, gjson.Result{}).prompt)
+	j := s.newJob(body, gjson.Result{})
+	out := &wire{w: w}
+	out.send(`{"object":"list","model":%q,"data":[{"index":0,"embedding":[0.1,0.2]}],`+
+		`"usage":{"prompt_tokens":%[2]d,"total_tokens":%[2]d}}`, s.opts.Model, j.prompt)
 }

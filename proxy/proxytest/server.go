@@ -86,8 +86,10 @@ type Stats struct {
 
 // New returns a simulated server.
 func New(opts Options) *Server {
-	opts.Model, opts.Version = cmp.Or(opts.Model, "sim"), cmp.Or(opts.Version, "1.0.0")
-	opts.Context, opts.TokensPerChunk = cmp.Or(opts.Context, 32768), max(opts.TokensPerChunk, 1)
+	opts.Model = cmp.Or(opts.Model, "sim")
+	opts.Version = cmp.Or(opts.Version, "1.0.0")
+	opts.Context = cmp.Or(opts.Context, 32768)
+	opts.TokensPerChunk = max(opts.TokensPerChunk, 1)
 	s := &Server{opts: opts, mux: http.NewServeMux()}
 	if opts.Slots > 0 {
 		s.slots = make(chan struct{}, opts.Slots)

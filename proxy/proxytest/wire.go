@@ -32,7 +32,8 @@ func (o *wire) send(format string, args ...any) {
 		doc += "\n"
 	default:
 		o.w.Header().Set("Content-Type", "text/event-stream")
-		if doc = "data: " + doc + "\n\n"; o.named {
+		doc = "data: " + doc + "\n\n"
+		if o.named {
 			doc = "event: " + gjson.Get(doc, "type").Str + "\n" + doc
 		}
 	}
