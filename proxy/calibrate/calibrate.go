@@ -82,7 +82,8 @@ func Prepare(ctx context.Context, opts Options) (*Calibrator, error) {
 		// Its other names are aliases and adapters.
 		c.opts.Model = c.server.Loaded()[0]
 	case opts.Model == "" && len(offered) > 1:
-		return nil, fmt.Errorf("the server has several models; choose one with --model: %s", strings.Join(offered, ", "))
+		names := strings.Join(offered, ", ")
+		return nil, fmt.Errorf("the server has several models; choose one with --model: %s", names)
 	case opts.Model == "":
 		c.opts.Model = offered[0]
 	}
@@ -212,5 +213,8 @@ func (c *Calibrator) addLevel(ctx context.Context, concurrency int) error {
 		return err
 	}
 	pause(ctx)
-	return cmp.Or(c.addLevel(ctx, lower), err)
+	if lowerErr := c.addLevel(ctx, lower); lowerErr != nil {
+		return lowerErr
+	}
+	return err
 }

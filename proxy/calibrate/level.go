@@ -29,8 +29,8 @@ func (c *Calibrator) measure(ctx context.Context, a *attempt) error {
 		c.result.RunTokS[a.concurrency] = append(c.result.RunTokS[a.concurrency], r.totalSpeed().V)
 	}
 	if level.OutputTokens < 0.9*float64(c.opts.OutputTokens) {
-		c.warn("The server cannot be made to write a set length, and answers were shorter than the %d tokens asked for.",
-			c.opts.OutputTokens)
+		c.warn("The server cannot be made to write a set length, "+
+			"and answers were shorter than the %d tokens asked for.", c.opts.OutputTokens)
 	}
 	return nil
 }

@@ -54,10 +54,12 @@ func startChild(ctx context.Context, args []string) (_ *child, err error) {
 			err = fmt.Errorf("cannot start the process that reads the NVIDIA driver: %w", err)
 		}
 	}()
-	if itsQuestions, c.questions, err = os.Pipe(); err != nil {
+	itsQuestions, c.questions, err = os.Pipe()
+	if err != nil {
 		return nil, err
 	}
-	if c.answers, itsAnswers, err = os.Pipe(); err != nil {
+	c.answers, itsAnswers, err = os.Pipe()
+	if err != nil {
 		return nil, err
 	}
 	c.lines = bufio.NewScanner(c.answers)
@@ -136,7 +138,8 @@ func (c *child) ask() ([]reading, error) {
 		return nil, c.whySilent()
 	}
 	var got answer
-	switch err := json.Unmarshal(c.lines.Bytes(), &got); {
+	err := json.Unmarshal(c.lines.Bytes(), &got)
+	switch {
 	case err != nil:
 		return nil, errors.New("the process that reads the NVIDIA driver gave a garbled answer")
 	case got.NoDriver:

@@ -57,7 +57,9 @@ func (e exporter) read(ctx context.Context) ([]reading, error) {
 		page.each(field, blank, func(r *reading, v float64) { r.PowerLimitW = record.Some(int64(v)) })
 	}
 	for _, field := range []string{"CLOCK_THROTTLE_REASONS", "CLOCKS_EVENT_REASONS"} {
-		page.each(field, blank, func(r *reading, v float64) { r.Throttled = record.Some(int64(v)&slowdownReasons != 0) })
+		page.each(field, blank, func(r *reading, v float64) {
+			r.Throttled = record.Some(int64(v)&slowdownReasons != 0)
+		})
 	}
 	var gpus []reading
 	for _, uuid := range slices.Sorted(maps.Keys(page.gpus)) {

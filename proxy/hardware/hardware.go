@@ -59,7 +59,8 @@ func (r *reading) is(name string) bool {
 }
 
 func gpuTraits(gpus []reading) record.Traits {
-	models, limits := map[string]int{}, map[string]bool{}
+	models := map[string]int{}
+	limits := map[string]bool{}
 	for _, g := range gpus {
 		models[cmp.Or(g.Name, "unnamed GPU")]++
 		if g.PowerLimitW.Known {

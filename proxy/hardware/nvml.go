@@ -30,7 +30,8 @@ func (d *driver) read(context.Context) ([]reading, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.ready {
-		switch status := d.lib.Init(); status {
+		status := d.lib.Init()
+		switch status {
 		case nvml.SUCCESS:
 			d.ready = true
 		case nvml.ERROR_LIBRARY_NOT_FOUND:

@@ -23,7 +23,8 @@ type mean struct{ sum, seconds float64 }
 
 func (m *mean) add(v record.Opt[float64], seconds float64) {
 	if v.Known {
-		m.sum, m.seconds = m.sum+v.V*seconds, m.seconds+seconds
+		m.sum += v.V * seconds
+		m.seconds += seconds
 	}
 }
 
@@ -45,7 +46,8 @@ func (t *track) add(r reading, now time.Time, emit func(record.GPUSample)) {
 	step := now.Sub(from)
 	joules := t.energySinceLast(&r)
 	t.undated = r.Cached && from.IsZero()
-	t.last, t.at = r, now
+	t.last = r
+	t.at = now
 	if step <= 0 || step > longestStep(&r) {
 		t.flush(emit)
 		return
@@ -91,7 +93,8 @@ func (t *track) energySinceLast(r *reading) record.Opt[float64] {
 
 func (t *track) flush(emit func(record.GPUSample)) {
 	if t.sample.GPU != "" {
-		t.sample.UtilPercent, t.sample.PowerW = t.util.value(), t.power.value()
+		t.sample.UtilPercent = t.util.value()
+		t.sample.PowerW = t.power.value()
 		emit(t.sample)
 	}
 	*t = track{last: t.last, at: t.at, undated: t.undated}

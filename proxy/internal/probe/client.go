@@ -46,15 +46,19 @@ type Client struct {
 func (c Client) NewRequest(ctx context.Context, path string, body []byte) *http.Request {
 	u := *c.Root
 	path, u.RawQuery, _ = strings.Cut(path, "?")
-	u.User, u.Path = nil, u.Path+path
+	u.User = nil
+	u.Path += path
 	req := &http.Request{Method: http.MethodGet, URL: &u, Header: http.Header{"User-Agent": {c.UserAgent}}}
 	if body != nil {
-		req.Method, req.ContentLength, req.Body = http.MethodPost, int64(len(body)), io.NopCloser(bytes.NewReader(body))
+		req.Method = http.MethodPost
+		req.ContentLength = int64(len(body))
+		req.Body = io.NopCloser(bytes.NewReader(body))
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if password, _ := c.Root.User.Password(); c.Key != "" {
+	if c.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Key)
 	} else if c.Root.User != nil {
+		password, _ := c.Root.User.Password()
 		req.SetBasicAuth(c.Root.User.Username(), password)
 	}
 	return req.WithContext(ctx)

@@ -35,7 +35,8 @@ func (p *Prober) tokenize(ctx context.Context, m Model, text []byte) record.Opt[
 		AddSpecial bool   `json:"add_special_tokens"`
 	}{Model: m.Name, Prompt: string(text)}
 	if m.Runtime == record.LlamaCpp {
-		body.Prompt, body.Content = "", body.Prompt
+		body.Content = body.Prompt
+		body.Prompt = ""
 	}
 	encoded, _ := json.Marshal(body) // strings always marshal
 	reply, err := p.opts.Client.call(ctx, m.route.to("/tokenize"), encoded)

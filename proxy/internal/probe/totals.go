@@ -56,13 +56,15 @@ func (m Metrics) totals(at time.Time) totals {
 
 // prompts returns all prompt tokens, and those of them that came from the cache.
 func (m Metrics) prompts() (all, cached record.Opt[int64]) {
-	if all = m.sum("sglang_prompt_tokens_total"); all.Known {
+	all = m.sum("sglang_prompt_tokens_total")
+	if all.Known {
 		// This series appears with the first hit.
 		return all, record.Some(m.sum("sglang_cached_tokens_total").V)
 	}
 	// llama.cpp's total leaves out the cached tokens, which older builds do not count.
 	computed := m.sum("llamacpp_prompt_tokens_total")
-	if cached = m.sum("llamacpp_prompt_tokens_cached_total"); cached.Known && computed.Known {
+	cached = m.sum("llamacpp_prompt_tokens_cached_total")
+	if cached.Known && computed.Known {
 		return record.Some(computed.V + cached.V), cached
 	}
 	return m.sum("vllm_prompt_tokens_total"), m.sum("vllm_prompt_tokens_cached_total")
