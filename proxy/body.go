@@ -83,7 +83,8 @@ func (l *BodyLimits) read(req *fasthttp.Request, limit int64) (*requestBody, *re
 		return nil, l.tooLarge()
 	}
 	b := &requestBody{budget: l.budget}
-	stream, claimed := req.BodyStream(), int64(req.Header.ContentLength())
+	stream := req.BodyStream()
+	claimed := int64(req.Header.ContentLength())
 	if stream == nil || claimed == 0 {
 		return b, nil
 	}

@@ -53,12 +53,14 @@ func (c *clientConn) Read(p []byte) (int, error) {
 
 func (c *clientConn) Write(p []byte) (int, error) {
 	if c.corked {
-		c.corked, c.held = false, append(make([]byte, 0, len(p)+1024), p...)
+		c.corked = false
+		c.held = append(make([]byte, 0, len(p)+1024), p...)
 		return len(p), nil
 	}
 	owed := len(c.held)
 	if owed > 0 {
-		p, c.held = append(c.held, p...), nil
+		p = append(c.held, p...)
+		c.held = nil
 	}
 	n, err := c.Conn.Write(p)
 	return max(n-owed, 0), err
@@ -66,7 +68,8 @@ func (c *clientConn) Write(p []byte) (int, error) {
 
 // uncork sends a header that no body followed.
 func (c *clientConn) uncork() {
-	if c.corked = false; c.held != nil {
+	c.corked = false
+	if c.held != nil {
 		_, _ = c.Write(nil) // the transfer is broken either way
 	}
 }

@@ -106,7 +106,9 @@ func (f *finisher) model(m *meter) probe.Model {
 func (f *finisher) shouldAsk(m *meter) bool {
 	defer m.guard()
 	server := f.p.prober.Server()
-	if _, listed := server.Model(m.rec.Model); listed || m.reading == nil || server.Swap || server.Runtime == "" && server.Err == nil {
+	_, listed := server.Model(m.rec.Model)
+	unrecognised := server.Runtime == "" && server.Err == nil
+	if listed || m.reading == nil || server.Swap || unrecognised {
 		return false
 	}
 	last, _ := f.asked.Get(m.rec.Model)
@@ -151,7 +153,8 @@ func (f *finisher) trace(m *meter) {
 
 func (f *finisher) fill(m *meter, known measure.Known) {
 	defer m.guard()
-	model, windows := f.model(m), f.p.opts.ContextLength
+	model := f.model(m)
+	windows := f.p.opts.ContextLength
 	configured := cmp.Or(windows[record.ModelName(m.rec.Model)], windows[model.Name], windows[""])
 	window := model.Window().Or(record.Opt[int64]{V: configured, Known: configured > 0})
 	m.rec.Runtime = model.Runtime

@@ -31,14 +31,15 @@ func (f *flight) advance() {
 func (f *flight) enter(m *meter) ticket {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.advance(); len(f.meters) == 0 {
+	f.advance()
+	if len(f.meters) == 0 {
 		f.area = 0 // keeps the sum precise over months
 	}
 	if f.meters == nil {
 		f.meters = map[*meter]struct{}{}
 	}
 	f.meters[m] = struct{}{}
-	return ticket{f.changed, f.area, int64(len(f.meters))}
+	return ticket{at: f.changed, area: f.area, concurrency: int64(len(f.meters))}
 }
 
 // leave returns the mean concurrency that the request lived through.
@@ -68,10 +69,20 @@ func (p *Proxy) Live() []record.Live {
 	for m := range p.flight.meters {
 		// These fields do not change while the request is in flight.
 		r := m.rec
-		l := record.Live{Phase: record.Working, Request: record.Request{StartedAt: r.StartedAt, Upstream: r.Upstream, Model: r.Model,
-			Client: r.Client, UserAgent: r.UserAgent, Address: r.Address, KeyHash: r.KeyHash, MaxTokens: r.MaxTokens, CapState: r.CapState}}
+		l := record.Live{Phase: record.Working, Request: record.Request{
+			StartedAt: r.StartedAt,
+			Upstream:  r.Upstream,
+			Model:     r.Model,
+			Client:    r.Client,
+			UserAgent: r.UserAgent,
+			Address:   r.Address,
+			KeyHash:   r.KeyHash,
+			MaxTokens: r.MaxTokens,
+			CapState:  r.CapState,
+		}}
 		if m.streaming {
-			l.CompletionTokens, l.Phase = record.Some(m.tokens.Load()), record.Waiting
+			l.CompletionTokens = record.Some(m.tokens.Load())
+			l.Phase = record.Waiting
 		}
 		if m.streaming && m.answering.Load() {
 			l.Phase = record.Answering
@@ -90,7 +101,8 @@ func (f *flight) uses(model string) (this, others bool) {
 	defer f.mu.Unlock()
 	for m := range f.meters {
 		same := model == "" || record.ModelName(m.rec.Model) == model
-		this, others = this || same, others || !same
+		this = this || same
+		others = others || !same
 	}
 	return this, others
 }

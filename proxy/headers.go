@@ -62,7 +62,8 @@ func makeOutbound(h http.Header) {
 		}
 	}
 	if upgrade != nil {
-		h["Connection"], h["Upgrade"] = []string{"Upgrade"}, upgrade
+		h["Connection"] = []string{"Upgrade"}
+		h["Upgrade"] = upgrade
 	}
 	if trailers {
 		h["Te"] = []string{"trailers"}
@@ -139,9 +140,11 @@ func target(upstream *url.URL, raw string) (u *url.URL, path string) {
 	}
 	if strings.HasPrefix(u.Opaque, "//") {
 		// An opaque path that starts so would be sent as a host.
-		u.RawPath, u.Opaque = u.Opaque, ""
+		u.RawPath = u.Opaque
+		u.Opaque = ""
 		var err error
-		if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
+		u.Path, err = url.PathUnescape(u.RawPath)
+		if err != nil {
 			u.Path = u.RawPath
 		}
 	}

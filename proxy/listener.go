@@ -118,12 +118,14 @@ type sighting struct {
 // that requests pay nothing for it.
 func (l *listener) awaitEnd(ctx context.Context, limit idleLimit) {
 	seen := map[*clientConn]sighting{}
-	for pause := time.Millisecond; l.closeIdle(seen, limit); pause = min(2*pause, 50*time.Millisecond) {
+	pause := time.Millisecond
+	for l.closeIdle(seen, limit) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
 		}
+		pause = min(2*pause, 50*time.Millisecond)
 	}
 }
 

@@ -19,5 +19,9 @@ func (p *Proxy) caughtLoop(h http.Header) bool {
 }
 
 func loopRefusal() *refusal {
-	return &refusal{http.StatusLoopDetected, "upstream_loop", "the upstream leads back to tacho; give --upstream the inference server's own address"}
+	return &refusal{
+		status:  http.StatusLoopDetected,
+		code:    "upstream_loop",
+		message: "the upstream leads back to tacho; give --upstream the inference server's own address",
+	}
 }

@@ -109,7 +109,8 @@ func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
 		m.discard()
 		return false
 	}
-	m.ticket, m.inFlight = m.p.flight.enter(m), true
+	m.ticket = m.p.flight.enter(m)
+	m.inFlight = true
 	m.rec.Concurrency = record.Some(m.ticket.concurrency)
 	m.noteUse()
 	return true
@@ -145,7 +146,8 @@ func (m *meter) read(h http.Header, body *requestBody) {
 		return
 	}
 	if asking := m.request.AskForUsage(body.bytes); asking != nil {
-		body.bytes, m.rec.UsageInjected = asking, record.Some(true)
+		body.bytes = asking
+		m.rec.UsageInjected = record.Some(true)
 		// Nothing could be taken out of a compressed reply.
 		delete(h, "Accept-Encoding")
 	}
@@ -243,7 +245,8 @@ func (m *meter) end(transfer record.Outcome) {
 	}
 	m.ended = true
 	m.land()
-	m.rec.LatencyMS, m.rec.Outcome = record.Millis(time.Since(m.rec.StartedAt)), transfer
+	m.rec.LatencyMS = record.Millis(time.Since(m.rec.StartedAt))
+	m.rec.Outcome = transfer
 	if at := m.forwarded.at.Load(); at != nil {
 		sent := record.Millis(at.Sub(m.rec.StartedAt))
 		m.rec.ForwardedMS = record.Some(min(sent.V, m.rec.LatencyMS.V))

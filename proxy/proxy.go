@@ -191,8 +191,10 @@ func NewTransport(rootCAs *x509.CertPool) *http.Transport {
 
 // Describe says what the upstream was found to be, and whether tacho asks it for usage.
 func (p *Proxy) Describe() (server, usage string) {
-	found, ask := p.prober.Server(), cmp.Or(p.opts.AskUsage, AskAuto)
-	if server = found.String(); found.Err != nil {
+	found := p.prober.Server()
+	ask := cmp.Or(p.opts.AskUsage, AskAuto)
+	server = found.String()
+	if found.Err != nil {
 		server += "; " + found.Err.Error()
 	}
 	switch {

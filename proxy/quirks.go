@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"tacho/store/record"
@@ -20,17 +19,23 @@ func (p *Proxy) guardHost(host string) *refusal {
 	}
 	name := strings.ToLower((&url.URL{Host: host}).Hostname())
 	own, _ := os.Hostname() // without one, the other names still pass
-	if strings.EqualFold(name, own) || slices.ContainsFunc([]string{".local", ".internal"}, func(end string) bool { return strings.HasSuffix(name, end) }) {
+	if strings.EqualFold(name, own) || strings.HasSuffix(name, ".local") || strings.HasSuffix(name, ".internal") {
 		return nil
 	}
-	return &refusal{http.StatusForbidden, "foreign_host",
-		"Ollama on loopback answers only to local names, so tacho does too; for a front proxy's name, add it to allowed_hosts"}
+	return &refusal{
+		status: http.StatusForbidden,
+		code:   "foreign_host",
+		message: "Ollama on loopback answers only to local names, so tacho does too; " +
+			"for a front proxy's name, add it to allowed_hosts",
+	}
 }
 
 // hintAtOrigins explains a 403 that Ollama gives without a word.
 func (p *Proxy) hintAtOrigins(req *http.Request, resp *http.Response) {
-	if resp.StatusCode == http.StatusForbidden && req.Header["Origin"] != nil && p.prober.Server().Runtime == record.Ollama {
-		p.problems.warn("Ollama refused a request from a web page", "add the page's origin to OLLAMA_ORIGINS where Ollama runs")
+	pageRefused := resp.StatusCode == http.StatusForbidden && req.Header["Origin"] != nil
+	if pageRefused && p.prober.Server().Runtime == record.Ollama {
+		p.problems.warn("Ollama refused a request from a web page",
+			"add the page's origin to OLLAMA_ORIGINS where Ollama runs")
 	}
 }
 

@@ -92,18 +92,29 @@ func (p *Proxy) unanswered(ctx context.Context, err error) *refusal {
 	} else if cert, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		why = cert.Err.Error() + "; for a private CA, set ca_file"
 	}
-	return &refusal{http.StatusBadGateway, codeUnreachable,
-		fmt.Sprintf("tacho got no reply from the upstream at %s: %s", p.opts.Upstream.Host, why)}
+	return &refusal{
+		status:  http.StatusBadGateway,
+		code:    codeUnreachable,
+		message: fmt.Sprintf("tacho got no reply from the upstream at %s: %s", p.opts.Upstream.Host, why),
+	}
 }
 
 // refuseMalformed answers what fasthttp could not parse. Its own messages quote
 // the request.
 func (p *Proxy) refuseMalformed(c *fiber.Ctx, err error) error {
-	r := &refusal{http.StatusBadRequest, "malformed_request", "the request is not valid HTTP, or broke off"}
-	if e, ok := errors.AsType[*fiber.Error](err); ok && e.Code == http.StatusRequestHeaderFieldsTooLarge {
-		r = &refusal{e.Code, "headers_too_large", fmt.Sprintf("the request's headers are over tacho's limit of %d KiB", maxHeaderBytes>>10)}
-	} else if ok && e.Code == http.StatusRequestTimeout {
-		r = &refusal{e.Code, "client_timeout", "the request did not arrive within client_timeout"}
+	r := &refusal{
+		status:  http.StatusBadRequest,
+		code:    "malformed_request",
+		message: "the request is not valid HTTP, or broke off",
+	}
+	e, ok := errors.AsType[*fiber.Error](err)
+	switch {
+	case ok && e.Code == http.StatusRequestHeaderFieldsTooLarge:
+		message := fmt.Sprintf("the request's headers are over tacho's limit of %d KiB", maxHeaderBytes>>10)
+		r = &refusal{status: e.Code, code: "headers_too_large", message: message}
+	case ok && e.Code == http.StatusRequestTimeout:
+		message := "the request did not arrive within client_timeout"
+		r = &refusal{status: e.Code, code: "client_timeout", message: message}
 	}
 	if p.ctx.Err() != nil {
 		r = stoppingRefusal()

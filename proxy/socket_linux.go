@@ -47,7 +47,8 @@ func quiet(conn net.Conn) net.Conn {
 		return conn
 	}
 	s := &quietSocket{Conn: conn, raw: raw, read: call{trap: syscall.SYS_READ}, write: call{trap: syscall.SYS_WRITE}}
-	s.read.try, s.write.try = s.read.attempt, s.write.attempt
+	s.read.try = s.read.attempt
+	s.write.try = s.write.attempt
 	return s
 }
 
@@ -61,7 +62,8 @@ func (c *call) attempt(fd uintptr) bool {
 		case syscall.EAGAIN:
 			return false
 		case 0:
-			if c.done += int(n); c.trap == syscall.SYS_READ || c.done == len(c.buf) {
+			c.done += int(n)
+			if c.trap == syscall.SYS_READ || c.done == len(c.buf) {
 				return true
 			}
 		default:
@@ -77,7 +79,9 @@ func (c *call) run(op string, p []byte, wait func(func(uintptr) bool) error) (in
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.buf, c.done, c.errno = p, 0, 0
+	c.buf = p
+	c.done = 0
+	c.errno = 0
 	err := wait(c.try)
 	c.buf = nil
 	c.moved += c.done
@@ -94,13 +98,16 @@ func (s *quietSocket) Read(p []byte) (int, error) { return s.read.run("read", p,
 
 func (s *quietSocket) Write(p []byte) (int, error) { return s.write.run("write", p, s.raw.Write) }
 
-func (s *quietSocket) CloseWrite() error { return s.Conn.(*net.TCPConn).CloseWrite() } //nolint:forcetypeassert // quiet checked
+func (s *quietSocket) CloseWrite() error {
+	return s.Conn.(*net.TCPConn).CloseWrite() //nolint:forcetypeassert // quiet checked
+}
 
 // silent reports, without waiting, that the peer has neither closed nor sent anything.
 func (s *quietSocket) silent() (silent bool) {
 	err := s.raw.Control(func(fd uintptr) {
 		var one [1]byte
-		_, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&one[0])), 1, syscall.MSG_PEEK, 0, 0)
+		_, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, fd,
+			uintptr(unsafe.Pointer(&one[0])), 1, syscall.MSG_PEEK, 0, 0)
 		silent = errno == syscall.EAGAIN
 	})
 	s.write.moved = 0

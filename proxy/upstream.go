@@ -64,8 +64,10 @@ func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) 
 	p.writers.New = func() any { return bufio.NewWriterSize(nil, 8<<10) }
 	port := "80"
 	if upstream.Scheme == "https" {
-		p.tls, port = settings.TLSClientConfig.Clone(), "443"
-		p.tls.ServerName, p.tls.ClientSessionCache = upstream.Hostname(), tls.NewLRUClientSessionCache(1)
+		p.tls = settings.TLSClientConfig.Clone()
+		port = "443"
+		p.tls.ServerName = upstream.Hostname()
+		p.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	}
 	p.addr = net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), port))
 	return p
@@ -318,7 +320,8 @@ func (p *pool) putIdle(conn *upstreamConn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	conn.since = time.Now()
-	if p.idle = append(p.idle, conn); p.sweeper == nil {
+	p.idle = append(p.idle, conn)
+	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(p.settings.IdleConnTimeout, func() { p.sweep(p.settings.IdleConnTimeout) })
 	}
 }
