@@ -43,8 +43,8 @@ func (l *BodyLimits) forReplies() replyBudget { return replyBudget{budget: l.bud
 // oversized marks a request that claims more than the limit.
 const oversized = "X-Tacho-Oversized"
 
-// screen sees a request's header before fasthttp turns to its body.
-func (p *Proxy) screen(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+// screenHeader sees a request's header before fasthttp turns to its body.
+func (p *Proxy) screenHeader(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	defer p.problems.contain(forwardingFailed)
 	config := fasthttp.RequestConfig{ReadTimeout: whileMoving}
 	claimed := int64(h.ContentLength())

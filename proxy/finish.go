@@ -147,7 +147,7 @@ func (f *finisher) handOver(m *meter, known measure.Known) {
 func (f *finisher) trace(m *meter) {
 	defer f.p.problems.contain(recordingFailed)
 	if trace := f.p.opts.Trace; trace != nil {
-		trace(m.rec, m.trace[0], m.trace[1])
+		trace(m.rec, m.traceparent, m.tracestate)
 	}
 }
 

@@ -107,8 +107,8 @@ func (l *listener) stopAccepting() {
 	_ = l.Close() // it may be closed already
 }
 
-// A sighting is since when a connection has been seen at the same turn.
-type sighting struct {
+// An idleSpell is since when a connection has been seen at the same turn.
+type idleSpell struct {
 	turn  uint64
 	since time.Time
 }
@@ -117,7 +117,7 @@ type sighting struct {
 // that stay idle for too long, counted from no earlier than its call. It polls, so
 // that requests pay nothing for it.
 func (l *listener) awaitEnd(ctx context.Context, limit idleLimit) {
-	seen := map[*clientConn]sighting{}
+	seen := map[*clientConn]idleSpell{}
 	pause := time.Millisecond
 	for l.closeIdle(seen, limit) {
 		select {
@@ -130,7 +130,7 @@ func (l *listener) awaitEnd(ctx context.Context, limit idleLimit) {
 }
 
 // closeIdle reports whether any connection is left.
-func (l *listener) closeIdle(seen map[*clientConn]sighting, limit idleLimit) bool {
+func (l *listener) closeIdle(seen map[*clientConn]idleSpell, limit idleLimit) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -141,7 +141,7 @@ func (l *listener) closeIdle(seen map[*clientConn]sighting, limit idleLimit) boo
 		}
 		last, ok := seen[c]
 		if !ok || last.turn != turn {
-			last = sighting{turn: turn, since: now}
+			last = idleSpell{turn: turn, since: now}
 			seen[c] = last
 		}
 		allowed := limit.used

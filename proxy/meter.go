@@ -21,8 +21,9 @@ type meter struct {
 	api     measure.API
 	rec     *record.Request
 	request *measure.Request
-	// trace is the caller's traceparent and tracestate, which are never stored.
-	trace     [2]string
+	// These are the caller's trace context, which is never stored.
+	traceparent, tracestate string
+
 	reading   *measure.Reply   // nil unless a 2xx reply is being read
 	failure   *measure.Failure // nil unless any other is
 	forwarded moment
@@ -63,7 +64,7 @@ func (p *Proxy) newMeter(api measure.API, h http.Header, peer net.Addr) *meter {
 		Upstream:      p.opts.Name,
 		UsageInjected: record.Some(false),
 	}
-	m := &meter{p: p, api: api, rec: rec, trace: [2]string{h.Get("Traceparent"), h.Get("Tracestate")}}
+	m := &meter{p: p, api: api, rec: rec, traceparent: h.Get("Traceparent"), tracestate: h.Get("Tracestate")}
 	m.identify(h, peer)
 	p.finisher.expect()
 	return m
@@ -170,7 +171,7 @@ func (m *meter) refused(why *refusal) {
 		return
 	}
 	defer m.guard()
-	m.land()
+	m.leaveFlight()
 	m.rec.Status = record.Some(int64(why.status))
 	m.rec.Stream = record.Some(false)
 	m.rec.ErrorKind = why.kind()
@@ -189,7 +190,7 @@ func (m *meter) reply(resp *http.Response) {
 	switch {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		m.rec.Stream = record.Some(false)
-		m.land()
+		m.leaveFlight()
 		m.failure = measure.NewFailure(resp.StatusCode, resp.Header)
 	case m.request != nil:
 		// The goroutine that sent a large body may not have run since.
@@ -227,11 +228,12 @@ func (m *meter) write(p []byte) {
 	if m.reading.Complete() {
 		m.end(record.OK)
 	} else if !m.reading.Generating() {
-		m.land()
+		m.leaveFlight()
 	}
 }
 
-func (m *meter) land() {
+// leaveFlight notes that the upstream has stopped working on the request.
+func (m *meter) leaveFlight() {
 	if m.inFlight {
 		m.inFlight = false
 		m.rec.MeanConcurrency = record.Some(math.Round(m.p.flight.leave(m, m.ticket)*1000) / 1000)
@@ -244,7 +246,7 @@ func (m *meter) end(transfer record.Outcome) {
 		return
 	}
 	m.ended = true
-	m.land()
+	m.leaveFlight()
 	m.rec.LatencyMS = record.Millis(time.Since(m.rec.StartedAt))
 	m.rec.Outcome = transfer
 	if at := m.forwarded.at.Load(); at != nil {
@@ -252,14 +254,14 @@ func (m *meter) end(transfer record.Outcome) {
 		m.rec.ForwardedMS = record.Some(min(sent.V, m.rec.LatencyMS.V))
 	}
 	defer m.p.finisher.finish(m)
-	m.judge(transfer)
+	m.readOutcome(transfer)
 	if m.rec.Outcome != record.OK && m.rec.Outcome != record.ClientLeft {
 		m.rec.ErrorKind = cmp.Or(m.rec.ErrorKind, record.OtherError)
 	}
 }
 
-// judge takes the outcome from the reply, if there was one.
-func (m *meter) judge(transfer record.Outcome) {
+// readOutcome takes the outcome from the reply, if there was one.
+func (m *meter) readOutcome(transfer record.Outcome) {
 	defer m.guard()
 	switch {
 	case m.failure != nil:

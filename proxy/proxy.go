@@ -151,7 +151,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 		return nil
 	})
 	server := p.app.Server()
-	server.HeaderReceived = p.screen
+	server.HeaderReceived = p.screenHeader
 	server.ConnState = noteState
 	route := server.Handler
 	server.Handler = func(c *fasthttp.RequestCtx) {

@@ -20,11 +20,11 @@ import (
 type quietSocket struct {
 	net.Conn
 	raw         syscall.RawConn
-	read, write call
+	read, write socketCall
 }
 
-// A call is one direction's state, kept so that no use allocates.
-type call struct {
+// A socketCall is one direction's state, kept so that no use allocates.
+type socketCall struct {
 	mu    sync.Mutex
 	trap  uintptr
 	buf   []byte
@@ -46,14 +46,19 @@ func quiet(conn net.Conn) net.Conn {
 	if err != nil {
 		return conn
 	}
-	s := &quietSocket{Conn: conn, raw: raw, read: call{trap: syscall.SYS_READ}, write: call{trap: syscall.SYS_WRITE}}
+	s := &quietSocket{
+		Conn:  conn,
+		raw:   raw,
+		read:  socketCall{trap: syscall.SYS_READ},
+		write: socketCall{trap: syscall.SYS_WRITE},
+	}
 	s.read.try = s.read.attempt
 	s.write.try = s.write.attempt
 	return s
 }
 
 // attempt reports false to wait until the socket is ready.
-func (c *call) attempt(fd uintptr) bool {
+func (c *socketCall) attempt(fd uintptr) bool {
 	for {
 		rest := c.buf[c.done:]
 		n, _, errno := syscall.RawSyscall(c.trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
@@ -73,7 +78,7 @@ func (c *call) attempt(fd uintptr) bool {
 	}
 }
 
-func (c *call) run(op string, p []byte, wait func(func(uintptr) bool) error) (int, error) {
+func (c *socketCall) run(op string, p []byte, wait func(func(uintptr) bool) error) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}

@@ -49,8 +49,10 @@ type Metrics struct {
 	mu     sync.Mutex
 	models map[record.Served]bool
 	series map[labels]*series
-	gpus   map[[2]string]record.GPUSample
+	gpus   map[gpuKey]record.GPUSample
 }
+
+type gpuKey struct{ upstream, gpu string }
 
 type labels struct {
 	record.Served
@@ -73,7 +75,7 @@ func NewMetrics(opts MetricsOptions) *Metrics {
 		guard:    contain.NewGuard(opts.Log, "a metric"),
 		models:   map[record.Served]bool{},
 		series:   map[labels]*series{},
-		gpus:     map[[2]string]record.GPUSample{},
+		gpus:     map[gpuKey]record.GPUSample{},
 	}
 	m.opts.Capabilities = withinDeadline(opts.Capabilities, m.guard)
 	auto := promauto.With(m.registry)
@@ -207,5 +209,5 @@ func (m *Metrics) takeGPUSample(s record.GPUSample) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.gpus[[2]string{s.Upstream, s.GPU}] = s
+	m.gpus[gpuKey{upstream: s.Upstream, gpu: s.GPU}] = s
 }

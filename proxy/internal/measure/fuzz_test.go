@@ -19,7 +19,7 @@ import (
 )
 
 // FuzzExchange reads any request and reply. The record must not depend on how the
-// reply is split or on the stencil, and must be one that import accepts.
+// reply is split or on the template, and must be one that import accepts.
 func FuzzExchange(f *testing.F) {
 	for _, file := range must(filepath.Glob("../../../testdata/cases/*.jsonl")) {
 		for line := range bytes.Lines(must(os.ReadFile(file))) {
@@ -35,7 +35,7 @@ func FuzzExchange(f *testing.F) {
 		if api == nil {
 			return
 		}
-		read := func(size int, stencil bool) record.Request {
+		read := func(size int, template bool) record.Request {
 			rec := record.Request{ID: "x", StartedAt: record.AllTime().To, LatencyMS: record.Some(1.0)}
 			request := ReadRequest(api, []byte(body), func(string) string { return "hash" })
 			request.Fill(&rec)
@@ -45,8 +45,8 @@ func FuzzExchange(f *testing.F) {
 			reply := NewReply(request, http.Header{"Content-Type": {kind}})
 			reply.KeepText(semaphore.NewWeighted(1 << 20))
 			for piece := range slices.Chunk([]byte(text), size) {
-				if reply.Write(piece, 0); !stencil {
-					reply.stencil.choice = nil
+				if reply.Write(piece, 0); !template {
+					reply.template.choice = nil
 				}
 			}
 			rec.Outcome = reply.End(record.OK)
@@ -56,7 +56,7 @@ func FuzzExchange(f *testing.F) {
 		}
 		whole := read(len(text)+1, true)
 		if split, parsed := read(int(size)+1, true), read(1, false); split != whole || parsed != whole {
-			t.Errorf("whole: %+v\nsplit: %+v\nwithout a stencil: %+v", whole, split, parsed)
+			t.Errorf("whole: %+v\nsplit: %+v\nwithout a template: %+v", whole, split, parsed)
 		}
 		in := exchange.Reader{ParseTime: period.ParseTime}
 		if err := in.Read(bytes.NewReader(must(whole.MarshalJSON())), func(*record.Request) {}); err != nil {

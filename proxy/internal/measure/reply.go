@@ -42,7 +42,7 @@ type Reply struct {
 	finished           int64
 	lastFinished       *choice
 	keeper             keeper
-	stencil            stencil
+	template           eventTemplate
 	// pieces counts the texts in the event being read, and piece is the last
 	// from a message.
 	pieces             int
@@ -167,7 +167,7 @@ func (r *Reply) readEvent(e event) {
 		r.unmeasured = r.account.reason(eventTooLarge)
 	case e.isError:
 		r.failed = true
-	case len(e.data) == 0 || r.stencil.read(e.data):
+	case len(e.data) == 0 || r.template.read(e.data):
 		return
 	default:
 		r.parseEvent(e.data)
@@ -178,11 +178,11 @@ func (r *Reply) readEvent(e event) {
 }
 
 func (r *Reply) parseEvent(data []byte) {
-	r.stencil.choice = nil
+	r.template.choice = nil
 	r.pieces = 0
 	r.request.api.event(r, gjson.Parse(view(data)))
 	if r.streamed && r.pieces == 1 && r.piece.choice != nil {
-		r.stencil.cut(data, r.piece)
+		r.template.learn(data, r.piece)
 	}
 	r.piece = piece{}
 	r.modelSure = r.modelSure || r.pieces > 0 && r.model != ""
