@@ -99,7 +99,12 @@ func (s *Server) generate(ctx context.Context, j *job, emit func(part, string)) 
 		case <-ctx.Done():
 		}
 	}
-	s.update(func(st *Stats) { st.Waiting--; st.Running++; st.Requests++; st.PromptTokens += j.prompt })
+	s.update(func(st *Stats) {
+		st.Waiting--
+		st.Running++
+		st.Requests++
+		st.PromptTokens += j.prompt
+	})
 	defer s.update(func(st *Stats) {
 		st.Running--
 		s.ended += j.generated()
