@@ -3,16 +3,12 @@ package proxy
 import (
 	"bytes"
 	"iter"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
-
-	"tacho/store/record"
 )
 
 // dropHopByHop removes the fields that describe one connection (RFC 9110,
@@ -149,43 +145,4 @@ func target(upstream *url.URL, raw string) (u *url.URL, path string) {
 		}
 	}
 	return u, path
-}
-
-// identify writes who sent a request into rec.
-func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
-	rec.Client = record.Name(h.Get("X-Tacho-Client"))
-	rec.Preset = record.Name(h.Get("X-Tacho-Preset"))
-	rec.Purpose = record.Name(strings.ToLower(h.Get("X-Tacho-Purpose")))
-	rec.UserAgent = record.Product(h.Get("User-Agent"))
-	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
-		rec.Address = addr.String()
-	}
-	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key"} {
-		if words := strings.Fields(h.Get(name)); len(words) > 0 {
-			// Without its scheme, one key hashes alike in every header.
-			rec.KeyHash = p.opts.Sink.Hash(words[len(words)-1])
-			break
-		}
-	}
-}
-
-// clientAddress walks X-Forwarded-For from the right for as long as the hop
-// that wrote an entry is trusted.
-func clientAddress(peer net.Addr, forwarded []string, trusted []netip.Prefix) netip.Addr {
-	tcp, ok := peer.(*net.TCPAddr)
-	if !ok {
-		return netip.Addr{}
-	}
-	addr := tcp.AddrPort().Addr().Unmap()
-	if len(trusted) == 0 {
-		return addr
-	}
-	for _, hop := range slices.Backward(strings.Split(strings.Join(forwarded, ","), ",")) {
-		next, err := netip.ParseAddr(strings.TrimSpace(hop))
-		if err != nil || !slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(addr) }) {
-			break
-		}
-		addr = next.Unmap().WithZone("")
-	}
-	return addr
 }

@@ -11,10 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -223,124 +221,4 @@ func (p *pool) send(conn *upstreamConn, req *http.Request, sent *moment) (err er
 	}
 	sent.mark()
 	return nil
-}
-
-// A moment is when something first happened, on any goroutine. A nil one notes nothing.
-type moment struct{ at atomic.Pointer[time.Time] }
-
-func (m *moment) mark() {
-	if m != nil {
-		m.at.CompareAndSwap(nil, new(time.Now()))
-	}
-}
-
-func (m *moment) clear() {
-	if m != nil {
-		m.at.Store(nil)
-	}
-}
-
-// An upstreamBody is a reply's body, and the connection that it comes on.
-type upstreamBody struct {
-	io.Reader
-	pool   *pool
-	conn   *upstreamConn
-	sent   chan error
-	detach func() bool // from the request's context
-	// keep is set if both sides allow the connection to be used again.
-	keep, ended bool
-}
-
-func (b *upstreamBody) Read(p []byte) (int, error) {
-	n, err := b.Reader.Read(p)
-	b.ended = b.ended || errors.Is(err, io.EOF)
-	return n, err
-}
-
-// arrived reports whether reading on will not wait.
-func (b *upstreamBody) arrived() bool { return b.conn.replies.Buffered() > 0 }
-
-// awaitSent returns once the request has been sent, or sending it has failed.
-func (b *upstreamBody) awaitSent() error {
-	err := <-b.sent
-	b.sent <- err
-	return err
-}
-
-// undelivered reports whether a request that got no reply was sent on an idle
-// connection that the server had already closed.
-func (b *upstreamBody) undelivered() bool {
-	socket, ok := b.conn.socket.(interface{ undelivered() bool })
-	if !ok || b.conn.since.IsZero() {
-		return false
-	}
-	// This fails only on a closed socket, whose send has ended anyway.
-	_ = b.conn.socket.SetWriteDeadline(time.Unix(1, 0))
-	return !errors.Is(b.awaitSent(), errFault) && socket.undelivered()
-}
-
-// Close keeps the connection only if the exchange ended cleanly on both sides.
-func (b *upstreamBody) Close() {
-	if b.detach() && b.keep && b.ended && !b.arrived() && len(b.sent) == 1 && <-b.sent == nil {
-		b.pool.putIdle(b.conn)
-	} else {
-		b.conn.drop()
-	}
-}
-
-// takeIdle returns nil unless it has a connection that is known to be open.
-func (p *pool) takeIdle() *upstreamConn {
-	now := time.Now()
-	for {
-		conn := p.takeRested(now)
-		if conn == nil {
-			return nil
-		}
-		socket, ok := conn.socket.(interface{ silent() bool })
-		if ok && now.Sub(conn.since) < p.settings.IdleConnTimeout && socket.silent() {
-			return conn
-		}
-		conn.drop()
-	}
-}
-
-func (p *pool) takeRested(now time.Time) *upstreamConn {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, conn := range slices.Backward(p.idle) {
-		if conn.rest == 0 || now.Sub(conn.since) >= conn.rest || i == 0 && len(p.idle) >= maxResting {
-			p.idle = slices.Delete(p.idle, i, i+1)
-			return conn
-		}
-	}
-	return nil
-}
-
-func (p *pool) putIdle(conn *upstreamConn) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	conn.since = time.Now()
-	p.idle = append(p.idle, conn)
-	if p.sweeper == nil {
-		p.sweeper = time.AfterFunc(p.settings.IdleConnTimeout, func() { p.sweep(p.settings.IdleConnTimeout) })
-	}
-}
-
-// sweep closes the connections that have been idle that long.
-func (p *pool) sweep(age time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = slices.DeleteFunc(p.idle, func(conn *upstreamConn) bool {
-		old := time.Since(conn.since) >= age
-		if old {
-			conn.drop()
-		}
-		return old
-	})
-	if len(p.idle) > 0 {
-		p.sweeper.Reset(age)
-	} else if p.sweeper != nil {
-		p.sweeper.Stop()
-		p.sweeper = nil
-	}
 }
