@@ -23,7 +23,8 @@ type Imported struct {
 type RequestSource func(ctx context.Context, add func(*record.Request)) error
 
 // Import adds all of the source's requests to the database at path, or none. It takes
-// each upstream to have been watched from its first new start to its last end.
+// each upstream to have been watched from its first imported start to its last end,
+// except in silences of over five days.
 //
 // The source may take as long as it likes. Its requests are gathered in a temporary
 // file, and the database is locked only while they are copied from there.
@@ -107,17 +108,18 @@ func (db *DB) copyNewTo(ctx context.Context, path string) (added int64, err erro
 		if err != nil {
 			return err
 		}
-		if added, err = result.RowsAffected(); err != nil {
+		added, err = result.RowsAffected()
+		if err != nil {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `
 			INSERT INTO target.sightings (key, first_at, last_at)
 			SELECT key, first_at, last_at FROM main.sightings WHERE true ON CONFLICT DO UPDATE
-			SET first_at = min(first_at, excluded.first_at), last_at = max(last_at, excluded.last_at);
-			INSERT INTO target.uptime (upstream, run, from_at, to_at)
-			SELECT upstream, run, from_at, to_at FROM main.uptime WHERE true ON CONFLICT DO UPDATE
-			SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`)
-		return err
+			SET first_at = min(first_at, excluded.first_at), last_at = max(last_at, excluded.last_at)`)
+		if err != nil {
+			return err
+		}
+		return joinImportedUptime(ctx, tx)
 	})
 	return added, err
 }
@@ -125,25 +127,17 @@ func (db *DB) copyNewTo(ctx context.Context, path string) (added int64, err erro
 // deriveHistory stores the sightings and the uptime that the requests imply.
 func (db *DB) deriveHistory(ctx context.Context) error {
 	seen := sightings{}
-	watched := map[string]record.Span{}
+	watched := stretches{}
 	flush := func(tx *sql.Tx) error {
-		for upstream, span := range watched {
-			if err := extendUptime(ctx, tx, upstream, run{id: "import", Span: span}); err != nil {
-				return err
-			}
+		if err := watched.write(ctx, tx, "main"); err != nil {
+			return err
 		}
-		clear(watched)
 		return seen.write(ctx, tx)
 	}
 	everything := record.Span{From: time.UnixMicro(-1 << 62), To: time.UnixMicro(1 << 62)}
 	err := db.Requests(ctx, everything, func(r *record.Request) error {
 		seen.add(r)
-		upstream := cmp.Or(r.Upstream, record.DefaultUpstream)
-		span := r.Span()
-		if earlier, ok := watched[upstream]; ok {
-			span = span.Cover(earlier)
-		}
-		watched[upstream] = span
+		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span())
 		if len(seen)+len(watched) < maxBatch {
 			return nil
 		}
