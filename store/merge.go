@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"tacho/store/record"
@@ -14,21 +15,26 @@ import (
 
 var errStopped = errors.New("the merge stopped")
 
+// A memberScan calls visit with each of a member's rows, in order.
+type memberScan[T any] func(m *member, visit func(*T) error) error
+
 // merge visits the rows of each member's scan in one order.
-func merge[T any](s *Set, before func(a, b *T) bool, visit func(*T) error, scan func(*member, func(*T) error) error) error {
+func merge[T any](s *Set, before func(a, b *T) bool, visit func(*T) error, scan memberScan[T]) error {
 	if len(s.members) == 1 {
 		return scan(s.members[0], visit)
 	}
 	var failed error
-	heads, nexts := make([]*T, len(s.members)), make([]func() (*T, bool), len(s.members))
+	heads := make([]*T, len(s.members))
+	nexts := make([]func() (*T, bool), len(s.members))
 	for i, m := range s.members {
 		next, stop := iter.Pull(func(yield func(*T) bool) {
-			if err := scan(m, func(row *T) error {
+			err := scan(m, func(row *T) error {
 				if !yield(row) {
 					return errStopped
 				}
 				return nil
-			}); !errors.Is(err, errStopped) {
+			})
+			if !errors.Is(err, errStopped) {
 				failed = errors.Join(failed, err)
 			}
 		})
@@ -56,45 +62,48 @@ func merge[T any](s *Set, before func(a, b *T) bool, visit func(*T) error, scan 
 
 type requestScan func(*DB, context.Context, record.Span, func(*record.Request) error, ...string) error
 
-// requests leaves out a request's copies, which start at the same moment.
-func (s *Set) requests(ctx context.Context, scan requestScan, before func(a, b time.Time) bool, span record.Span, visit func(*record.Request) error, fields []string) error {
-	if len(s.members) == 1 {
-		return scan(s.members[0].DB, ctx, span, visit, fields...)
-	}
-	if len(fields) > 0 {
+func startsBefore(a, b *record.Request) bool { return a.StartedAt.Before(b.StartedAt) }
+func startsAfter(a, b *record.Request) bool  { return a.StartedAt.After(b.StartedAt) }
+
+// requests visits each request once, under an id that no other has.
+func (s *Set) requests(
+	ctx context.Context, scan requestScan, before func(a, b *record.Request) bool,
+	span record.Span, visit func(*record.Request) error, fields []string,
+) error {
+	if len(s.members) > 1 && len(fields) > 0 {
 		fields = append(slices.Clip(fields), "id", "started_at")
 	}
-	var moment time.Time
-	seen := map[string]bool{}
-	return merge(s, func(a, b *record.Request) bool { return before(a.StartedAt, b.StartedAt) }, func(r *record.Request) error {
-		if !r.StartedAt.Equal(moment) {
-			moment, seen = r.StartedAt, map[string]bool{}
-		} else if seen[r.ID] {
-			return nil
-		}
-		seen[r.ID] = true
-		return visit(r)
-	}, func(m *member, visit func(*record.Request) error) error {
-		return scan(m.DB, ctx, span, func(r *record.Request) error { m.rename(&r.Upstream); return visit(r) }, fields...)
+	return merge(s, before, visit, func(m *member, visit func(*record.Request) error) error {
+		return m.distinct(ctx, visit, func(visit func(*record.Request) error) error {
+			return scan(m.DB, ctx, span, visit, fields...)
+		})
 	})
 }
 
 // Requests is [DB.Requests].
-func (s *Set) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return s.requests(ctx, (*DB).Requests, time.Time.Before, span, visit, fields)
+func (s *Set) Requests(
+	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
+) error {
+	return s.requests(ctx, (*DB).Requests, startsBefore, span, visit, fields)
 }
 
 // Latest is [DB.Latest].
 func (s *Set) Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return s.requests(ctx, (*DB).Latest, time.Time.After, span, visit, fields)
+	return s.requests(ctx, (*DB).Latest, startsAfter, span, visit, fields)
 }
 
-// Request is [DB.Request].
+// Request is [DB.Request]. It takes the ids that [Set.Requests] gives.
 func (s *Set) Request(ctx context.Context, id string) (*record.Request, error) {
 	for _, m := range s.members {
-		if r, err := m.Request(ctx, id); err != nil {
+		r, err := m.Request(ctx, id)
+		if own, ok := strings.CutSuffix(id, record.OnHost("", m.host)); ok && r == nil && err == nil {
+			r, err = m.Request(ctx, own)
+		}
+		if err != nil {
 			return nil, err
-		} else if r != nil {
+		}
+		if r != nil {
+			r.ID = id
 			m.rename(&r.Upstream)
 			return r, nil
 		}
@@ -104,24 +113,31 @@ func (s *Set) Request(ctx context.Context, id string) (*record.Request, error) {
 
 // GPUSamples is [DB.GPUSamples]. The report takes samples that overlap as one.
 func (s *Set) GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error {
-	return merge(s, func(a, b *record.GPUSample) bool { return a.To.Before(b.To) }, visit, func(m *member, visit func(*record.GPUSample) error) error {
-		return m.GPUSamples(ctx, span, func(g *record.GPUSample) error { m.rename(&g.Upstream); return visit(g) })
+	before := func(a, b *record.GPUSample) bool { return a.To.Before(b.To) }
+	return merge(s, before, visit, func(m *member, visit func(*record.GPUSample) error) error {
+		return renamedPart{DB: m.DB, member: m}.GPUSamples(ctx, span, visit)
 	})
 }
 
 // ServerSamples is [DB.ServerSamples].
 func (s *Set) ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error {
-	return merge(s, func(a, b *record.ServerSample) bool { return a.To.Before(b.To) }, visit, func(m *member, visit func(*record.ServerSample) error) error {
-		return m.ServerSamples(ctx, span, func(g *record.ServerSample) error { m.rename(&g.Upstream); return visit(g) })
+	before := func(a, b *record.ServerSample) bool { return a.To.Before(b.To) }
+	return merge(s, before, visit, func(m *member, visit func(*record.ServerSample) error) error {
+		return m.ServerSamples(ctx, span, func(sample *record.ServerSample) error {
+			m.rename(&sample.Upstream)
+			return visit(sample)
+		})
 	})
 }
 
 // FirstSeen is [DB.FirstSeen].
 func (s *Set) FirstSeen(ctx context.Context, key record.Sighting) (first time.Time, _ error) {
 	for _, m := range s.members {
-		if at, err := m.FirstSeen(ctx, key); err != nil {
+		at, err := m.FirstSeen(ctx, key)
+		if err != nil {
 			return at, err
-		} else if first.IsZero() || !at.IsZero() && at.Before(first) {
+		}
+		if first.IsZero() || !at.IsZero() && at.Before(first) {
 			first = at
 		}
 	}
@@ -148,13 +164,16 @@ func (s *Set) joinFacts(read func(*DB) (*record.Facts, error)) (*record.Facts, e
 		m.addFacts(all, f)
 	}
 	slices.SortStableFunc(all.Traits, func(a, b record.Trait) int { return a.At.Compare(b.At) })
-	slices.SortStableFunc(all.Calibrations, func(a, b record.Calibration) int { return a.Span.From.Compare(b.Span.From) })
+	slices.SortStableFunc(all.Calibrations, func(a, b record.Calibration) int {
+		return a.Span.From.Compare(b.Span.From)
+	})
 	return all, nil
 }
 
 // addFacts may repeat uptime, traits and calibrations, which changes no figure.
 func (m *member) addFacts(all, f *record.Facts) {
-	all.Requests, all.Lookback = all.Requests+f.Requests, max(all.Lookback, f.Lookback)
+	all.Requests += f.Requests
+	all.Lookback = max(all.Lookback, f.Lookback)
 	for _, u := range f.Uptime {
 		m.rename(&u.Upstream)
 		all.Uptime = append(all.Uptime, u)
@@ -170,8 +189,10 @@ func (m *member) addFacts(all, f *record.Facts) {
 	for _, c := range f.Counters {
 		m.rename(&c.Upstream)
 		// Only a copy has the same upstream, and the later copy has counted more.
-		if i := slices.IndexFunc(all.Counters, func(o record.Counters) bool { return o.Upstream == c.Upstream }); i >= 0 {
-			all.Counters[i].Lost, all.Counters[i].Other = max(all.Counters[i].Lost, c.Lost), max(all.Counters[i].Other, c.Other)
+		i := slices.IndexFunc(all.Counters, func(o record.Counters) bool { return o.Upstream == c.Upstream })
+		if i >= 0 {
+			all.Counters[i].Lost = max(all.Counters[i].Lost, c.Lost)
+			all.Counters[i].Other = max(all.Counters[i].Other, c.Other)
 		} else {
 			all.Counters = append(all.Counters, c)
 		}
@@ -182,7 +203,12 @@ func (m *member) addFacts(all, f *record.Facts) {
 		i := slices.IndexFunc(all.Notes, func(o record.Note) bool { return o.At.Equal(n.At) && o.Text == n.Text })
 		if i < 0 {
 			i = len(all.Notes)
-			all.Notes = append(all.Notes, record.Note{ID: record.Some(int64(i + 1)), At: n.At, Text: n.Text, Corrects: numbers[n.Corrects]})
+			all.Notes = append(all.Notes, record.Note{
+				ID:       record.Some(int64(i + 1)),
+				At:       n.At,
+				Text:     n.Text,
+				Corrects: numbers[n.Corrects],
+			})
 		}
 		numbers[n.ID] = all.Notes[i].ID
 	}

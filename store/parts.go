@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 	"time"
 
@@ -42,19 +43,52 @@ func (s *Set) mayOverlap(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// importedFrom reports whether the first request of any import is in other too.
+// Looking for imported copies must not cost a pass over the requests, or rollups would
+// save nothing. So it reads a page of each database at each of a few moments.
+const overlapProbes = 64
+
+// importedFrom reports whether other has a request that was imported here.
 func (db *DB) importedFrom(ctx context.Context, other *DB) (bool, error) {
-	var firsts []record.Request
-	err := collect(ctx, db, &firsts,
-		"requests WHERE started_at IN (SELECT from_at FROM uptime WHERE run GLOB 'import*') GROUP BY started_at")
-	for i := 0; err == nil && i < len(firsts); i++ {
-		var twin *record.Request
-		twin, err = other.Request(ctx, firsts[i].ID)
-		if twin != nil && twin.StartedAt.Equal(firsts[i].StartedAt) {
-			return true, nil
+	var from, to, otherFrom, otherTo sql.NullInt64
+	err := db.sql.QueryRowContext(ctx, "SELECT min(from_at), max(to_at) FROM uptime WHERE run GLOB 'import*'").
+		Scan(&from, &to)
+	if err != nil || !from.Valid {
+		return false, db.explain(err)
+	}
+	err = other.sql.QueryRowContext(ctx, `SELECT
+		(SELECT CAST(min(started_at) AS INTEGER) FROM requests WHERE started_at >= ?1),
+		(SELECT CAST(max(started_at) AS INTEGER) FROM requests WHERE started_at <= ?2)`, from, to).
+		Scan(&otherFrom, &otherTo)
+	if err != nil || !otherFrom.Valid || !otherTo.Valid {
+		return false, other.explain(err)
+	}
+	step := (otherTo.Int64-otherFrom.Int64)/overlapProbes + 1
+	for at := otherFrom.Int64; at <= otherTo.Int64; at += step {
+		if shared, err := db.sharesWith(ctx, other, at, at+step); shared || err != nil {
+			return shared, err
+		}
+		if shared, err := other.sharesWith(ctx, db, at, at+step); shared || err != nil {
+			return shared, err
 		}
 	}
-	return false, err
+	return false, nil
+}
+
+// sharesWith reports whether other has any of the first requests between two moments.
+func (db *DB) sharesWith(ctx context.Context, other *DB, from, to int64) (bool, error) {
+	var page []record.Request
+	var current record.Request
+	keep := func() error {
+		page = append(page, current)
+		return nil
+	}
+	err := scanFields(ctx, db, []record.Field{{Name: "id", Text: &current.ID}}, keep,
+		"requests WHERE started_at >= ? AND started_at < ? ORDER BY started_at LIMIT ?", from, to, comparedAtOnce)
+	if err != nil {
+		return false, err
+	}
+	copies, _, err := db.compare(ctx, page, other)
+	return len(copies) > 0, err
 }
 
 // A renamedPart is a database with its upstreams under the set's names.
@@ -73,7 +107,12 @@ func (p renamedPart) renaming(visit func(*record.Request) error) func(*record.Re
 func (p renamedPart) Requests(
 	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
 ) error {
-	return p.DB.Requests(ctx, span, p.renaming(visit), fields...)
+	if len(fields) > 0 && !slices.Contains(fields, "id") {
+		return p.DB.Requests(ctx, span, p.renaming(visit), fields...)
+	}
+	return p.member.distinct(ctx, visit, func(visit func(*record.Request) error) error {
+		return p.DB.Requests(ctx, span, visit, fields...)
+	})
 }
 
 func (p renamedPart) Reaching(
@@ -107,8 +146,8 @@ func (mergedRows) Rollup(context.Context, record.Span, bool) (*rollup.Rollup, er
 func (m mergedRows) Reaching(
 	ctx context.Context, at time.Time, margin time.Duration, visit func(*record.Request) error, fields ...string,
 ) error {
-	scan := func(db *DB, ctx context.Context, _ record.Span, visit func(*record.Request) error, fields ...string) error {
-		return db.Reaching(ctx, at, margin, visit, fields...)
+	scan := func(db *DB, ctx context.Context, _ record.Span, visit func(*record.Request) error, only ...string) error {
+		return db.Reaching(ctx, at, margin, visit, only...)
 	}
-	return m.requests(ctx, scan, time.Time.Before, record.Span{}, visit, fields)
+	return m.requests(ctx, scan, startsBefore, record.Span{}, visit, fields)
 }

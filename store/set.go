@@ -16,13 +16,17 @@ import (
 // A Set reads several databases as one.
 //
 // A database and its copies are one host, known by the random key that they share.
-// An upstream whose name several hosts use is called name@host.
+// An upstream whose name several hosts use is called name@host. So is the id of a
+// request, where an earlier database has another request of that id.
 type Set struct{ members []*member }
 
 type member struct {
 	*DB
 	key       string
+	host      string
 	upstreams []string
+	// earlier are the members that were named before this one.
+	earlier []*member
 	// renamed holds the names that other hosts use too.
 	renamed map[string]string
 }
@@ -37,9 +41,11 @@ func OpenSet(ctx context.Context, paths ...string) (*Set, error) {
 	}
 	hosts := s.hostNames()
 	for _, m := range s.members {
+		m.host = hosts[m.key]
 		for _, name := range m.upstreams {
-			if slices.ContainsFunc(s.members, func(o *member) bool { return o.key != m.key && slices.Contains(o.upstreams, name) }) {
-				m.renamed[name] = record.OnHost(name, hosts[m.key])
+			shares := func(other *member) bool { return other.key != m.key && slices.Contains(other.upstreams, name) }
+			if slices.ContainsFunc(s.members, shares) {
+				m.renamed[name] = record.OnHost(name, m.host)
 			}
 		}
 	}
@@ -48,25 +54,29 @@ func OpenSet(ctx context.Context, paths ...string) (*Set, error) {
 
 func (s *Set) add(ctx context.Context, path string) error {
 	file, _ := os.Stat(path) // Open says what is wrong
-	if slices.ContainsFunc(s.members, func(m *member) bool { other, _ := os.Stat(m.path); return os.SameFile(file, other) }) {
-		return nil
+	for _, m := range s.members {
+		if other, _ := os.Stat(m.path); os.SameFile(file, other) {
+			return nil
+		}
 	}
 	db, err := OpenAlone(ctx, path)
 	if err != nil {
 		return err
 	}
-	m := &member{DB: db, renamed: map[string]string{}}
+	m := &member{DB: db, earlier: slices.Clip(s.members), renamed: map[string]string{}}
 	s.members = append(s.members, m)
 	key, err := db.hashKey(ctx)
 	m.key = string(key)
 	if errors.Is(err, sql.ErrNoRows) {
 		// An empty file has no key yet, and is a copy of no other.
-		m.key, err = db.path, nil
+		m.key = db.path
+	} else if err != nil {
+		return err
 	}
-	return errors.Join(err, db.query(ctx, func(rows *sql.Rows) error {
+	return db.query(ctx, func(rows *sql.Rows) error {
 		m.upstreams = append(m.upstreams, "")
 		return rows.Scan(&m.upstreams[len(m.upstreams)-1])
-	}, "SELECT upstream FROM uptime UNION SELECT upstream FROM traits"))
+	}, "SELECT upstream FROM uptime UNION SELECT upstream FROM traits")
 }
 
 // hostNames names each host after its file, its folder or its path: the first
@@ -81,7 +91,8 @@ func (s *Set) hostNames() (names map[string]string) {
 		taken := map[string]bool{}
 		for _, m := range s.members {
 			if names[m.key] == "" {
-				names[m.key], taken[name(m.path)] = name(m.path), true
+				names[m.key] = name(m.path)
+				taken[name(m.path)] = true
 			}
 		}
 		if len(taken) == len(names) {
