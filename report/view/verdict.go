@@ -21,15 +21,24 @@ func Verdict(r *report.Report) Section {
 	}
 	s := Section{Class: "verdict"}
 	s.facts(facts)
-	s.text(when(r.Filter != report.Filter{}, "Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
+	s.text(when(filtersRequests(r),
+		"Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
 	return s
 }
+
+// unmatchedFilter is the kind of gap that lists the names which a filter could have been.
+const unmatchedFilter = "filter"
 
 // Empty says how to get traffic into a report that has none.
 func Empty(r *report.Report) Section {
 	s := Section{Title: "No requests in this period"}
 	if r.Filter != (report.Filter{}) {
-		s.text("None matches the filter. Run `tacho report` without --client and --model to see the names in use.")
+		s.text("None matches the filter: " + filterText(r, ", ") + ".")
+		for _, gap := range r.NotMeasured {
+			s.text(when(gap.Kind == unmatchedFilter, gap.Message))
+		}
+		s.text(when(len(s.Blocks) == 1,
+			"Run `tacho report` without --client, --model and --upstream to see the names in use."))
 		return s
 	}
 	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, and give your clients the base URL " +
@@ -172,10 +181,12 @@ func busy(r *report.Report, u *report.Utilization) Fact {
 }
 
 // NotMeasured lists what the figures leave out.
-func NotMeasured(r *report.Report) Section {
+func NotMeasured(r *report.Report) Section { return gapList(r.NotMeasured) }
+
+func gapList(gaps []report.Gap) Section {
 	s := Section{Title: "Not measured", Class: "quiet"}
 	var items []Item
-	for _, gap := range r.NotMeasured {
+	for _, gap := range gaps {
 		items = append(items, Item{Text: gap.Message})
 	}
 	s.items(items)

@@ -95,7 +95,11 @@ const maxRows = 12
 // Sections returns the whole report, verdict first.
 func Sections(r *report.Report) []Section {
 	if r.Totals.Requests == 0 {
-		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), NotMeasured(r)})...)
+		// Empty has shown the filter's gaps.
+		gaps := slices.DeleteFunc(slices.Clone(r.NotMeasured), func(g report.Gap) bool {
+			return g.Kind == unmatchedFilter
+		})
+		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
 	}
 	sections := append(headline(r), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
@@ -107,7 +111,7 @@ func Sections(r *report.Report) []Section {
 // Calibrations are what a period without requests has to show: each curve, and
 // what it was measured on.
 func Calibrations(r *report.Report) (sections []Section) {
-	if r.Filter != (report.Filter{}) {
+	if filtersRequests(r) {
 		return nil
 	}
 	for i := range r.Utilization {
@@ -118,6 +122,9 @@ func Calibrations(r *report.Report) (sections []Section) {
 	}
 	return append(sections, Environment(r))
 }
+
+// filtersRequests reports whether a filter leaves out some of an upstream's traffic.
+func filtersRequests(r *report.Report) bool { return r.Filter.Client != "" || r.Filter.Model != "" }
 
 func headline(r *report.Report) []Section {
 	switch {
@@ -154,8 +161,14 @@ func Subtitle(r *report.Report) string {
 	return join(" · ",
 		unit.Time(r.Period.From, r.Zone)+" to "+unit.Time(r.Period.To, r.Zone)+" "+zone,
 		"observed for "+unit.Duration(r.Period.ObservedS),
+		filterText(r, " · "))
+}
+
+func filterText(r *report.Report, separator string) string {
+	return join(separator,
 		when(r.Filter.Client != "", "client "+r.Filter.Client),
-		when(r.Filter.Model != "", "model "+r.Filter.Model))
+		when(r.Filter.Model != "", "model "+r.Filter.Model),
+		when(r.Filter.Upstream != "", "upstream "+r.Filter.Upstream))
 }
 
 func (s *Section) text(text string) {
