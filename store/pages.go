@@ -25,6 +25,8 @@ type pager struct {
 	db    *DB
 	dir   direction
 	visit func(*record.Request) error
+	// sieve, if set, is asked before each page which rows to leave out.
+	sieve func() sieve
 	// newest is the highest rowid at the start. What is added later is left out, so that
 	// a scan ends, and sees all of an import or none.
 	newest int64
@@ -40,6 +42,10 @@ func (db *DB) pageRequests(
 	ctx context.Context, dir direction, span record.Span, visit func(*record.Request) error, only []string,
 ) error {
 	p := &pager{db: db, dir: dir, visit: visit}
+	return p.run(ctx, span, only)
+}
+
+func (p *pager) run(ctx context.Context, span record.Span, only []string) error {
 	p.fields = slices.DeleteFunc(p.current.Fields(), func(f record.Field) bool {
 		return f.Name == "started_at" || len(only) > 0 && !slices.Contains(only, f.Name)
 	})
@@ -48,9 +54,9 @@ func (db *DB) pageRequests(
 		record.Field{Name: "CAST(started_at AS INTEGER)", Time: &p.current.StartedAt},
 		record.Field{Name: "rowid", Int: &p.rowid},
 	)
-	err := db.sql.QueryRowContext(ctx, "SELECT coalesce(max(rowid), 0) FROM requests").Scan(&p.newest)
+	err := p.db.sql.QueryRowContext(ctx, "SELECT coalesce(max(rowid), 0) FROM requests").Scan(&p.newest)
 	if err != nil {
-		return db.explain(err)
+		return p.db.explain(err)
 	}
 	return p.scan(ctx, span.From.UnixMicro(), span.To.UnixMicro())
 }
@@ -80,12 +86,17 @@ func (p *pager) scan(ctx context.Context, from, to int64) error {
 
 // next visits the first page of the rows that meet a condition with two arguments.
 func (p *pager) next(ctx context.Context, condition string, a, b int64) (full bool, err error) {
+	var wanted sieve
+	if p.sieve != nil {
+		wanted = p.sieve()
+	}
+	args := append([]any{a, b, p.newest}, wanted.args...)
 	// The plus keeps SQLite from choosing the rowid over the index.
-	from := fmt.Sprintf("requests WHERE %s AND +rowid <= ? ORDER BY started_at %s, rowid %[2]s LIMIT %d",
-		condition, p.dir.order, pageRows)
+	from := fmt.Sprintf("requests WHERE %s AND +rowid <= ?%s ORDER BY started_at %s, rowid %[3]s LIMIT %d",
+		condition, wanted.sql, p.dir.order, pageRows)
 	read := func() error {
 		p.page = p.page[:0]
-		return scanFields(ctx, p.db, p.fields, p.keep, from, a, b, p.newest)
+		return scanFields(ctx, p.db, p.fields, p.keep, from, args...)
 	}
 	err = read()
 	if errors.Is(err, errChanged) {

@@ -1,0 +1,223 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"tacho/internal/interval"
+	"tacho/store/record"
+)
+
+// A Position says where a page lies: next to a key if there is one, and else at an offset.
+type Position struct {
+	Offset int
+	// Key is that of the row before the page or, with Back, of the one after it.
+	Key  *Key
+	Back bool
+}
+
+// A Page is some of the matches, in order.
+type Page struct {
+	Requests []*record.Request
+	// More is set if there are others in the direction in which it was reached.
+	More bool
+}
+
+// Page returns up to limit matches. Its memory grows with the limit and the offset only.
+func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error) {
+	p := &pageFinder{Search: s, at: at, limit: limit, window: Window{Order: s.order, First: at.Key}}
+	if at.Back {
+		p.window = Window{Order: s.order, Last: at.Key}
+	}
+	if at.Key != nil {
+		p.at.Offset = 0
+	}
+	if err := p.search(ctx, s.span); err != nil {
+		return Page{}, err
+	}
+	p.trim()
+	keys := p.keys[min(p.at.Offset, len(p.keys)):]
+	page := Page{Requests: []*record.Request{}, More: len(keys) > limit}
+	for _, key := range keys[:min(len(keys), limit)] {
+		r, err := s.fetch(ctx, key)
+		if err != nil {
+			return Page{}, err
+		}
+		if r != nil {
+			page.Requests = append(page.Requests, r)
+		}
+	}
+	if at.Back {
+		slices.Reverse(page.Requests)
+	}
+	return page, nil
+}
+
+// fetch returns nil for a request that has been pruned since it was found.
+func (s *Search) fetch(ctx context.Context, key Key) (*record.Request, error) {
+	found, err := s.source.Request(ctx, key.ID)
+	if err != nil || found == nil || found.StartedAt.UnixMicro() == key.At {
+		return found, err
+	}
+	// Another database has a request of its own with that id.
+	found = nil
+	start := time.UnixMicro(key.At)
+	moment := record.Span{From: start, To: start.Add(time.Microsecond)}
+	err = s.source.Requests(ctx, moment, func(r *record.Request) error {
+		if r.ID == key.ID {
+			found = new(*r)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// A pageFinder keeps the keys that are nearest to a position.
+type pageFinder struct {
+	*Search
+	// at loses from its offset the matches that are skipped unread.
+	at     Position
+	limit  int
+	keys   []Key
+	window Window
+}
+
+// wanted has one to spare, which shows whether there are more.
+func (p *pageFinder) wanted() int { return p.at.Offset + p.limit + 1 }
+
+// nearer compares in the direction of travel.
+func (p *pageFinder) nearer(a, b Key) int {
+	if p.at.Back {
+		return p.order.compare(b, a)
+	}
+	return p.order.compare(a, b)
+}
+
+// trim drops the keys that are too far, and narrows the window to the rest.
+func (p *pageFinder) trim() {
+	slices.SortFunc(p.keys, p.nearer)
+	if len(p.keys) < p.wanted() {
+		return
+	}
+	p.keys = p.keys[:p.wanted()]
+	farthest := new(p.keys[len(p.keys)-1])
+	if p.at.Back {
+		p.window.First = farthest
+	} else {
+		p.window.Last = farthest
+	}
+}
+
+// inWindow leaves out its ends, which are the position's key and one that is kept already.
+func (p *pageFinder) inWindow(key Key) bool {
+	return (p.window.First == nil || p.order.compare(key, *p.window.First) > 0) &&
+		(p.window.Last == nil || p.order.compare(key, *p.window.Last) < 0)
+}
+
+// reachable returns the part of span that the window leaves, in the order of time.
+func (p *pageFinder) reachable(span interval.Interval) interval.Interval {
+	if p.order.Column != ByTime {
+		return span
+	}
+	oldest, newest := p.window.Last, p.window.First
+	if p.order.Ascending {
+		oldest, newest = newest, oldest
+	}
+	if oldest != nil {
+		span.From = max(span.From, oldest.At)
+	}
+	if newest != nil && newest.At < span.To {
+		span.To = newest.At + 1
+	}
+	return span
+}
+
+func (p *pageFinder) search(ctx context.Context, span interval.Interval) error {
+	if p.reachable(span).Length() == 0 {
+		return nil
+	}
+	t, err := p.tally(ctx, span)
+	if err != nil || t.matches == 0 {
+		return err
+	}
+	if last := p.window.Last; last != nil && p.order.compareMoments(p.leadingKey(span, t), *last) > 0 {
+		return nil
+	}
+	if p.order.Column == ByTime && len(p.keys) == 0 && t.matches <= int64(p.at.Offset) {
+		p.at.Offset -= int(t.matches)
+		return nil
+	}
+	pieces := p.stored.split(span)
+	if pieces == nil {
+		return p.collect(ctx, p.reachable(span))
+	}
+	if err := p.likeliestFirst(ctx, pieces); err != nil {
+		return err
+	}
+	for _, piece := range pieces {
+		if err := p.search(ctx, piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leadingKey returns a key, without an id, that none of a span's matches comes before.
+func (p *pageFinder) leadingKey(span interval.Interval, t tally) Key {
+	if p.order.Ascending {
+		return Key{Value: t.lead, At: span.From}
+	}
+	return Key{Value: t.lead, At: span.To - 1}
+}
+
+func (p *pageFinder) newestFirst() bool { return p.order.Ascending == p.at.Back }
+
+// likeliestFirst sorts pieces so that the window narrows early.
+func (p *pageFinder) likeliestFirst(ctx context.Context, pieces []interval.Interval) error {
+	if p.newestFirst() {
+		slices.Reverse(pieces)
+	}
+	if p.order.Column == ByTime || p.at.Back {
+		return nil
+	}
+	leads := map[interval.Interval]record.Opt[float64]{}
+	for _, piece := range pieces {
+		t, err := p.tally(ctx, piece)
+		if err != nil {
+			return err
+		}
+		leads[piece] = t.lead
+	}
+	slices.SortStableFunc(pieces, func(a, b interval.Interval) int { return p.order.compareValues(leads[a], leads[b]) })
+	return nil
+}
+
+func (p *pageFinder) collect(ctx context.Context, span interval.Interval) error {
+	scan := p.scanOf(span, append(p.fields(), "id", p.order.Column))
+	scan.NewestFirst = p.newestFirst()
+	scan.Window = &p.window
+	err := p.read(ctx, p.source, scan, func(r *record.Request) error {
+		key := p.order.KeyOf(r)
+		// The rows of one moment come in no order, so only a later moment ends the scan.
+		if p.reachable(interval.Interval{From: key.At, To: key.At + 1}).Length() == 0 {
+			return errEnough
+		}
+		if !p.inWindow(key) {
+			return nil
+		}
+		p.keys = append(p.keys, key)
+		if len(p.keys) == p.wanted() || len(p.keys) >= 2*p.wanted() {
+			p.trim()
+		}
+		return nil
+	})
+	if len(p.keys) > p.wanted() {
+		p.trim()
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
