@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"tacho/internal/search"
 	"tacho/store/exchange"
 	"tacho/store/record"
 )
@@ -23,8 +24,6 @@ const (
 	maxDownloads, maxParquetDownloads = 32, 4
 	// maxPause is how long a visitor may read nothing of a reply.
 	maxPause = 10 * time.Minute
-	// rowsPerTurn is how far an export that has nothing to send reads before others may.
-	rowsPerTurn = 4096
 )
 
 // export sends every request that passes the filter, oldest first.
@@ -33,7 +32,7 @@ func (s *Server) export(v *visit) error {
 	if !slices.Contains(exchange.Formats(), format) {
 		return badRequest("format: %q is not one of %s", format, strings.Join(exchange.Formats(), ", "))
 	}
-	q, err := s.parseSearch(v)
+	q, err := s.readQuestion(v)
 	if err != nil {
 		return err
 	}
@@ -67,7 +66,7 @@ func (s *Server) export(v *visit) error {
 	return v.SendStream(body)
 }
 
-func (s *Server) writeAll(ctx context.Context, q *search, format string, to *turnWriter) error {
+func (s *Server) writeAll(ctx context.Context, q *question, format string, to *turnWriter) error {
 	if err := to.take(); err != nil {
 		return err
 	}
@@ -76,21 +75,19 @@ func (s *Server) writeAll(ctx context.Context, q *search, format string, to *tur
 		return err
 	}
 	defer done()
+	matches, err := search.New(ctx, source, q.query, search.Order{Column: search.ByTime})
+	if err != nil {
+		return err
+	}
+	// An export that has nothing to send lets others read too.
+	matches.Pause = func() error {
+		to.leave()
+		return to.take()
+	}
 	buffer := bufio.NewWriterSize(to, 32<<10)
 	w := exchange.New(format, buffer)
-	rows := 0
-	err = source.Requests(ctx, q.span, func(r *record.Request) error {
-		rows++
-		if rows%rowsPerTurn == 0 {
-			to.leave()
-			if err := to.take(); err != nil {
-				return err
-			}
-		}
-		if !q.matches(r) {
-			return nil
-		}
-		r.Client = q.rules.Name(r)
+	err = matches.Each(ctx, func(r *record.Request) error {
+		r.Client = q.query.Rules.Name(r)
 		return w.Write(r)
 	})
 	if err != nil {

@@ -21,29 +21,37 @@ type scan func(visit func(*record.Request) error) error
 
 // A scriptedSource is an empty database, but for its requests.
 type scriptedSource struct {
-	*store.DB
+	Source
 	scan scan
 }
 
 func (s scriptedSource) Requests(
-	_ context.Context, _ record.Span, visit func(*record.Request) error, _ ...string,
+	_ context.Context, span record.Span, visit func(*record.Request) error, _ ...string,
 ) error {
+	if !span.Contains(largeRequest().StartedAt) {
+		return nil
+	}
 	return s.scan(visit)
+}
+
+// largeRequest fills a download's buffer.
+func largeRequest() *record.Request {
+	return &record.Request{ID: strings.Repeat("x", 1<<16), StartedAt: time.Now().Add(-time.Hour)}
 }
 
 func scripted(t *testing.T, scan scan) Options {
 	db := must(store.Create(t.Context(), filepath.Join(t.TempDir(), "t.db")))
 	t.Cleanup(func() { db.Close() })
 	return Options{Open: func(context.Context) (Source, func(), error) {
-		return scriptedSource{DB: db, scan: scan}, func() {}, nil
+		return scriptedSource{Source: db, scan: scan}, func() {}, nil
 	}}
 }
 
 func TestPausedDownloadsHoldUpNoOtherAndAreBounded(t *testing.T) {
 	s := startOn(t, listen(), scripted(t, func(visit func(*record.Request) error) (err error) {
-		endless := record.Request{ID: strings.Repeat("x", 1<<16)}
+		endless := largeRequest()
 		for err == nil {
-			err = visit(&endless)
+			err = visit(endless)
 		}
 		return err
 	}))
@@ -56,7 +64,7 @@ func TestPausedDownloadsHoldUpNoOtherAndAreBounded(t *testing.T) {
 	if resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") == "" {
 		t.Errorf("one too many: status %d, %v", resp.StatusCode, resp.Header)
 	}
-	if status := ask(dial(t, s), "/api/requests").StatusCode; status != http.StatusOK {
+	if status := ask(dial(t, s), "/api/requests?to=2001-01-01").StatusCode; status != http.StatusOK {
 		t.Errorf("a listing: status %d", status)
 	}
 	s.conns.closeAll()
@@ -68,7 +76,7 @@ func TestPausedDownloadsHoldUpNoOtherAndAreBounded(t *testing.T) {
 func TestAFailedDownloadDoesNotLookComplete(t *testing.T) {
 	fail := make(chan struct{})
 	s := startOn(t, listen(), scripted(t, func(visit func(*record.Request) error) error {
-		visit(&record.Request{ID: strings.Repeat("x", 1<<16)})
+		visit(largeRequest())
 		<-fail
 		return errors.New("the disk failed")
 	}))

@@ -20,7 +20,7 @@ const maxPresets = 200
 
 // showReport shows a page made of the report, or says how to get traffic into it.
 func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Report) []part) error {
-	r, err := s.reports.of(v)
+	r, err := s.reports.of(v.ctx, v.reportScope())
 	if err != nil {
 		return err
 	}
@@ -32,11 +32,21 @@ func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Repo
 	if len(r.Environment) > 0 && r.Environment[0].Values[record.TraitModel] != nil {
 		model = inShell(*r.Environment[0].Values[record.TraitModel], model)
 	}
-	return s.show(v, p, partial(s, "empty", struct {
-		Filtered bool
-		BaseURLs []string
-		Model    string
-	}{r.Filter != report.Filter{}, s.opts.BaseURLs, model}), v.sections(view.Calibrations(r)...))
+	empty := welcome{
+		Filtered:  r.Filter != report.Filter{},
+		Unmatched: unmatched(r),
+		BaseURLs:  s.opts.BaseURLs,
+		Model:     model,
+	}
+	return s.show(v, p, partial(s, "empty", empty), v.sections(view.Calibrations(r)...))
+}
+
+// A welcome stands in for a report that has no requests.
+type welcome struct {
+	Filtered  bool
+	Unmatched []string
+	BaseURLs  []string
+	Model     string
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
@@ -68,20 +78,22 @@ func (s *Server) presets(v *visit) error {
 	})
 }
 
-func (s *Server) presetOf(v *visit, key string) (*report.Report, *report.Preset, error) {
-	r, err := s.reports.of(v)
-	if err != nil {
-		return nil, nil, err
-	}
-	p := r.Preset(v.query.Get(key))
+// presetIn finds the preset whose id a parameter gave.
+func presetIn(r *report.Report, key, id string) (*report.Preset, error) {
+	p := r.Preset(id)
 	if p == nil {
-		return nil, nil, fiber.NewError(http.StatusNotFound, fmt.Sprintf("%s: no preset has the id %q in this period and filter", key, v.query.Get(key)))
+		message := fmt.Sprintf("%s: no preset has the id %q in this period and filter", key, id)
+		return nil, fiber.NewError(http.StatusNotFound, message)
 	}
-	return r, p, nil
+	return p, nil
 }
 
 func (s *Server) preset(v *visit) error {
-	r, p, err := s.presetOf(v, "id")
+	r, err := s.reports.of(v.ctx, v.reportScope())
+	if err != nil {
+		return err
+	}
+	p, err := presetIn(r, "id", v.query.Get("id"))
 	if err != nil {
 		return err
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
 
+	"tacho/internal/search"
 	"tacho/report/unit"
 	"tacho/report/view"
 	"tacho/store/exchange"
@@ -18,12 +18,17 @@ import (
 
 // A listing is the page of requests.
 type listing struct {
-	Query          url.Values
-	Selections     []selection
-	Formats        []string
-	Columns        []column
-	Rows           []row
-	Previous, Next string
+	// Query is the filter and the order, without the place in the list.
+	Query   url.Values
+	Tabs    []tab
+	Formats []string
+	Columns []column
+	Rows    []row
+	// Count says how many match, and which of them are shown.
+	Count string
+	// Unmatched explains an empty list whose filter has a name that nothing goes by.
+	Unmatched             []string
+	First, Previous, Next string
 }
 
 type column struct{ Name, Link, Sorted string }
@@ -35,38 +40,83 @@ type row struct {
 }
 
 func (s *Server) requests(v *visit) error {
-	q, err := s.parseSearch(v)
+	q, err := s.readQuestion(v)
 	if err != nil {
 		return err
 	}
-	found, more, err := s.find(v, q)
+	a, err := s.find(v, q)
 	if err != nil {
 		return err
 	}
-	l := listing{Query: v.query, Selections: selections(), Formats: exchange.Formats()}
-	for i, name := range []string{"Started", "Latency", "1st token", "Prompt", "Output", "Thinking", "Cap", "At once"} {
-		c, order := column{Name: name}, ""
-		if sorted := sortKeys()[i] == q.sort; sorted && q.ascending {
+	l := listing{
+		Query:     v.unpaged(),
+		Tabs:      tabs(q.query.Show),
+		Formats:   exchange.Formats(),
+		Columns:   columnsOf(v.unpaged(), q.order),
+		Count:     a.count(),
+		Unmatched: unmatched(q.report),
+	}
+	for _, r := range a.requests {
+		l.Rows = append(l.Rows, rowOf(r, v.scope()))
+	}
+	if a.offset > 0 || a.previous != "" || q.at.Key != nil && len(a.requests) == 0 {
+		l.First = link("requests", l.Query)
+	}
+	if a.previous != "" {
+		l.Previous = link("requests", l.Query, "cursor", a.previous)
+	}
+	if a.next != "" {
+		l.Next = link("requests", l.Query, "cursor", a.next)
+	}
+	span := q.query.Span
+	p := page{
+		Title:    "Requests",
+		Subtitle: unit.Time(span.From, time.Local) + " to " + unit.Time(span.To, time.Local),
+		Tab:      "requests",
+		Timed:    true,
+		Chips:    q.chips(),
+	}
+	return s.show(v, p, partial(s, "requests", l))
+}
+
+func (a *answer) count() string {
+	all := unit.Of(a.total, "request")
+	shown := int64(len(a.requests))
+	if shown == 0 || shown == a.total {
+		return all
+	}
+	before := int64(a.offset)
+	return unit.Count(before+1) + " to " + unit.Count(before+shown) + " of " + all
+}
+
+func columnsOf(query url.Values, order search.Order) (columns []column) {
+	names := []string{"Started", "Latency", "1st token", "Prompt", "Output", "Thinking", "Cap", "At once"}
+	for i, key := range search.Columns() {
+		c := column{Name: names[i], Link: link("requests", query, "sort", key, "order", "")}
+		switch {
+		case key != order.Column:
+		case order.Ascending:
 			c.Sorted = "ascending"
-		} else if sorted {
-			c.Sorted, order = "descending", "asc"
+		default:
+			c.Sorted = "descending"
+			c.Link = link("requests", query, "sort", key, "order", "asc")
 		}
-		c.Link = link("requests", v.query, "sort", sortKeys()[i], "order", order, "offset", "")
-		l.Columns = append(l.Columns, c)
+		columns = append(columns, c)
 	}
-	for _, r := range found {
-		result, bad := view.Result(r)
-		l.Rows = append(l.Rows, row{link("request", v.scope(), "id", r.ID), r.StartedAt.Local().Format("Jan 2 15:04:05"),
-			r.Client, r.AnsweringModel(), result, bad, view.Figures(r)})
+	return columns
+}
+
+func rowOf(r *record.Request, scope url.Values) row {
+	result, bad := view.Result(r)
+	return row{
+		Link:    link("request", scope, "id", r.ID),
+		Time:    r.StartedAt.Local().Format("Jan 2 15:04:05"),
+		Client:  r.Client,
+		Model:   r.AnsweringModel(),
+		Result:  result,
+		Bad:     bad,
+		Figures: view.Figures(r),
 	}
-	if q.offset > 0 {
-		l.Previous = link("requests", v.query, "offset", strconv.Itoa(max(q.offset-q.limit, 0)))
-	}
-	if more && q.offset+q.limit <= maxOffset {
-		l.Next = link("requests", v.query, "offset", strconv.Itoa(q.offset+q.limit))
-	}
-	subtitle := unit.Time(q.span.From, time.Local) + " to " + unit.Time(q.span.To, time.Local)
-	return s.show(v, page{Title: "Requests", Subtitle: subtitle, Tab: "requests", Timed: true}, partial(s, "requests", l))
 }
 
 // A phase is a part of one request's time. From and Width are in percent.

@@ -2,86 +2,70 @@ package webui
 
 import (
 	"cmp"
-	"errors"
-	"math"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
 
+	"tacho/internal/querystring"
+	"tacho/internal/search"
 	"tacho/report"
 	"tacho/store/record"
 )
 
 const (
 	pageSize = 50
-	// maxLimit and maxOffset bound a search's memory. Export has no bound.
+	// maxLimit and maxOffset bound a search's memory. A cursor reaches any page, and export has no bound.
 	maxLimit, maxOffset = 1000, 100_000
 )
 
-// A selection is a kind of request that can be shown alone.
-type selection struct {
-	Key, Label string
-	holds      func(*record.Request) bool
-}
-
-func selections() []selection {
-	cut := func(r *record.Request) bool { return r.Truncated.V }
-	return []selection{
-		{"cut", "Cut", func(r *record.Request) bool { return cut(r) && !r.Deliberate() }},
-		{"no_answer", "Cut before any answer", func(r *record.Request) bool { return cut(r) && r.Answered.Is(false) }},
-		{"context", "Cut by the context window", func(r *record.Request) bool { return r.TruncatedBy == record.ByContext }},
-		{"thought", "Thought", func(r *record.Request) bool { return r.ReasoningTokens.V > 0 }},
-		{"left", "Client left", func(r *record.Request) bool { return r.Outcome == record.ClientLeft }},
-		{"failed", "Failed or rejected", func(r *record.Request) bool { return r.Outcome == record.UpstreamError || r.Outcome == record.Rejected }},
-	}
-}
-
-func sortKeys() []string {
-	return []string{"started_at", "latency_ms", "ttft_ms", "prompt_tokens", "completion_tokens", "reasoning_tokens", "max_tokens", "concurrency"}
-}
-
 func searchKeys() []string {
-	return []string{"upstream", "preset", "show", "sort", "order", "limit", "offset"}
+	return append(querystring.Keys(), "sort", "order", "limit", "offset", "cursor")
 }
 
-// A search is a page of the requests that pass a filter.
-type search struct {
-	span                    record.Span
-	rules                   record.Rules
-	client, model, upstream string
-	preset                  *report.Preset
-	show                    selection
-	sort                    string
-	ascending               bool
-	limit, offset           int
+// A question is what a URL asks of the list of requests.
+type question struct {
+	query record.Query
+	order search.Order
+	at    search.Position
+	limit int
+	// report is set if it took one to read the filter, and preset if the filter has one.
+	report *report.Report
+	preset *report.Preset
 }
 
-func (s *Server) parseSearch(v *visit) (q *search, err error) {
+// parseQuestion leaves the filter's names as they were typed, and its preset out.
+func (s *Server) parseQuestion(v *visit) (q *question, err error) {
 	get := v.query.Get
-	q = &search{span: v.span, rules: s.opts.Report.Rules, client: get("client"), model: get("model"), upstream: get("upstream"),
-		sort: cmp.Or(get("sort"), "started_at"), ascending: get("order") == "asc"}
-	var shows []string
-	for _, show := range selections() {
-		if shows = append(shows, show.Key); show.Key == get("show") {
-			q.show = show
-		}
+	q = &question{order: search.Order{Column: cmp.Or(get("sort"), search.ByTime), Ascending: get("order") == "asc"}}
+	if q.query, err = querystring.Decode(v.query); err != nil {
+		return nil, badRequest("%v", err)
 	}
-	for key, allowed := range map[string][]string{"show": shows, "sort": sortKeys(), "order": {"asc", "desc"}} {
-		if get(key) != "" && !slices.Contains(allowed, get(key)) {
-			return nil, badRequest("%s: %q is not one of %s", key, get(key), strings.Join(allowed, ", "))
-		}
+	q.query.Span = v.span
+	q.query.Rules = s.opts.Report.Rules
+	if err := cmp.Or(v.oneOf("sort", search.Columns()), v.oneOf("order", []string{"asc", "desc"})); err != nil {
+		return nil, err
 	}
 	if q.limit, err = v.number("limit", pageSize, 1, maxLimit); err != nil {
 		return nil, err
 	}
-	if q.offset, err = v.number("offset", 0, 0, maxOffset); err != nil || get("preset") == "" {
-		return q, err
+	if q.at.Offset, err = v.number("offset", 0, 0, maxOffset); err != nil {
+		return nil, badRequest("%v; a cursor reaches any page", err)
 	}
-	r, preset, err := s.presetOf(v, "preset")
-	if err == nil {
-		q.preset, q.span = preset, record.Span{From: r.Period.From, To: r.Period.To}
+	if get("cursor") == "" {
+		return q, nil
 	}
-	return q, err
+	if q.at.Offset > 0 {
+		return nil, badRequest("cursor and offset both say where the page starts; give one")
+	}
+	return q, q.follow(get("cursor"))
+}
+
+func (v *visit) oneOf(key string, allowed []string) error {
+	if value := v.query.Get(key); value != "" && !slices.Contains(allowed, value) {
+		return badRequest("%s: %q is not one of %s", key, value, strings.Join(allowed, ", "))
+	}
+	return nil
 }
 
 func (v *visit) number(key string, byDefault, low, high int) (int, error) {
@@ -92,103 +76,117 @@ func (v *visit) number(key string, byDefault, low, high int) (int, error) {
 	return n, nil
 }
 
-// fields are those that matches and the sorting need.
-func (q *search) fields() []string {
-	return []string{"id", "started_at", "latency_ms", "upstream", "model", "served_model", "client", "user_agent", "address", "key_hash",
-		"preset", "purpose", "outcome", "truncated", "truncated_by", "answered", "reasoning_tokens", "max_tokens", q.sort}
+// readQuestion returns the question with its names in full, and its preset.
+func (s *Server) readQuestion(v *visit) (*question, error) {
+	q, err := s.parseQuestion(v)
+	if err != nil {
+		return nil, err
+	}
+	id := v.query.Get("preset")
+	if id == "" {
+		if whole, err := s.hasWholeNames(v, q); whole || err != nil {
+			return q, err
+		}
+	}
+	scope := v.reportScope()
+	if q.at.Key != nil {
+		scope = scope.during(q.query.Span)
+	}
+	if q.report, err = s.reports.of(v.ctx, scope); err != nil {
+		return nil, err
+	}
+	q.query.Upstream = q.report.Filter.Upstream
+	q.query.Client = q.report.Filter.Client
+	q.query.Model = q.report.Filter.Model
+	if id == "" {
+		return q, nil
+	}
+	if q.preset, err = presetIn(q.report, "preset", id); err != nil {
+		return nil, err
+	}
+	// What a preset holds depends on the period, and a kept report's may have ended a moment ago.
+	own := q.preset.Query()
+	q.query.Span = own.Span
+	q.query.Preset = own.Preset
+	return q, nil
 }
 
-func (q *search) matches(r *record.Request) bool {
-	return r.Purpose != record.PurposeCalibration && (q.show.holds == nil || q.show.holds(r)) &&
-		(q.upstream == "" || q.upstream == cmp.Or(r.Upstream, record.DefaultUpstream)) && (q.model == "" || r.UsesModel(q.model)) &&
-		(q.client == "" || q.client == q.rules.Name(r)) && (q.preset == nil || q.preset.Holds(r))
+func (s *Server) hasWholeNames(v *visit, q *question) (whole bool, err error) {
+	if !search.HasNames(q.query) {
+		return true, nil
+	}
+	err = s.searching(v.ctx, func(source Source) (err error) {
+		whole, err = search.NamesMatch(v.ctx, source, q.query)
+		return err
+	})
+	return whole, err
 }
 
-type hit struct {
-	id  string
-	key record.Opt[float64]
-}
-
-var errEnough = errors.New("the page is full")
-
-// find returns the page's requests, and whether there are more. In order of time
-// it reads only as far as the page reaches; otherwise it reads the period.
-func (s *Server) find(v *visit, q *search) (found []*record.Request, more bool, err error) {
-	if err := awaitTurn(v.ctx, s.listing); err != nil {
-		return nil, false, err
+// searching runs do once no other search does.
+func (s *Server) searching(ctx context.Context, do func(Source) error) error {
+	if err := awaitTurn(ctx, s.listing); err != nil {
+		return err
 	}
 	defer s.listing.Release(1)
-	source, done, err := s.opts.Open(v.ctx)
+	source, done, err := s.opts.Open(ctx)
 	if err != nil {
-		return nil, false, err
+		return err
 	}
 	defer done()
+	return do(source)
+}
 
-	scan, wanted := source.Latest, q.offset+q.limit+1
-	if q.ascending {
-		scan = source.Requests
-	}
-	var hits []hit
-	err = scan(v.ctx, q.span, func(r *record.Request) error {
-		if q.matches(r) {
-			hits = append(hits, hit{r.ID, sortKey(r, q.sort)})
-		}
-		if q.sort == "started_at" && len(hits) == wanted {
-			return errEnough
-		} else if len(hits) > 2*wanted+1000 {
-			hits = q.best(hits, wanted)
-		}
-		return nil
-	}, q.fields()...)
-	if err != nil && !errors.Is(err, errEnough) {
-		return nil, false, err
-	}
-	hits, found = q.best(hits, wanted), []*record.Request{}
-	for _, h := range hits[min(q.offset, len(hits)):min(wanted-1, len(hits))] {
-		r, err := source.Request(v.ctx, h.id)
+// An answer is a page of the list.
+type answer struct {
+	requests []*record.Request
+	total    int64
+	// offset is how many rows come before it, leaving out any that arrived while paging.
+	offset int
+	// previous and next are cursors, or empty at that end of the list.
+	previous, next string
+}
+
+func (s *Server) find(v *visit, q *question) (*answer, error) {
+	a := &answer{offset: q.at.Offset}
+	var page search.Page
+	err := s.searching(v.ctx, func(source Source) error {
+		matches, err := search.New(v.ctx, source, q.query, q.order)
 		if err != nil {
-			return nil, false, err
-		} else if r != nil {
-			r.Client = q.rules.Name(r)
-			found = append(found, r)
+			return err
 		}
+		if a.total, err = matches.Total(v.ctx); err != nil {
+			return err
+		}
+		page, err = matches.Page(v.ctx, q.at, q.limit)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return found, len(hits) == wanted, nil
+	a.requests = page.Requests
+	for _, r := range a.requests {
+		r.Client = q.query.Rules.Name(r)
+	}
+	a.setCursors(q, page.More)
+	return a, nil
 }
 
-// best returns the first n in order. Unknown values come last either way.
-func (q *search) best(hits []hit, n int) []hit {
-	rank := func(h hit) float64 {
-		switch {
-		case !h.key.Known:
-			return math.Inf(1)
-		case q.ascending:
-			return h.key.V
-		}
-		return -h.key.V
+func (a *answer) setCursors(q *question, more bool) {
+	if len(a.requests) == 0 {
+		return
 	}
-	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(rank(a), rank(b)) })
-	return hits[:min(n, len(hits))]
-}
-
-// sortKey is unknown for started_at, in whose order the hits come.
-func sortKey(r *record.Request, key string) record.Opt[float64] {
-	var n record.Opt[int64]
-	switch key {
-	case "latency_ms":
-		return r.LatencyMS
-	case "ttft_ms":
-		return r.TTFTMS
-	case "prompt_tokens":
-		n = r.PromptTokens
-	case "completion_tokens":
-		n = r.CompletionTokens
-	case "reasoning_tokens":
-		n = r.ReasoningTokens
-	case "max_tokens":
-		n = r.MaxTokens
-	case "concurrency":
-		n = r.Concurrency
+	before := q.at.Offset > 0 || q.at.Key != nil
+	after := more
+	if q.at.Back {
+		before = more
+		after = true
 	}
-	return record.Opt[float64]{V: float64(n.V), Known: n.Known}
+	if before {
+		a.previous = q.cursor(a.requests[0], max(a.offset-q.limit, 0), true)
+	} else {
+		a.offset = 0
+	}
+	if after {
+		a.next = q.cursor(a.requests[len(a.requests)-1], a.offset+len(a.requests), false)
+	}
 }

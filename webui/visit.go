@@ -31,7 +31,11 @@ type visit struct {
 }
 
 // scopeKeys are the parameters that follow a visitor from page to page.
-func scopeKeys() []string { return []string{"since", "from", "to", "client", "model"} }
+func scopeKeys() []string { return []string{"since", "from", "to", "client", "model", "upstream"} }
+
+func periodOf(query url.Values) period.Query {
+	return period.Query{Since: query.Get("since"), From: query.Get("from"), To: query.Get("to")}
+}
 
 func badRequest(format string, args ...any) error {
 	return fiber.NewError(http.StatusBadRequest, fmt.Sprintf(format, args...))
@@ -39,14 +43,13 @@ func badRequest(format string, args ...any) error {
 
 func (s *Server) visit(handle func(*visit) error) fiber.Handler {
 	return func(c *fiber.Ctx) error {
-		query, err := url.ParseQuery(string(c.Request().URI().QueryString()))
+		query, err := queryOf(c)
 		if err != nil {
 			return badRequest("the query string is malformed: %v", err)
 		}
-		// Forms send their empty fields too.
-		maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 		v := &visit{Ctx: c, query: query}
-		if v.span, err = (&period.Query{Since: query.Get("since"), From: query.Get("from"), To: query.Get("to")}).Span(time.Now()); err != nil {
+		asked := periodOf(query)
+		if v.span, err = asked.Span(time.Now()); err != nil {
 			return badRequest("%v", err)
 		}
 		var cancel context.CancelFunc
@@ -66,9 +69,18 @@ func (s *Server) visit(handle func(*visit) error) fiber.Handler {
 	}
 }
 
+// queryOf returns what it could read, even with an error.
+func queryOf(c *fiber.Ctx) (url.Values, error) {
+	query, err := url.ParseQuery(string(c.Request().URI().QueryString()))
+	// Forms send their empty fields too.
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return query, err
+}
+
 // only refuses parameters besides the scope and those named, as a misspelt filter
 // would silently select everything.
 func (v *visit) only(keys ...string) error {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(scopeKeys(), key) })
 	keys = append(scopeKeys(), keys...)
 	for key := range v.query {
 		if !slices.Contains(keys, key) {
@@ -82,6 +94,14 @@ func (v *visit) scope() url.Values {
 	scope := maps.Clone(v.query)
 	maps.DeleteFunc(scope, func(key string, _ []string) bool { return !slices.Contains(scopeKeys(), key) })
 	return scope
+}
+
+// unpaged is the query without its place in a list, which no other list shares.
+func (v *visit) unpaged() url.Values {
+	query := maps.Clone(v.query)
+	query.Del("offset")
+	query.Del("cursor")
+	return query
 }
 
 // link is relative, so that the UI also works under a front proxy's prefix.
@@ -101,6 +121,10 @@ func (v *visit) links() view.Links {
 	return view.Links{
 		Preset: func(id string) string { return link("preset", v.scope(), "id", id) },
 		Requests: func(filter url.Values) string {
+			if filter.Has("from") {
+				// A finding's query is whole, with the very period that it counted.
+				return link("requests", filter)
+			}
 			query := v.scope()
 			maps.Copy(query, filter)
 			return link("requests", query)
@@ -117,12 +141,25 @@ type page struct {
 	// Report is set on a page that has a period and a filter.
 	Report *report.Report
 	Timed  bool
+	// Chips say what it is filtered by.
+	Chips  chips
 	Health health
 	Body   template.HTML
 }
 
 func templateFuncs() template.FuncMap {
-	return template.FuncMap{"link": link, "plain": unit.Plain, "list": func(items ...string) []string { return items }}
+	return template.FuncMap{
+		"link":       link,
+		"plain":      unit.Plain,
+		"list":       func(items ...string) []string { return items },
+		"hiddenKeys": hiddenKeys,
+	}
+}
+
+// hiddenKeys are the parameters that the filter's form keeps without showing them.
+func hiddenKeys() []string {
+	keys := append(searchKeys(), "id")
+	return slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(scopeKeys(), key) })
 }
 
 // show sends a page whose body is the parts in order.
@@ -135,9 +172,14 @@ func (s *Server) show(v *visit, p page, parts ...part) error {
 		p.Body += html
 	}
 	if p.Report != nil {
-		p.Subtitle, p.Timed = view.Subtitle(p.Report), true
+		p.Subtitle = view.Subtitle(p.Report)
+		p.Timed = true
+		p.Chips = nameChips(p.Report.Filter)
 	}
-	p.Path, p.Query, p.Scope, p.Health = strings.Trim(v.Path(), "/"), v.query, v.scope(), s.health()
+	p.Path = strings.Trim(v.Path(), "/")
+	p.Query = v.unpaged()
+	p.Scope = v.scope()
+	p.Health = s.health()
 	return s.templates.ExecuteTemplate(v.Type("html", "utf-8"), "layout", p)
 }
 
@@ -171,5 +213,24 @@ func (s *Server) fail(c *fiber.Ctx, err error) error {
 	case strings.HasPrefix(path, "/api/"):
 		return c.JSON(map[string]string{"error": err.Error()})
 	}
-	return s.show(&visit{Ctx: c, query: url.Values{}}, page{Title: http.StatusText(status), Tab: "none"}, partial(s, "error", err.Error()))
+	v := &visit{Ctx: c, query: url.Values{}}
+	p := page{Title: http.StatusText(status), Tab: "none"}
+	if tab, timed := timedTab(c.Path()); timed && (status == http.StatusBadRequest || status == http.StatusNotFound) {
+		// The page keeps its form and what was typed, so that it can be put right.
+		v.query, _ = queryOf(c)
+		p.Tab = tab
+		p.Timed = true
+		p.Chips = nameChips(v.reportScope().key.filter)
+		p.Chips.add(v.query.Has("preset"), "preset", "preset: "+v.query.Get("preset"))
+	}
+	return s.show(v, p, partial(s, "error", err.Error()))
+}
+
+// timedTab returns the tab of a page, if it has a period and a filter.
+func timedTab(path string) (tab string, timed bool) {
+	tab = strings.Trim(path, "/")
+	if tab == "preset" {
+		tab = "presets"
+	}
+	return tab, slices.Contains([]string{"", "presets", "capacity", "requests"}, tab)
 }

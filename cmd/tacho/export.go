@@ -22,6 +22,7 @@ func exportCommand() *cobra.Command {
 	}
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)
+	filter := addFilterFlags(cmd, "write")
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
 		span := record.AllTime()
@@ -44,11 +45,16 @@ func exportCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		rules := cfg.ReportOptions().Rules
+		opts := narrowed(cfg.ReportOptions(), filter)
+		opts.Span = span
+		each, err := requestsOf(cmd.Context(), db, opts)
+		if err != nil {
+			return err
+		}
 		return out.write(func(w io.Writer) error {
 			format := exchange.New(out.format, w)
-			err := db.Requests(cmd.Context(), span, func(r *record.Request) error {
-				r.Client = rules.Name(r)
+			err := each(func(r *record.Request) error {
+				r.Client = opts.Rules.Name(r)
 				return format.Write(r)
 			})
 			if err != nil {

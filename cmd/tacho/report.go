@@ -23,8 +23,7 @@ func reportCommand() *cobra.Command {
 	}
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
-	client := cmd.Flags().String("client", "", "count only this client's requests, by the `NAME` in the report")
-	model := cmd.Flags().String("model", "", "count only requests to the model of this `NAME`")
+	filter := addFilterFlags(cmd, "count")
 	cmd.Flags().String("capability", "", "the server's peak total `TOK_PER_S`, instead of a calibration's")
 	strict := cmd.Flags().Bool("strict", false, "exit with 3 if part of the environment is missing, or records were lost")
 	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with 3 on a finding of these `KINDS`, or of any")
@@ -34,8 +33,7 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		opts := cfg.ReportOptions()
-		opts.Client, opts.Model = *client, *model
+		opts := narrowed(cfg.ReportOptions(), filter)
 		if opts.Span, err = spanOf(period); err != nil {
 			return err
 		}
@@ -47,7 +45,7 @@ func reportCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		r, err := report.Build(cmd.Context(), db, opts)
+		r, err := buildFilteredReport(cmd.Context(), db, opts)
 		if err != nil {
 			return err
 		}

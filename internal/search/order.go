@@ -70,7 +70,9 @@ func (o Order) sign() int {
 	return -1
 }
 
-func (o Order) compare(a, b Key) int { return cmp.Or(o.compareMoments(a, b), o.sign()*cmp.Compare(a.ID, b.ID)) }
+func (o Order) compare(a, b Key) int {
+	return cmp.Or(o.compareMoments(a, b), o.sign()*cmp.Compare(a.ID, b.ID))
+}
 
 // compareMoments is compare without the ids.
 func (o Order) compareMoments(a, b Key) int {

@@ -10,8 +10,9 @@ import (
 	"tacho/store/record"
 )
 
-// A Position says where a page lies: next to a key if there is one, and else at an offset.
+// A Position says where a page lies: at an offset, or next to a key.
 type Position struct {
+	// Offset is ignored if there is a key.
 	Offset int
 	// Key is that of the row before the page or, with Back, of the one after it.
 	Key  *Key

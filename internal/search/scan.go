@@ -69,10 +69,7 @@ func (s *Search) onlyNames() bool {
 	return q.Show == "" && !q.Production && q.Preset == nil && q.MinTokens == 0 && q.Combination == nil
 }
 
-func (s *Search) unfiltered() bool {
-	q := &s.query
-	return s.onlyNames() && q.Upstream == "" && q.Client == "" && q.Model == ""
-}
+func (s *Search) unfiltered() bool { return s.onlyNames() && !HasNames(s.query) }
 
 // fields are those that decide whether a row matches. Each costs time in every row.
 func (s *Search) fields() []string {

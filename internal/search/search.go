@@ -83,15 +83,6 @@ func (s *Search) Each(ctx context.Context, visit func(*record.Request) error) er
 
 var errEnough = errors.New("the search has found enough")
 
-// Any reports whether anything matches.
-func (s *Search) Any(ctx context.Context) (bool, error) {
-	err := s.each(ctx, s.span, s.fields(), func(*record.Request) error { return errEnough })
-	if errors.Is(err, errEnough) {
-		return true, nil
-	}
-	return false, err
-}
-
 func (s *Search) each(
 	ctx context.Context, span interval.Interval, fields []string, visit func(*record.Request) error,
 ) error {
@@ -117,4 +108,22 @@ func (s *Search) pause() error {
 		return nil
 	}
 	return s.Pause()
+}
+
+// HasNames reports whether q names an upstream, a client or a model.
+func HasNames(q record.Query) bool { return q.Upstream != "" || q.Client != "" || q.Model != "" }
+
+// NamesMatch reports whether any request in q's span goes by q's names. If none does, they
+// may be parts of names, which takes a report to tell.
+func NamesMatch(ctx context.Context, source Source, q record.Query) (bool, error) {
+	names := record.Query{Span: q.Span, Rules: q.Rules, Upstream: q.Upstream, Client: q.Client, Model: q.Model}
+	s, err := New(ctx, source, names, Order{Column: ByTime})
+	if err != nil {
+		return false, err
+	}
+	err = s.each(ctx, s.span, s.fields(), func(*record.Request) error { return errEnough })
+	if errors.Is(err, errEnough) {
+		return true, nil
+	}
+	return false, err
 }
