@@ -41,21 +41,28 @@ func TestUsageThatAServerVolunteersReachesTheClient(t *testing.T) {
 		version, options string
 		reply            func(request gjson.Result, forced bool) string
 	}{
-		"running counts, and a fingerprint that moves": {version: "0.33.0", reply: func(request gjson.Result, forced bool) string {
-			switch {
-			case forced:
-				return stream(`,"usage":{"prompt_tokens":7,"completion_tokens":1}`, true)
-			case asked(request):
-				return strings.Replace(stream("", true), "}}\n", `},"system_fingerprint":"f"}`+"\n", 1)
-			}
-			return stream(`,"system_fingerprint":"f"`, false)
-		}},
+		"running counts, and a fingerprint that moves": {
+			version: "0.33.0",
+			reply: func(request gjson.Result, forced bool) string {
+				switch {
+				case forced:
+					return stream(`,"usage":{"prompt_tokens":7,"completion_tokens":1}`, true)
+				case asked(request):
+					return strings.Replace(stream("", true), "}}\n", `},"system_fingerprint":"f"}`+"\n", 1)
+				}
+				return stream(`,"system_fingerprint":"f"`, false)
+			},
+		},
 		"a last chunk alone": {version: "0.12.0", reply: func(request gjson.Result, forced bool) string {
 			return stream(`,"usage":null`, forced || asked(request))
 		}},
-		"empty options that mean yes": {version: "0.10.2", options: `,"stream_options":{}`, reply: func(request gjson.Result, _ bool) string {
-			return stream(`,"usage":null`, request.Get("stream_options").Exists())
-		}},
+		"empty options that mean yes": {
+			version: "0.10.2",
+			options: `,"stream_options":{}`,
+			reply: func(request gjson.Result, _ bool) string {
+				return stream(`,"usage":null`, request.Get("stream_options").Exists())
+			},
+		},
 	} {
 		for _, atFirst := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, " ", atFirst), func(t *testing.T) {
@@ -71,7 +78,8 @@ func TestUsageThatAServerVolunteersReachesTheClient(t *testing.T) {
 						if _, got := r.post("/v1/completions", body); got != c.reply(gjson.Parse(body), flag) {
 							t.Errorf("forced %v, request %d: the client got\n%s", flag, i, got)
 						}
-						if rec := r.record(); i > 0 {
+						rec := r.record()
+						if i > 0 {
 							check(t, rec, `{"prompt_tokens":7,"completion_source":"reported"}`)
 						}
 					}

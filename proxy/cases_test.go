@@ -72,7 +72,8 @@ func (x *exchange) header() http.Header {
 // wire returns the pieces that the upstream gets to send.
 func (x *exchange) wire() (pieces []piece, whole string) {
 	for _, p := range x.Reply.Pieces {
-		pieces, whole = append(pieces, p), whole+p.text
+		pieces = append(pieces, p)
+		whole += p.text
 		if x.Request.LeaveAfter != "" && strings.Contains(p.text, x.Request.LeaveAfter) {
 			break
 		}
@@ -87,7 +88,7 @@ func (x *exchange) wire() (pieces []piece, whole string) {
 	if size := x.Reply.Split; size > 0 {
 		pieces = nil
 		for i := 0; i < len(whole); i += size {
-			pieces = append(pieces, piece{0, whole[i:min(i+size, len(whole))]})
+			pieces = append(pieces, piece{text: whole[i:min(i+size, len(whole))]})
 		}
 	}
 	return pieces, whole
@@ -116,7 +117,8 @@ func (x *exchange) read(pieces []piece) *record.Request {
 		now += time.Duration(p.delayMS) * time.Millisecond
 		reply.Write([]byte(p.text), now)
 	}
-	rec.LatencyMS, rec.Outcome = record.Millis(now), reply.End(record.OK)
+	rec.LatencyMS = record.Millis(now)
+	rec.Outcome = reply.End(record.OK)
 	reply.Fill(rec, measure.Known{})
 	return rec
 }
@@ -124,7 +126,8 @@ func (x *exchange) read(pieces []piece) *record.Request {
 func TestExchangesThroughSockets(t *testing.T) {
 	eachExchange(t, func(t *testing.T, x *exchange) {
 		pieces, whole := x.wire()
-		received, clientHasAll := make(chan string, 1), make(chan struct{})
+		received := make(chan string, 1)
+		clientHasAll := make(chan struct{})
 		r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
 			received <- string(must(io.ReadAll(req.Body)))
 			for name, values := range x.header() {
@@ -179,7 +182,7 @@ func TestASplitAtAnyByteGivesTheSameRecord(t *testing.T) {
 		}
 		var bytewise []piece
 		for i := range len(whole) {
-			bytewise = append(bytewise, piece{0, whole[i : i+1]})
+			bytewise = append(bytewise, piece{text: whole[i : i+1]})
 			// Long replies repeat one event; the byte-by-byte run covers their middle.
 			if len(whole) < 1500 || i < 100 || i%97 == 0 {
 				same("split at "+whole[max(0, i-20):i], []piece{{0, whole[:i]}, {0, whole[i:]}})

@@ -101,7 +101,8 @@ func TestAnHTTP10ClientNeverGetsChunks(t *testing.T) {
 		flush(w, events+usage(1, 1)+done)
 		w.Header().Set("Sum", "7")
 	}), func(o *Options) { o.AskUsage = AskAlways })
-	asking, notAsking := script("", withUsage), script("", streamed)
+	asking := script("", withUsage)
+	notAsking := script("", streamed)
 	for request, want := range map[string]string{
 		rawPost(chatPath, asking):              events + usage(1, 1) + done,
 		rawPost(chatPath, notAsking):           events + done,
@@ -141,7 +142,8 @@ func TestAHalfClosePassesThroughATunnel(t *testing.T) {
 	for _, who := range []string{"client", "server"} {
 		t.Run(who, func(t *testing.T) {
 			r, client, server := openTunnel(t)
-			first, second := client.Conn, server
+			first := client.Conn
+			second := server
 			if who == "server" {
 				first, second = second, first
 			}

@@ -47,7 +47,7 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	near, far := net.Pipe()
 	select {
 	case l.conns <- far:
-		return openPipe{near}, nil
+		return openPipe{Conn: near}, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
@@ -58,20 +58,30 @@ type openPipe struct{ net.Conn }
 
 func (openPipe) silent() bool { return true }
 
-func onFakeClock(t *testing.T, upstream http.HandlerFunc, timeout time.Duration, test func(t *testing.T, r *rig, upstreamDials *atomic.Int64)) {
+// A rigTest gets a rig, and the number of connections made to its upstream.
+type rigTest func(t *testing.T, r *rig, upstreamDials *atomic.Int64)
+
+func onFakeClock(t *testing.T, upstream http.HandlerFunc, timeout time.Duration, test rigTest) {
 	inBubble(t, posts(upstream), timeout, test)
 }
 
-func inBubble(t *testing.T, upstream http.Handler, timeout time.Duration, test func(t *testing.T, r *rig, upstreamDials *atomic.Int64)) {
+func inBubble(t *testing.T, upstream http.Handler, timeout time.Duration, test rigTest) {
 	// fasthttp starts a goroutine for Date on first use; it must not be the bubble's.
 	t.Run("warm-up", func(t *testing.T) { newRig(t, simulated()).post("/", "") })
 	synctest.Test(t, func(t *testing.T) {
-		front, back := newPipeListener(), newPipeListener()
+		front := newPipeListener()
+		back := newPipeListener()
 		server := &http.Server{Handler: upstream}
 		go server.Serve(back)
-		r := &rig{t: t, sink: newMemorySink(), addr: "tacho", client: &http.Client{Transport: &http.Transport{DialContext: front.dial}}}
+		r := &rig{
+			t:      t,
+			sink:   newMemorySink(),
+			addr:   "tacho",
+			client: &http.Client{Transport: &http.Transport{DialContext: front.dial}},
+		}
 		opts := testOptions("http://upstream", r.sink)
-		opts.UpstreamTimeout, opts.ClientTimeout = timeout, 2*time.Minute
+		opts.UpstreamTimeout = timeout
+		opts.ClientTimeout = 2 * time.Minute
 		opts.Transport.DialContext = back.dial
 		r.Proxy = New(front, opts)
 		go r.Serve()
@@ -98,13 +108,15 @@ func slow(w http.ResponseWriter, req *http.Request) {
 func TestNoTimeoutByDefault(t *testing.T) {
 	onFakeClock(t, slow, 0, func(t *testing.T, r *rig, _ *atomic.Int64) {
 		r.post(chatPath, script("", streamed))
-		check(t, r.record(), `{"outcome":"ok","ttft_ms":600200,"first_answer_ms":1200200,"last_token_ms":1200200,"latency_ms":1200200}`)
+		check(t, r.record(),
+			`{"outcome":"ok","ttft_ms":600200,"first_answer_ms":1200200,"last_token_ms":1200200,"latency_ms":1200200}`)
 	})
 }
 
 func TestATimeoutNamesItsFlag(t *testing.T) {
 	onFakeClock(t, slow, time.Minute, func(t *testing.T, r *rig, _ *atomic.Int64) {
-		if status, body := r.post(chatPath, script("", streamed)); status != http.StatusGatewayTimeout || !strings.Contains(body, "--upstream-timeout") {
+		status, body := r.post(chatPath, script("", streamed))
+		if status != http.StatusGatewayTimeout || !strings.Contains(body, "--upstream-timeout") {
 			t.Errorf("got %d %s", status, body)
 		}
 		check(t, r.record(), `{"outcome":"upstream_error","latency_ms":60000}`)

@@ -43,10 +43,13 @@ func TestEveryAPIOfEveryServer(t *testing.T) {
 					}
 					ask("say 1", 500) // the first stream may go unasked for usage
 					whole := ask("think 60 say 30", 500)
-					check(t, whole, fmt.Sprintf(`{"api":%q,"runtime":%q,"stream":%v,"served_model":"sim","outcome":"ok","prompt_tokens":4,
-						"completion_tokens":90,"completion_source":"reported","reasoning_tokens":[60,63],"reasoning_chars":300,
-						"truncated":false,"answered":true,"max_tokens":500,"context_window":32768}`, api.name, runtime, stream))
-					if estimated := whole.ReasoningSource == record.Estimated; estimated != (runtime == record.Ollama) || whole.TTFTMS.Known != stream {
+					const want = `{"api":%q,"runtime":%q,"stream":%v,"served_model":"sim","outcome":"ok",
+						"prompt_tokens":4,"completion_tokens":90,"completion_source":"reported",
+						"reasoning_tokens":[60,63],"reasoning_chars":300,
+						"truncated":false,"answered":true,"max_tokens":500,"context_window":32768}`
+					check(t, whole, fmt.Sprintf(want, api.name, runtime, stream))
+					estimated := whole.ReasoningSource == record.Estimated
+					if estimated != (runtime == record.Ollama) || whole.TTFTMS.Known != stream {
 						t.Errorf("reasoning is %s, ttft %v", whole.ReasoningSource, whole.TTFTMS)
 					}
 					reserve := 0
@@ -69,24 +72,86 @@ func TestEveryAPIOfEveryServer(t *testing.T) {
 
 func TestReplyShapes(t *testing.T) {
 	for _, c := range []struct{ name, path, request, reply, want string }{
-		{"a filter is no cut", "/v1/responses", `{}`, `{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}`, `{"truncated":false}`},
-		{"a failed response", "/v1/responses", `{}`, `{"status":"failed"}`, `{"outcome":"upstream_error"}`},
-		{"a queued response", "/v1/responses", `{}`, `{"status":"queued"}`, `{"truncated":null,"completion_tokens":null}`},
-		{"a cap lowered by 2", "/x/v1/responses", `{"max_output_tokens":50}`, `{"status":"completed","usage":{"output_tokens":48}}`, `{"truncated":true}`},
-		{"cached input", "/v1/messages", `{"thinking":{"type":"enabled"}}`,
-			`{"type":"message","stop_reason":"end_turn","usage":{"input_tokens":1,"cache_read_input_tokens":13,"cache_creation_input_tokens":4}}`,
-			`{"prompt_tokens":18,"cached_tokens":13,"thinking":"on"}`},
-		{"loading a model", "/api/generate", `{"options":{"num_predict":0}}`, `{"done":true,"done_reason":"load"}`,
-			`{"outcome":"ok","truncated":null,"completion_tokens":0,"cap_state":"none"}`},
-		{"a window of its own", "/api/chat", `{"think":"high","options":{"num_ctx":100}}`,
-			`{"done":true,"done_reason":"length","prompt_eval_count":90,"eval_count":10,"eval_duration":2000000}`,
-			`{"truncated_by":"context","thinking":"high","server_decode_ms":2}`},
-		{"native embeddings", "/api/embed", `{}`, `{"embeddings":[[1]],"prompt_eval_count":7}`, `{"api":"embeddings","prompt_tokens":7}`},
-		{"several native choices", "/completion", `{"n_cmpl":2}`,
-			`[{"index":0,"stop":true,"timings":{"predicted_n":3}},{"index":1,"stop":true,"timings":{"predicted_n":4}}]`,
-			`{"completion_tokens":7,"completion_source":"reported","choices":2}`},
-		{"stripped harmony", chatPath, `{}`, `{"choices":[{"message":{"content":"analysisHmm.assistantfinal42"}}]}`, `{"answer_chars":2}`},
-		{"a word like it", chatPath, `{}`, `{"choices":[{"message":{"content":"use assistantfinal"}}]}`, `{"reasoning_chars":0}`},
+		{
+			name:    "a filter is no cut",
+			path:    "/v1/responses",
+			request: `{}`,
+			reply:   `{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}`,
+			want:    `{"truncated":false}`,
+		},
+		{
+			name:    "a failed response",
+			path:    "/v1/responses",
+			request: `{}`,
+			reply:   `{"status":"failed"}`,
+			want:    `{"outcome":"upstream_error"}`,
+		},
+		{
+			name:    "a queued response",
+			path:    "/v1/responses",
+			request: `{}`,
+			reply:   `{"status":"queued"}`,
+			want:    `{"truncated":null,"completion_tokens":null}`,
+		},
+		{
+			name:    "a cap lowered by 2",
+			path:    "/x/v1/responses",
+			request: `{"max_output_tokens":50}`,
+			reply:   `{"status":"completed","usage":{"output_tokens":48}}`,
+			want:    `{"truncated":true}`,
+		},
+		{
+			name:    "cached input",
+			path:    "/v1/messages",
+			request: `{"thinking":{"type":"enabled"}}`,
+			reply: `{"type":"message","stop_reason":"end_turn","usage":{"input_tokens":1,` +
+				`"cache_read_input_tokens":13,"cache_creation_input_tokens":4}}`,
+			want: `{"prompt_tokens":18,"cached_tokens":13,"thinking":"on"}`,
+		},
+		{
+			name:    "loading a model",
+			path:    "/api/generate",
+			request: `{"options":{"num_predict":0}}`,
+			reply:   `{"done":true,"done_reason":"load"}`,
+			want:    `{"outcome":"ok","truncated":null,"completion_tokens":0,"cap_state":"none"}`,
+		},
+		{
+			name:    "a window of its own",
+			path:    "/api/chat",
+			request: `{"think":"high","options":{"num_ctx":100}}`,
+			reply: `{"done":true,"done_reason":"length","prompt_eval_count":90,"eval_count":10,` +
+				`"eval_duration":2000000}`,
+			want: `{"truncated_by":"context","thinking":"high","server_decode_ms":2}`,
+		},
+		{
+			name:    "native embeddings",
+			path:    "/api/embed",
+			request: `{}`,
+			reply:   `{"embeddings":[[1]],"prompt_eval_count":7}`,
+			want:    `{"api":"embeddings","prompt_tokens":7}`,
+		},
+		{
+			name:    "several native choices",
+			path:    "/completion",
+			request: `{"n_cmpl":2}`,
+			reply: `[{"index":0,"stop":true,"timings":{"predicted_n":3}},{"index":1,"stop":true,` +
+				`"timings":{"predicted_n":4}}]`,
+			want: `{"completion_tokens":7,"completion_source":"reported","choices":2}`,
+		},
+		{
+			name:    "stripped harmony",
+			path:    chatPath,
+			request: `{}`,
+			reply:   `{"choices":[{"message":{"content":"analysisHmm.assistantfinal42"}}]}`,
+			want:    `{"answer_chars":2}`,
+		},
+		{
+			name:    "a word like it",
+			path:    chatPath,
+			request: `{}`,
+			reply:   `{"choices":[{"message":{"content":"use assistantfinal"}}]}`,
+			want:    `{"reasoning_chars":0}`,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, replying(c.reply, "Content-Type", "application/json"))
@@ -100,10 +165,18 @@ func TestUsageIsAskedOnlyOfStreamsAndShownOnlyToWhoAsked(t *testing.T) {
 	for _, runtime := range append(runtimes(), "") {
 		for _, ask := range []AskUsage{AskAuto, AskAlways, AskNever} {
 			t.Run(fmt.Sprint(runtime, " ", ask), func(t *testing.T) {
-				r := newRig(t, proxytest.New(proxytest.Options{Runtime: runtime}), func(o *Options) { o.AskUsage = ask })
+				r := newRig(t, proxytest.New(proxytest.Options{Runtime: runtime}), func(o *Options) {
+					o.AskUsage = ask
+				})
 				applies := ask == AskAlways || ask == AskAuto && runtime != record.LlamaCpp && runtime != ""
-				for extra, lacksUsage := range map[string]bool{"": false, `"stream":false`: false, withUsage: false, streamed: true,
-					streamed + `,"stream_options":null`: true, streamed + `,"stream_options":{"include_usage":false}`: true} {
+				for extra, lacksUsage := range map[string]bool{
+					"":                                  false,
+					`"stream":false`:                    false,
+					withUsage:                           false,
+					streamed:                            true,
+					streamed + `,"stream_options":null`: true,
+					streamed + `,"stream_options":{"include_usage":false}`: true,
+				} {
 					body := script("say 5", extra)
 					r.post(chatPath, body) // the first of its kind may go unasked
 					r.record()
@@ -111,16 +184,19 @@ func TestUsageIsAskedOnlyOfStreamsAndShownOnlyToWhoAsked(t *testing.T) {
 					direct := string(must(io.ReadAll(resp.Body)))
 					resp.Body.Close()
 					// Forcing it on llama.cpp moves the timings, as the docs say.
-					if status, got := r.post(chatPath, body); status != http.StatusOK || got != direct && (runtime != record.LlamaCpp || ask != AskAlways) {
+					status, got := r.post(chatPath, body)
+					if status != http.StatusOK || got != direct && (runtime != record.LlamaCpp || ask != AskAlways) {
 						t.Errorf("%s: the client got\n%s\nnot\n%s", extra, got, direct)
 					}
 					source := record.Reported
 					if lacksUsage && !applies && runtime != record.LlamaCpp {
-						if source = record.Tokenized; runtime == "" || runtime == record.Ollama {
+						source = record.Tokenized
+						if runtime == "" || runtime == record.Ollama {
 							source = record.Estimated
 						}
 					}
-					check(t, r.record(), fmt.Sprintf(`{"usage_injected":%v,"completion_tokens":5,"completion_source":%q}`, applies && lacksUsage, source))
+					const want = `{"usage_injected":%v,"completion_tokens":5,"completion_source":%q}`
+					check(t, r.record(), fmt.Sprintf(want, applies && lacksUsage, source))
 				}
 			})
 		}
@@ -135,15 +211,19 @@ func TestAskingForUsageKeepsEveryOtherByte(t *testing.T) {
 		r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
 			received <- req.Header.Get("Accept-Encoding") + string(must(io.ReadAll(req.Body)))
 			w.Header().Set("Content-Type", "text/event-stream")
-			for _, b := range []byte(spell(": hi\n\n" + placeholder + finish("stop") + usage(5, 1) + done + "data: cut")) {
+			events := spell(": hi\n\n" + placeholder + finish("stop") + usage(5, 1) + done + "data: cut")
+			for _, b := range []byte(events) {
 				flush(w, string(b))
 			}
 		}), func(o *Options) { o.AskUsage = AskAlways })
-		_, got := r.post(chatPath, `{ "stream": true, "stream_options": {"x": 1.0}, "seed": 1e3 }`, "Accept-Encoding", "gzip")
-		if want := spell(": hi\n\n" + `data: {"choices":[{"text":"a"}]}` + "\n\n" + finish("stop") + done + "data: cut"); got != want {
+		_, got := r.post(chatPath, `{ "stream": true, "stream_options": {"x": 1.0}, "seed": 1e3 }`,
+			"Accept-Encoding", "gzip")
+		want := spell(": hi\n\n" + `data: {"choices":[{"text":"a"}]}` + "\n\n" + finish("stop") + done + "data: cut")
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if sent := receive(t, received); sent != `{ "stream": true, "stream_options": {"x": 1.0,"include_usage":true}, "seed": 1e3 }` {
+		sent := receive(t, received)
+		if sent != `{ "stream": true, "stream_options": {"x": 1.0,"include_usage":true}, "seed": 1e3 }` {
 			t.Errorf("the upstream got %s", sent)
 		}
 		check(t, r.record(), `{"prompt_tokens":5,"completion_tokens":1}`)

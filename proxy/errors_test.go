@@ -26,25 +26,102 @@ func TestTheKindOfAnError(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{400, nested(overflow), "context_overflow"},
-		{400, nested(overflow + strings.Repeat(" and more", 20_000)), "context_overflow"},
-		{400, nested("max_tokens=300 cannot be greater than max_model_len=256."), "context_overflow"},
-		{400, `{"object":"error","message":"The input (609 tokens) is longer than the model's context length (512 tokens)."}`, "context_overflow"},
-		{400, nested("Input length (508 tokens) exceeds the maximum allowed length (506 tokens)."), "context_overflow"},
-		{400, `{"error":{"code":400,"message":"x","type":"exceed_context_size_error"}}`, "context_overflow"},
-		{400, fmt.Sprintf(`{"error":%q}`, nested("request (9 tokens) exceeds the available context size")), "context_overflow"},
-		{401, `{"error":{"message":"Invalid API Key","type":"authentication_error"}}`, "auth"},
-		{429, `{"error":{"code":429}}`, "rate_limit"},
-		{503, nested("The request queue is full."), "rate_limit"},
-		{404, nested("The model `x` does not exist."), "model_missing"},
-		{404, nested("The model 'x' does not exist"), "model_missing"},
-		{404, `{"error":"model \"x\" not found, try pulling it first"}`, "model_missing"},
-		{500, nested("CUDA out of memory. Tried to allocate 2.00 GiB"), "out_of_memory"},
-		{500, `{"error":"model requires more system memory (9 GiB) than is available (4 GiB)"}`, "out_of_memory"},
-		{400, nested("1 validation error:\n {'type': 'missing', 'input': {'content': 'maximum context length'}}"), "other"},
-		{500, nested("Failed to parse input at pos 3: I ran out of memory"), "other"},
-		{400, nested(`Unknown role "the model does not exist"`), "other"},
-		{422, `{"error":{"message":"bad field"},"input":"maximum context length"}`, "other"},
+		{
+			status: 400,
+			body:   nested(overflow),
+			want:   "context_overflow",
+		},
+		{
+			status: 400,
+			body:   nested(overflow + strings.Repeat(" and more", 20_000)),
+			want:   "context_overflow",
+		},
+		{
+			status: 400,
+			body:   nested("max_tokens=300 cannot be greater than max_model_len=256."),
+			want:   "context_overflow",
+		},
+		{
+			status: 400,
+			body: `{"object":"error",` +
+				`"message":"The input (609 tokens) is longer than the model's context length (512 tokens)."}`,
+			want: "context_overflow",
+		},
+		{
+			status: 400,
+			body:   nested("Input length (508 tokens) exceeds the maximum allowed length (506 tokens)."),
+			want:   "context_overflow",
+		},
+		{
+			status: 400,
+			body:   `{"error":{"code":400,"message":"x","type":"exceed_context_size_error"}}`,
+			want:   "context_overflow",
+		},
+		{
+			status: 400,
+			body:   fmt.Sprintf(`{"error":%q}`, nested("request (9 tokens) exceeds the available context size")),
+			want:   "context_overflow",
+		},
+		{
+			status: 401,
+			body:   `{"error":{"message":"Invalid API Key","type":"authentication_error"}}`,
+			want:   "auth",
+		},
+		{
+			status: 429,
+			body:   `{"error":{"code":429}}`,
+			want:   "rate_limit",
+		},
+		{
+			status: 503,
+			body:   nested("The request queue is full."),
+			want:   "rate_limit",
+		},
+		{
+			status: 404,
+			body:   nested("The model `x` does not exist."),
+			want:   "model_missing",
+		},
+		{
+			status: 404,
+			body:   nested("The model 'x' does not exist"),
+			want:   "model_missing",
+		},
+		{
+			status: 404,
+			body:   `{"error":"model \"x\" not found, try pulling it first"}`,
+			want:   "model_missing",
+		},
+		{
+			status: 500,
+			body:   nested("CUDA out of memory. Tried to allocate 2.00 GiB"),
+			want:   "out_of_memory",
+		},
+		{
+			status: 500,
+			body:   `{"error":"model requires more system memory (9 GiB) than is available (4 GiB)"}`,
+			want:   "out_of_memory",
+		},
+		{
+			status: 400,
+			body:   nested("1 validation error:\n {'type': 'missing', 'input': {'content': 'maximum context length'}}"),
+			want:   "other",
+		},
+		{
+			status: 500,
+			body:   nested("Failed to parse input at pos 3: I ran out of memory"),
+			want:   "other",
+		},
+		{
+			status: 400,
+			body:   nested(`Unknown role "the model does not exist"`),
+			want:   "other",
+		},
+		{
+			status: 422,
+			body:   `{"error":{"message":"bad field"},"input":"maximum context length"}`,
+			want:   "other",
+		},
 	} {
 		forms := map[string]func(http.ResponseWriter){
 			"plain": func(w http.ResponseWriter) {
@@ -57,7 +134,11 @@ func TestTheKindOfAnError(t *testing.T) {
 				io.WriteString(w, gzipped(c.body))
 			},
 		}
-		for name, framing := range map[string]string{"data": "data: %s\n\n", "field": "error: %s\n\n", "named": "event: error\ndata: %s\n\n"} {
+		for name, framing := range map[string]string{
+			"data":  "data: %s\n\n",
+			"field": "error: %s\n\n",
+			"named": "event: error\ndata: %s\n\n",
+		} {
 			forms[name] = func(w http.ResponseWriter) {
 				w.Header().Set("Content-Type", "text/event-stream")
 				fmt.Fprintf(w, framing+done, c.body)
@@ -76,11 +157,12 @@ func TestTheKindOfAnError(t *testing.T) {
 func TestAnErrorEventOfEveryAPI(t *testing.T) {
 	const message = `"The input (9 tokens) is longer than the model's context length (8 tokens)."`
 	for path, event := range map[string]string{
-		"/v1/responses": `data: {"type":"response.failed","response":{"status":"failed","error":{"message":` + message + "}}}\n\n",
-		"/v1/messages":  `data: {"type":"error","error":{"message":` + message + "}}\n\n",
-		"/generate":     `data: {"meta_info":{"finish_reason":{"type":"abort","message":` + message + "}}}\n\n",
-		"/completion":   `{"error":{"message":` + message + "}}",
-		"/api/chat":     `data: {"error":` + message + "}\n\n",
+		"/v1/responses": `data: {"type":"response.failed","response":{"status":"failed","error":{"message":` +
+			message + "}}}\n\n",
+		"/v1/messages": `data: {"type":"error","error":{"message":` + message + "}}\n\n",
+		"/generate":    `data: {"meta_info":{"finish_reason":{"type":"abort","message":` + message + "}}}\n\n",
+		"/completion":  `{"error":{"message":` + message + "}}",
+		"/api/chat":    `data: {"error":` + message + "}\n\n",
 	} {
 		r := newRig(t, replying(event))
 		r.post(path, `{"text":"hi"}`)

@@ -62,7 +62,8 @@ func TestConnectionsAreReusedButNotAfterARestart(t *testing.T) {
 		})
 		return fmt.Sprint(status, " ", peer)
 	}
-	first, second := from(), from()
+	first := from()
+	second := from()
 	r.upstream.CloseClientConnections()
 	if third := from(); first != second || third == first || !strings.HasPrefix(third, "200") {
 		t.Error(first, second, third)
@@ -76,7 +77,8 @@ func TestAnUpstreamThatAnswersBeforeItHasRead(t *testing.T) {
 		io.WriteString(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
 		held <- conn
 	}), func(o *Options) { o.Bodies = NewBodyLimits(40<<20, 40<<20) })
-	if status, reply := r.post(chatPath, strings.Repeat("x", 30<<20)); status != http.StatusRequestEntityTooLarge || reply != "no" {
+	status, reply := r.post(chatPath, strings.Repeat("x", 30<<20))
+	if status != http.StatusRequestEntityTooLarge || reply != "no" {
 		t.Error(status, reply)
 	}
 	eventually(t, "the body's memory is free", func() bool { return r.held() == 0 })
@@ -88,7 +90,8 @@ func TestClientsThatStall(t *testing.T) {
 	r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
 		io.Copy(io.Discard, req.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
-		for forwarded.Add(1); req.Context().Err() == nil; {
+		forwarded.Add(1)
+		for req.Context().Err() == nil {
 			flush(w, content(strings.Repeat("x", 1<<16)))
 		}
 	}), func(o *Options) { o.ClientTimeout = 200 * time.Millisecond })
@@ -115,8 +118,9 @@ type panickySink struct{ *memorySink }
 func (panickySink) Hash(string) string { panic("CANARY") }
 
 func TestAPanicInAReaderCostsOnlyTheMeasurement(t *testing.T) {
-	r := newRig(t, simulated(), func(o *Options) { o.Sink = panickySink{o.Sink.(*memorySink)} })
-	if status, reply := r.post(chatPath, `{"stream":true,"messages":[{"role":"system","content":"x"}]}`); status != http.StatusOK || !strings.HasSuffix(reply, done) {
+	r := newRig(t, simulated(), func(o *Options) { o.Sink = panickySink{memorySink: o.Sink.(*memorySink)} })
+	status, reply := r.post(chatPath, `{"stream":true,"messages":[{"role":"system","content":"x"}]}`)
+	if status != http.StatusOK || !strings.HasSuffix(reply, done) {
 		t.Error(status, reply)
 	}
 	check(t, r.record(), `{"unmeasured":"internal_fault","outcome":"ok","completion_tokens":null}`)
@@ -136,10 +140,12 @@ func TestAWebSocket(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.CloseNow()
-	stream, got := websocket.NetConn(t.Context(), conn, websocket.MessageText), make([]byte, 8)
+	stream := websocket.NetConn(t.Context(), conn, websocket.MessageText)
+	got := make([]byte, 8)
 	<-time.After(2 * r.opts.ClientTimeout) // a tunnel may be silent for as long as it likes
 	io.WriteString(stream, "there")
-	if _, err := io.ReadFull(stream, got); string(got) != "hi there" {
+	_, err = io.ReadFull(stream, got)
+	if string(got) != "hi there" {
 		t.Errorf("%q, %v", got, err)
 	}
 }
@@ -160,7 +166,8 @@ func TestUploadsTrailersHeadAndExpect(t *testing.T) {
 	must(parts.CreateFormFile("file", "a.wav")).Write(bytes.Repeat([]byte{0, 0xff, '\r', '\n'}, 2<<20))
 	parts.WriteField("model", "whisper")
 	parts.Close()
-	if _, got := r.post("/v1/audio/transcriptions", form.String(), "Content-Type", parts.FormDataContentType()); got != form.String() {
+	_, got := r.post("/v1/audio/transcriptions", form.String(), "Content-Type", parts.FormDataContentType())
+	if got != form.String() {
 		t.Error("an upload changed")
 	}
 
@@ -168,7 +175,8 @@ func TestUploadsTrailersHeadAndExpect(t *testing.T) {
 	if resp := must(http.ReadResponse(conn.Reader, &http.Request{Method: http.MethodHead})); resp.ContentLength != 99 {
 		t.Errorf("HEAD: %+v", resp)
 	}
-	io.WriteString(conn, "POST / HTTP/1.1\r\nHost: t\r\nExpect: 100-continue\r\nTrailer: Sum\r\nTransfer-Encoding: chunked\r\n\r\n")
+	io.WriteString(conn,
+		"POST / HTTP/1.1\r\nHost: t\r\nExpect: 100-continue\r\nTrailer: Sum\r\nTransfer-Encoding: chunked\r\n\r\n")
 	if resp, _ := conn.reply(); resp.StatusCode != http.StatusContinue {
 		t.Fatal(resp.Status)
 	}
@@ -189,7 +197,8 @@ func TestABodyNeverBecomesASecondRequest(t *testing.T) {
 	length := func(n int) string { return fmt.Sprintf("Content-Length: %d\r\n", n) }
 	chunks := fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(hidden), hidden)
 	for _, request := range []string{
-		"POST / HTTP/1.1\r\nHost: t\r\n" + length(5+len(hidden)) + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + hidden,
+		"POST / HTTP/1.1\r\nHost: t\r\n" + length(5+len(hidden)) + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n" +
+			hidden,
 		"POST / HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n" + length(4) + "\r\n" + chunks,
 		"POST / HTTP/1.1\r\nHost: t\r\n" + length(0) + length(len(hidden)) + "\r\n" + hidden,
 		"POST / HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: identity\r\n" + length(len(hidden)) + "\r\n" + hidden,
@@ -203,7 +212,8 @@ func TestABodyNeverBecomesASecondRequest(t *testing.T) {
 		rawPost(chatPath, strings.Repeat(hidden, 9)),
 	} {
 		conn := r.dial(request + "GET / HTTP/1.1\r\nHost: t\r\nConnection: close\r\n\r\n")
-		if io.Copy(io.Discard, conn); smuggled.Swap(0) > 0 {
+		io.Copy(io.Discard, conn)
+		if smuggled.Swap(0) > 0 {
 			t.Errorf("a second request came of %q", request)
 		}
 	}
@@ -215,25 +225,36 @@ func TestNoRequestReachesAnotherHost(t *testing.T) {
 	defer other.Close()
 	host := strings.TrimPrefix(other.URL, "http://")
 	r := newRig(t, http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
-	for _, line := range []string{"GET " + other.URL + "/", "GET //" + host + "/", "GET @" + host + "/", "GET /\\" + host, "CONNECT " + host, "GET /"} {
-		io.Copy(io.Discard, r.dial(line+" HTTP/1.1\r\nHost: "+host+"\r\nX-Forwarded-Host: "+host+"\r\nConnection: close\r\n\r\n"))
+	for _, line := range []string{
+		"GET " + other.URL + "/",
+		"GET //" + host + "/",
+		"GET @" + host + "/",
+		"GET /\\" + host,
+		"CONNECT " + host,
+		"GET /",
+	} {
+		header := "Host: " + host + "\r\nX-Forwarded-Host: " + host + "\r\nConnection: close\r\n\r\n"
+		io.Copy(io.Discard, r.dial(line+" HTTP/1.1\r\n"+header))
 	}
-	if r.stopNow(); strays.Load() > 0 {
+	r.stopNow()
+	if strays.Load() > 0 {
 		t.Errorf("%d requests went astray", strays.Load())
 	}
 }
 
 func TestPastAForwardingLimitTheRefusalIsQuickAndClear(t *testing.T) {
 	r := newRig(t, simulated(), func(o *Options) { o.Bodies = NewBodyLimits(1<<20, 1<<20) })
+	const post = "POST /v1/completions HTTP/1.1\r\nHost: t\r\n"
 	for sent, word := range map[string]string{
-		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nContent-Length: 999999999\r\n\r\n":                                         "max_body",
-		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nExpect: 100-continue\r\nContent-Length: 999999999\r\n\r\n":                 "max_body",
-		"POST /v1/completions HTTP/1.1\r\nHost: t\r\nTransfer-Encoding: chunked\r\n\r\n200000\r\n" + strings.Repeat("x", 2<<20): "max_body",
-		"GET / HTTP/1.1\r\nHost: t\r\nX: " + strings.Repeat("x", 40<<10) + "\r\n\r\n":                                           "32 KiB",
+		post + "Content-Length: 999999999\r\n\r\n":                                         "max_body",
+		post + "Expect: 100-continue\r\nContent-Length: 999999999\r\n\r\n":                 "max_body",
+		post + "Transfer-Encoding: chunked\r\n\r\n200000\r\n" + strings.Repeat("x", 2<<20): "max_body",
+		"GET / HTTP/1.1\r\nHost: t\r\nX: " + strings.Repeat("x", 40<<10) + "\r\n\r\n":      "32 KiB",
 	} {
 		conn := r.dial(sent)
 		_, body := conn.reply()
-		if conn.Close(); !strings.Contains(body, word) {
+		conn.Close()
+		if !strings.Contains(body, word) {
 			t.Errorf("%.70q: %s", sent, body)
 		}
 	}
@@ -248,15 +269,53 @@ func TestPastAMeasuringLimitTrafficStillPasses(t *testing.T) {
 	}
 	z.Close()
 	for _, c := range []struct{ name, request, reply, header, value, want string }{
-		{"depth", `{"x":` + deep + `,"max_tokens":5}`, `{"x":` + deep + `,"usage":{"completion_tokens":3}}`, "Content-Type", "application/json", `{"max_tokens":5,"completion_tokens":3}`},
-		{"size", "{}", `{"x":"` + strings.Repeat("x", 33<<20) + `"}`, "Content-Type", "application/json", `{"unmeasured":"reply_too_large","outcome":"ok"}`},
-		{"expansion", "{}", bomb.String(), "Content-Encoding", "gzip", `{"unmeasured":"reply_too_large","completion_tokens":null}`},
-		{"choices", "{}", `data: {"choices":[{"index":99999999,"finish_reason":"stop"}]}` + "\n\n" + done, "X", "y", `{"unmeasured":"too_many_choices"}`},
-		{"names", `{"model":"` + strings.Repeat("m", 9999) + `"}`, done, "X", "y", `{"model":"` + strings.Repeat("m", 200) + `"}`},
+		{
+			name:    "depth",
+			request: `{"x":` + deep + `,"max_tokens":5}`,
+			reply:   `{"x":` + deep + `,"usage":{"completion_tokens":3}}`,
+			header:  "Content-Type",
+			value:   "application/json",
+			want:    `{"max_tokens":5,"completion_tokens":3}`,
+		},
+		{
+			name:    "size",
+			request: "{}",
+			reply:   `{"x":"` + strings.Repeat("x", 33<<20) + `"}`,
+			header:  "Content-Type",
+			value:   "application/json",
+			want:    `{"unmeasured":"reply_too_large","outcome":"ok"}`,
+		},
+		{
+			name:    "expansion",
+			request: "{}",
+			reply:   bomb.String(),
+			header:  "Content-Encoding",
+			value:   "gzip",
+			want:    `{"unmeasured":"reply_too_large","completion_tokens":null}`,
+		},
+		{
+			name:    "choices",
+			request: "{}",
+			reply:   `data: {"choices":[{"index":99999999,"finish_reason":"stop"}]}` + "\n\n" + done,
+			header:  "X",
+			value:   "y",
+			want:    `{"unmeasured":"too_many_choices"}`,
+		},
+		{
+			name:    "names",
+			request: `{"model":"` + strings.Repeat("m", 9999) + `"}`,
+			reply:   done,
+			header:  "X",
+			value:   "y",
+			want:    `{"model":"` + strings.Repeat("m", 200) + `"}`,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			reply := replying(c.reply, c.header, c.value)
-			r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { io.Copy(io.Discard, req.Body); reply(w, req) }))
+			r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				io.Copy(io.Discard, req.Body)
+				reply(w, req)
+			}))
 			if _, got := r.post(chatPath, c.request); got != c.reply {
 				t.Error("the reply changed")
 			}
@@ -271,7 +330,8 @@ func FuzzTarget(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
 		u, _ := target(&url.URL{Scheme: "http", Host: "upstream"}, raw)
-		if sent := u.RequestURI(); u.Host != "upstream" || !strings.HasPrefix(sent, "/") && !strings.HasPrefix(sent, "*") {
+		sent := u.RequestURI()
+		if u.Host != "upstream" || !strings.HasPrefix(sent, "/") && !strings.HasPrefix(sent, "*") {
 			t.Errorf("%q goes to %s as %q", raw, u.Host, sent)
 		}
 	})

@@ -25,7 +25,8 @@ func TestHeaders(t *testing.T) {
 	seen := make(chan *http.Request, 1)
 	r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
 		seen <- req
-		w.Header()["Set-Cookie"], w.Header()["X-Twice"] = []string{"a=1", "b=2"}, []string{"1", "2"}
+		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
+		w.Header()["X-Twice"] = []string{"1", "2"}
 		w.Header()["Content-Type"] = nil
 		w.Header().Set("Connection", "X-Hop")
 		w.Header().Set("X-Hop", "1")
@@ -34,17 +35,29 @@ func TestHeaders(t *testing.T) {
 		w.WriteHeader(http.StatusTeapot)
 		io.WriteString(w, "tea")
 	}))
-	resp, body := r.dial("POST /x HTTP/1.1\r\nHost: llm.example\r\nConnection: keep-alive, X-Private\r\nX-Private: 1\r\nKeep-Alive: 5\r\n" +
-		"Proxy-Authorization: p\r\nUpgrade: h2c\r\nTE: gzip\r\nx-tacho-client: me\r\nX-Tacho-Unheard-Of: 1\r\nAuthorization: Bearer k\r\n" +
+	resp, body := r.dial("POST /x HTTP/1.1\r\nHost: llm.example\r\n" +
+		"Connection: keep-alive, X-Private\r\nX-Private: 1\r\nKeep-Alive: 5\r\n" +
+		"Proxy-Authorization: p\r\nUpgrade: h2c\r\nTE: gzip\r\n" +
+		"x-tacho-client: me\r\nX-Tacho-Unheard-Of: 1\r\nAuthorization: Bearer k\r\n" +
 		"Cookie: a=\"1\"\r\nCookie: b=2\r\nX-Twice: 1\r\nX-Twice: 2\r\nContent-Length: 0\r\n\r\n").reply()
 
 	req := receive(t, seen)
-	want := http.Header{"Authorization": {"Bearer k"}, "Cookie": {`a="1"`, "b=2"}, "X-Twice": {"1", "2"}, "Content-Length": {"0"}}
+	want := http.Header{
+		"Authorization":  {"Bearer k"},
+		"Cookie":         {`a="1"`, "b=2"},
+		"X-Twice":        {"1", "2"},
+		"Content-Length": {"0"},
+	}
 	if diff := cmp.Diff(want, req.Header); diff != "" || "http://"+req.Host != r.upstream.URL {
 		t.Errorf("the upstream got Host %s and:\n%s", req.Host, diff)
 	}
 	resp.Header.Del("Date")
-	want = http.Header{"Set-Cookie": {"a=1", "b=2"}, "X-Twice": {"1", "2"}, "Server": {"uvicorn"}, "Content-Length": {"3"}}
+	want = http.Header{
+		"Set-Cookie":     {"a=1", "b=2"},
+		"X-Twice":        {"1", "2"},
+		"Server":         {"uvicorn"},
+		"Content-Length": {"3"},
+	}
 	if diff := cmp.Diff(want, resp.Header); diff != "" || resp.StatusCode != http.StatusTeapot || body != "tea" {
 		t.Errorf("the client got %d, %q and:\n%s", resp.StatusCode, body, diff)
 	}
@@ -57,10 +70,13 @@ func echo(w http.ResponseWriter, req *http.Request) {
 
 func TestEveryMethodAndPathPassesAsWritten(t *testing.T) {
 	r := newRig(t, http.HandlerFunc(echo))
-	lines := []string{"GET /", "DELETE /api/delete", "PROPFIND /dav", "PATCH /a%2Fb//c/../d?q=%zz&&x", "PUT //twice", `GET /a"b|c`,
-		"GET /x?", "GET /healthz", "OPTIONS " + chatPath, "GET " + chatPath, "GET /caf%C3%A9;v=1"}
+	lines := []string{
+		"GET /", "DELETE /api/delete", "PROPFIND /dav", "PATCH /a%2Fb//c/../d?q=%zz&&x", "PUT //twice",
+		`GET /a"b|c`, "GET /x?", "GET /healthz", "OPTIONS " + chatPath, "GET " + chatPath, "GET /caf%C3%A9;v=1",
+	}
 	for _, line := range lines {
-		if _, got := r.dial(line + " HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\n\x00\xff").reply(); got != line+" \x00\xff" {
+		_, got := r.dial(line + " HTTP/1.1\r\nHost: h\r\nContent-Length: 2\r\n\r\n\x00\xff").reply()
+		if got != line+" \x00\xff" {
 			t.Errorf("%s arrived as %q", line, got)
 		}
 	}
@@ -112,16 +128,23 @@ func TestAnHTTPSUpstream(t *testing.T) {
 	r.post(chatPath, script("say 5", withUsage))
 	check(t, r.record(), `{"outcome":"ok","completion_tokens":5}`)
 
-	if status, body := rigBefore(t, server.URL).post(chatPath, "{}"); status != http.StatusBadGateway || !strings.Contains(body, "ca_file") {
+	status, body := rigBefore(t, server.URL).post(chatPath, "{}")
+	if status != http.StatusBadGateway || !strings.Contains(body, "ca_file") {
 		t.Errorf("an untrusted certificate gave %d %s", status, body)
 	}
 }
 
 func TestAClientThatLeavesFreesTheUpstream(t *testing.T) {
-	for name, sent := range map[string]string{"before headers": "-", "after headers": "", "mid-stream": content("a", "b"), "unstreamed": `{"choi`} {
+	for name, sent := range map[string]string{
+		"before headers": "-",
+		"after headers":  "",
+		"mid-stream":     content("a", "b"),
+		"unstreamed":     `{"choi`,
+	} {
 		for _, then := range []string{"", "GET /pipelined HTTP/1.1\r\n"} {
 			t.Run(name+" "+then, func(t *testing.T) {
-				blocked, freed := make(chan struct{}), make(chan struct{})
+				blocked := make(chan struct{})
+				freed := make(chan struct{})
 				r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
 					io.Copy(io.Discard, req.Body)
 					if name != "unstreamed" {
@@ -186,7 +209,8 @@ func TestAnUpstreamThatIsDown(t *testing.T) {
 	r.upstream.Close()
 	status, body := r.post(chatPath+"?key=CANARY", script("", ""))
 	e := gjson.Get(body, "error")
-	if status != http.StatusBadGateway || !strings.Contains(e.Get("message").Str, "refused") || e.Get("type").Str == "" || strings.Contains(body, "CANARY") {
+	if status != http.StatusBadGateway || !strings.Contains(e.Get("message").Str, "refused") ||
+		e.Get("type").Str == "" || strings.Contains(body, "CANARY") {
 		t.Errorf("got %d %s", status, body)
 	}
 	check(t, r.record(), `{"outcome":"upstream_error","status":502,"model":"sim","completion_tokens":null}`)
@@ -211,12 +235,20 @@ func TestAPostThatMayBeGeneratingIsNeverReplayed(t *testing.T) {
 
 func TestWhoSentIt(t *testing.T) {
 	trusting := func(o *Options) { o.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")} }
-	plain, behind := newRig(t, simulated()), newRig(t, simulated(), trusting)
-	header := []string{"User-Agent", "python-httpx/0.28.1 extra", "Authorization", "Bearer sk-1", "X-Forwarded-For", "192.0.2.1, 192.0.2.2",
-		"X-Tacho-Client", "me", "X-Tacho-Preset", strings.Repeat("é", 500), "X-Tacho-Purpose", "Test"}
+	plain := newRig(t, simulated())
+	behind := newRig(t, simulated(), trusting)
+	header := []string{
+		"User-Agent", "python-httpx/0.28.1 extra",
+		"Authorization", "Bearer sk-1",
+		"X-Forwarded-For", "192.0.2.1, 192.0.2.2",
+		"X-Tacho-Client", "me",
+		"X-Tacho-Preset", strings.Repeat("é", 500),
+		"X-Tacho-Purpose", "Test",
+	}
 	plain.post(chatPath, "{}", header...)
-	check(t, plain.record(), fmt.Sprintf(`{"client":"me","user_agent":"python-httpx","address":"127.0.0.1","key_hash":%q,"purpose":"test","preset":%q}`,
-		plain.sink.Hash("sk-1"), strings.Repeat("é", 100)))
+	const want = `{"client":"me","user_agent":"python-httpx","address":"127.0.0.1",` +
+		`"key_hash":%q,"purpose":"test","preset":%q}`
+	check(t, plain.record(), fmt.Sprintf(want, plain.sink.Hash("sk-1"), strings.Repeat("é", 100)))
 	behind.post(chatPath, "{}", header...)
 	check(t, behind.record(), `{"address":"192.0.2.2"}`)
 }
@@ -251,14 +283,18 @@ func TestTwoHundredStreamsAtOnce(t *testing.T) {
 		levels := map[int64]bool{}
 		for range streams {
 			rec := r.record()
-			tokens, thought, levels[rec.Concurrency.V] = tokens+rec.CompletionTokens.V, thought+rec.ReasoningTokens.V, true
+			tokens += rec.CompletionTokens.V
+			thought += rec.ReasoningTokens.V
+			levels[rec.Concurrency.V] = true
 		}
 		r.stopNow()
-		if want := int64(streams * (streams + 1) / 2); thought != want || tokens != want+20*streams || tokens != int64(sim.Stats().Generated) {
+		want := int64(streams * (streams + 1) / 2)
+		if thought != want || tokens != want+20*streams || tokens != int64(sim.Stats().Generated) {
 			t.Errorf("%d tokens, %d of them thought; the server made %d", tokens, thought, sim.Stats().Generated)
 		}
 		if len(levels) != streams || r.InFlight() != 0 || len(r.sink.requests) != 0 {
-			t.Errorf("%d concurrency levels, %d in flight, %d extra records", len(levels), r.InFlight(), len(r.sink.requests))
+			t.Errorf("%d concurrency levels, %d in flight, %d extra records", len(levels), r.InFlight(),
+				len(r.sink.requests))
 		}
 	})
 }
@@ -275,7 +311,8 @@ func TestShutdownLetsStreamsFinishThenBreaksTheRest(t *testing.T) {
 		<-release
 		flush(w, finish("stop")+done)
 	}))
-	finishing, endless := must(r.send(chatPath, script("", streamed))), must(r.send(chatPath+"?endless", script("", streamed)))
+	finishing := must(r.send(chatPath, script("", streamed)))
+	endless := must(r.send(chatPath+"?endless", script("", streamed)))
 	defer finishing.Body.Close()
 	defer endless.Body.Close()
 	io.ReadFull(endless.Body, make([]byte, len(content("a"))))

@@ -44,67 +44,205 @@ func TestHabitsOfServers(t *testing.T) {
 	)
 	ending := finish("stop") + done
 	for _, c := range []struct{ name, path, request, reply, want string }{
-		{"a loading notice, then a thought", chatPath, `{}`, byLetter("reasoning_content", notice+"hmm") + ending,
-			`{"server_load_ms":1500,"reasoning_chars":3}`},
-		{"a thought that starts like one", chatPath, `{}`, byLetter("reasoning_content", "━━ so") + ending,
-			`{"server_load_ms":null,"reasoning_chars":5}`},
-		{"Ollama's loading", "/api/generate", `{}`, `{"done":true,"load_duration":2500000}`, `{"server_load_ms":2.5}`},
-		{"a made-up name first", "/v1/completions", `{}`,
-			sseOf(`{"model":"ping","choices":[]}`, `{"model":"m","choices":[{"text":"a"}]}`, `{"model":"ping"}`) + ending,
-			`{"served_model":"m"}`},
+		{
+			name:    "a loading notice, then a thought",
+			path:    chatPath,
+			request: `{}`,
+			reply:   byLetter("reasoning_content", notice+"hmm") + ending,
+			want:    `{"server_load_ms":1500,"reasoning_chars":3}`,
+		},
+		{
+			name:    "a thought that starts like one",
+			path:    chatPath,
+			request: `{}`,
+			reply:   byLetter("reasoning_content", "━━ so") + ending,
+			want:    `{"server_load_ms":null,"reasoning_chars":5}`,
+		},
+		{
+			name:    "Ollama's loading",
+			path:    "/api/generate",
+			request: `{}`,
+			reply:   `{"done":true,"load_duration":2500000}`,
+			want:    `{"server_load_ms":2.5}`,
+		},
+		{
+			name:    "a made-up name first",
+			path:    "/v1/completions",
+			request: `{}`,
+			reply: sseOf(`{"model":"ping","choices":[]}`, `{"model":"m","choices":[{"text":"a"}]}`,
+				`{"model":"ping"}`) + ending,
+			want: `{"served_model":"m"}`,
+		},
 
-		{"zeros in a response", "/v1/responses", `{}`,
-			`{"status":"completed","output":[{"type":"message","content":[{"text":"a b c"}]}],"usage":{"input_tokens":0,"output_tokens":0}}`,
-			`{"prompt_tokens":null,"completion_tokens":3,"completion_source":"estimated"}`},
-		{"a zero in chat", chatPath, `{}`, content("a", " b") + finish("stop") + usage(4, 0) + done,
-			`{"prompt_tokens":4,"completion_tokens":2,"completion_source":"estimated"}`},
-		{"a true zero", chatPath, `{}`, finish("stop") + usage(4, 0) + done, `{"completion_tokens":0}`},
-		{"a zero in reranking", "/rerank", `{}`, `{"usage":{"total_tokens":0}}`, `{"prompt_tokens":null}`},
-		{"chat in Responses' spelling", chatPath, `{}`, `{"usage":{"input_tokens":4,"output_tokens":2}}`,
-			`{"prompt_tokens":4,"completion_tokens":2}`},
-		{"a message in chat's spelling", "/v1/messages", `{}`, `{"type":"message","usage":{"prompt_tokens":4,"completion_tokens":2}}`,
-			`{"prompt_tokens":4,"completion_tokens":2}`},
+		{
+			name:    "zeros in a response",
+			path:    "/v1/responses",
+			request: `{}`,
+			reply: `{"status":"completed","output":[{"type":"message","content":[{"text":"a b c"}]}],` +
+				`"usage":{"input_tokens":0,"output_tokens":0}}`,
+			want: `{"prompt_tokens":null,"completion_tokens":3,"completion_source":"estimated"}`,
+		},
+		{
+			name:    "a zero in chat",
+			path:    chatPath,
+			request: `{}`,
+			reply:   content("a", " b") + finish("stop") + usage(4, 0) + done,
+			want:    `{"prompt_tokens":4,"completion_tokens":2,"completion_source":"estimated"}`,
+		},
+		{
+			name:    "a true zero",
+			path:    chatPath,
+			request: `{}`,
+			reply:   finish("stop") + usage(4, 0) + done,
+			want:    `{"completion_tokens":0}`,
+		},
+		{
+			name:    "a zero in reranking",
+			path:    "/rerank",
+			request: `{}`,
+			reply:   `{"usage":{"total_tokens":0}}`,
+			want:    `{"prompt_tokens":null}`,
+		},
+		{
+			name:    "chat in Responses' spelling",
+			path:    chatPath,
+			request: `{}`,
+			reply:   `{"usage":{"input_tokens":4,"output_tokens":2}}`,
+			want:    `{"prompt_tokens":4,"completion_tokens":2}`,
+		},
+		{
+			name:    "a message in chat's spelling",
+			path:    "/v1/messages",
+			request: `{}`,
+			reply:   `{"type":"message","usage":{"prompt_tokens":4,"completion_tokens":2}}`,
+			want:    `{"prompt_tokens":4,"completion_tokens":2}`,
+		},
 
-		{"text only when done, and repeated", "/v1/responses", `{}`, sseOf(`{"type":"response.output_text.done","text":"abc"}`,
-			`{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"abc"}]}}`,
-			`{"type":"response.completed","response":{"status":"completed"}}`), `{"answer_chars":3}`},
-		{"a call's input in its first event", "/v1/messages", `{}`,
-			sseOf(`{"type":"content_block_start","content_block":{"name":"f","input":{"a":1}}}`, `{"type":"message_stop"}`),
-			`{"answer_chars":8}`},
-		{"typed parts, unstreamed", chatPath, `{}`,
-			`{"choices":[{"message":{"content":[{"type":"thinking","thinking":"hmm"},{"type":"text","text":"a"}]}}]}`,
-			`{"reasoning_chars":3,"answer_chars":1}`},
-		{"a streamed harmony call", chatPath, `{}`, byLetter("content", thought+call) + ending,
-			`{"reasoning_chars":3,"answer_chars":3,"answered":true}`},
-		{"two harmony thoughts", chatPath, `{}`, byLetter("content", thought+"<|start|>assistant"+thought+"Yes") + ending,
-			`{"reasoning_chars":6,"answer_chars":3}`},
+		{
+			name:    "text only when done, and repeated",
+			path:    "/v1/responses",
+			request: `{}`,
+			reply: sseOf(`{"type":"response.output_text.done","text":"abc"}`,
+				`{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"abc"}]}}`,
+				`{"type":"response.completed","response":{"status":"completed"}}`),
+			want: `{"answer_chars":3}`,
+		},
+		{
+			name:    "a call's input in its first event",
+			path:    "/v1/messages",
+			request: `{}`,
+			reply: sseOf(`{"type":"content_block_start","content_block":{"name":"f","input":{"a":1}}}`,
+				`{"type":"message_stop"}`),
+			want: `{"answer_chars":8}`,
+		},
+		{
+			name:    "typed parts, unstreamed",
+			path:    chatPath,
+			request: `{}`,
+			reply: `{"choices":[{"message":{"content":[{"type":"thinking","thinking":"hmm"},{"type":"text",` +
+				`"text":"a"}]}}]}`,
+			want: `{"reasoning_chars":3,"answer_chars":1}`,
+		},
+		{
+			name:    "a streamed harmony call",
+			path:    chatPath,
+			request: `{}`,
+			reply:   byLetter("content", thought+call) + ending,
+			want:    `{"reasoning_chars":3,"answer_chars":3,"answered":true}`,
+		},
+		{
+			name:    "two harmony thoughts",
+			path:    chatPath,
+			request: `{}`,
+			reply:   byLetter("content", thought+"<|start|>assistant"+thought+"Yes") + ending,
+			want:    `{"reasoning_chars":6,"answer_chars":3}`,
+		},
 
-		{"an echo", "/v1/completions", `{"prompt":"Use <think>:","echo":true}`,
-			`{"choices":[{"text":"Use <think>:<think>hmm</think>a"}]}`, `{"reasoning_chars":3,"answer_chars":1}`},
-		{"an echo of tokens", "/v1/completions", `{"prompt":[1,2],"echo":true}`,
-			`{"choices":[{"text":"Hi <think>hmm</think>a"}]}`, `{"reasoning_tokens":null}`},
-		{"a prompt that opens the thought", "/v1/completions", `{"prompt":"Hi<think>\n"}`,
-			content("hmm", " so") + finish("length") + usage(2, 2) + done, `{"reasoning_tokens":2,"answered":false}`},
-		{"native prompts in a list", "/completion", `{"prompt":["a","b"]}`,
-			`[{"index":0,"stop":true,"tokens_evaluated":3,"timings":{"predicted_n":1}},{"index":1,"stop":true,"tokens_evaluated":4,"timings":{"predicted_n":1}}]`,
-			`{"prompt_tokens":7}`},
-		{"a list of which one is counted", "/v1/completions", `{"prompt":["a","b"]}`,
-			`{"choices":[{"index":0,"text":"a"},{"index":1,"text":"b"}],"timings":{"prompt_n":3,"predicted_n":1}}`, `{"prompt_tokens":null}`},
+		{
+			name:    "an echo",
+			path:    "/v1/completions",
+			request: `{"prompt":"Use <think>:","echo":true}`,
+			reply:   `{"choices":[{"text":"Use <think>:<think>hmm</think>a"}]}`,
+			want:    `{"reasoning_chars":3,"answer_chars":1}`,
+		},
+		{
+			name:    "an echo of tokens",
+			path:    "/v1/completions",
+			request: `{"prompt":[1,2],"echo":true}`,
+			reply:   `{"choices":[{"text":"Hi <think>hmm</think>a"}]}`,
+			want:    `{"reasoning_tokens":null}`,
+		},
+		{
+			name:    "a prompt that opens the thought",
+			path:    "/v1/completions",
+			request: `{"prompt":"Hi<think>\n"}`,
+			reply:   content("hmm", " so") + finish("length") + usage(2, 2) + done,
+			want:    `{"reasoning_tokens":2,"answered":false}`,
+		},
+		{
+			name:    "native prompts in a list",
+			path:    "/completion",
+			request: `{"prompt":["a","b"]}`,
+			reply: `[{"index":0,"stop":true,"tokens_evaluated":3,"timings":{"predicted_n":1}},{"index":1,` +
+				`"stop":true,"tokens_evaluated":4,"timings":{"predicted_n":1}}]`,
+			want: `{"prompt_tokens":7}`,
+		},
+		{
+			name:    "a list of which one is counted",
+			path:    "/v1/completions",
+			request: `{"prompt":["a","b"]}`,
+			reply: `{"choices":[{"index":0,"text":"a"},{"index":1,"text":"b"}],"timings":{"prompt_n":3,` +
+				`"predicted_n":1}}`,
+			want: `{"prompt_tokens":null}`,
+		},
 
-		{"cumulative text", "/generate", `{"text":"a"}`,
-			sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a a", "1,1", 2, "null"), generated(0, " a a", "1,1,2", 3, stop), "[DONE]"),
-			`{"api":"sglang_generate","answer_chars":4,"completion_tokens":3,"prompt_tokens":5,"truncated":false}`},
-		{"incremental text", "/generate", `{"text":"a"}`,
-			sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a", "1", 2, "null"), generated(0, " ab", "2", 3, stop), "[DONE]"),
-			`{"answer_chars":7,"completion_tokens":3}`},
-		{"a batch with n", "/generate", `{"text":["a","b"],"sampling_params":{"n":2,"max_new_tokens":9}}`,
-			"[" + generated(0, "a", "1", 1, stop) + "," + generated(1, "a", "1", 2, stop) + "," +
+		{
+			name:    "cumulative text",
+			path:    "/generate",
+			request: `{"text":"a"}`,
+			reply: sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a a", "1,1", 2, "null"),
+				generated(0, " a a", "1,1,2", 3, stop), "[DONE]"),
+			want: `{"api":"sglang_generate","answer_chars":4,"completion_tokens":3,"prompt_tokens":5,` +
+				`"truncated":false}`,
+		},
+		{
+			name:    "incremental text",
+			path:    "/generate",
+			request: `{"text":"a"}`,
+			reply: sseOf(generated(0, " a", "1", 1, "null"), generated(0, " a", "1", 2, "null"),
+				generated(0, " ab", "2", 3, stop), "[DONE]"),
+			want: `{"answer_chars":7,"completion_tokens":3}`,
+		},
+		{
+			name:    "a batch with n",
+			path:    "/generate",
+			request: `{"text":["a","b"],"sampling_params":{"n":2,"max_new_tokens":9}}`,
+			reply: "[" + generated(0, "a", "1", 1, stop) + "," + generated(1, "a", "1", 2, stop) + "," +
 				generated(2, "a", "1", 3, stop) + "," + generated(3, "a", "1", 9, `{"type":"length"}`) + "]",
-			`{"choices":4,"prompt_tokens":10,"cached_tokens":2,"completion_tokens":15,"truncated_by":"request_cap"}`},
-		{"SGLang's reranking", "/v1/rerank", `{"documents":["a","b"]}`,
-			`[{"meta_info":{"prompt_tokens":3}},{"meta_info":{"prompt_tokens":4}}]`, `{"api":"rerank","prompt_tokens":7,"choices":null}`},
-		{"only its best", "/v1/rerank", `{"documents":["a","b"]}`, `[{"meta_info":{"prompt_tokens":3}}]`, `{"prompt_tokens":null}`},
-		{"scoring", "/v1/score", `{}`, `{"usage":{"prompt_tokens":8}}`, `{"api":"score","prompt_tokens":8,"completion_tokens":null}`},
+			want: `{"choices":4,"prompt_tokens":10,"cached_tokens":2,"completion_tokens":15,` +
+				`"truncated_by":"request_cap"}`,
+		},
+		{
+			name:    "SGLang's reranking",
+			path:    "/v1/rerank",
+			request: `{"documents":["a","b"]}`,
+			reply:   `[{"meta_info":{"prompt_tokens":3}},{"meta_info":{"prompt_tokens":4}}]`,
+			want:    `{"api":"rerank","prompt_tokens":7,"choices":null}`,
+		},
+		{
+			name:    "only its best",
+			path:    "/v1/rerank",
+			request: `{"documents":["a","b"]}`,
+			reply:   `[{"meta_info":{"prompt_tokens":3}}]`,
+			want:    `{"prompt_tokens":null}`,
+		},
+		{
+			name:    "scoring",
+			path:    "/v1/score",
+			request: `{}`,
+			reply:   `{"usage":{"prompt_tokens":8}}`,
+			want:    `{"api":"score","prompt_tokens":8,"completion_tokens":null}`,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			kind := "application/json"
@@ -133,7 +271,8 @@ func TestACutAtTheWindowUnderAnotherLabel(t *testing.T) {
 	for path, reply := range map[string]string{
 		"/v1/responses": `{"status":"completed","usage":{"input_tokens":90,"output_tokens":%d}}`,
 		"/v1/messages":  `{"type":"message","stop_reason":"tool_use","usage":{"input_tokens":90,"output_tokens":%d}}`,
-		chatPath:        `{"choices":[{"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":90,"completion_tokens":%d}}`,
+		chatPath: `{"choices":[{"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":90,` +
+			`"completion_tokens":%d}}`,
 	} {
 		opts := proxytest.Options{Runtime: record.LlamaCpp, Context: 100}
 		r := newRig(t, answeringAs(opts, "application/json", func(request gjson.Result) string {
@@ -160,10 +299,11 @@ func TestOllamasWindowIsTheOneThatItGranted(t *testing.T) {
 	const longest = 8192
 	var window atomic.Int64
 	window.Store(2048)
-	server := answeringAs(proxytest.Options{Runtime: record.Ollama}, "application/json", func(request gjson.Result) string {
-		window.Store(min(request.Get("options.num_ctx").Int(), longest))
-		return fmt.Sprintf(`{"done":true,"prompt_eval_count":%d}`, window.Load()/2+2)
-	})
+	server := answeringAs(proxytest.Options{Runtime: record.Ollama}, "application/json",
+		func(request gjson.Result) string {
+			window.Store(min(request.Get("options.num_ctx").Int(), longest))
+			return fmt.Sprintf(`{"done":true,"prompt_eval_count":%d}`, window.Load()/2+2)
+		})
 	r := newRig(t, overriding(server, map[string]func() string{"/api/ps": func() string {
 		return fmt.Sprintf(`{"models":[{"name":"sim","context_length":%d}]}`, window.Load())
 	}}))
@@ -228,7 +368,8 @@ func TestACompressedRequestIsReadAndForwardedAsItCame(t *testing.T) {
 	request := script("hi", streamed+`,"max_tokens":7`)
 	const unread = `{"cap_state":"unknown","unmeasured":"request_unreadable"}`
 	for body, want := range map[string]string{
-		gzipped(request):                              `{"model":"sim","max_tokens":7,"usage_injected":false,"unmeasured":null}`,
+		gzipped(request): `{"model":"sim","max_tokens":7,"usage_injected":false,` +
+			`"unmeasured":null}`,
 		gzipped(request)[:20]:                         unread,
 		gzipped(request + strings.Repeat(" ", 2<<20)): unread,
 	} {

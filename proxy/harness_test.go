@@ -117,8 +117,15 @@ type rig struct {
 }
 
 func testOptions(upstream string, sink Sink) Options {
-	return Options{Name: "default", Upstream: must(url.Parse(upstream)), Bodies: NewBodyLimits(256<<20, 1<<30),
-		Transport: NewTransport(nil), AllowsHost: func(string) bool { return true }, Sink: sink, Log: slog.New(slog.DiscardHandler)}
+	return Options{
+		Name:       "default",
+		Upstream:   must(url.Parse(upstream)),
+		Bodies:     NewBodyLimits(256<<20, 1<<30),
+		Transport:  NewTransport(nil),
+		AllowsHost: func(string) bool { return true },
+		Sink:       sink,
+		Log:        slog.New(slog.DiscardHandler),
+	}
 }
 
 func newRig(t testing.TB, upstream http.Handler, configure ...func(*Options)) *rig {
@@ -211,7 +218,7 @@ func (r *rig) dial(request string) rawConn {
 	r.t.Cleanup(func() { conn.Close() })
 	conn.SetDeadline(time.Now().Add(patience))
 	io.WriteString(conn, request)
-	return rawConn{conn, bufio.NewReader(conn)}
+	return rawConn{Conn: conn, Reader: bufio.NewReader(conn)}
 }
 
 func (c rawConn) reply() (*http.Response, string) {
@@ -273,7 +280,8 @@ func finish(reason string) string {
 }
 
 func usage(prompt, completion int) string {
-	return fmt.Sprintf(`data: {"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\n", prompt, completion)
+	return fmt.Sprintf(`data: {"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\n", prompt,
+		completion)
 }
 
 const done = "data: [DONE]\n\n"

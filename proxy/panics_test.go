@@ -27,7 +27,8 @@ func TestAPanicBesideForwardingCostsAtMostTheRecord(t *testing.T) {
 		r.prober.Await(t.Context())
 		// The second waits for the tokenizer, on another goroutine.
 		for _, text := range []string{"say 2", "think 3 say 2"} {
-			if _, reply := r.post(chatPath, script(text, streamed), "Authorization", "k"); !strings.HasSuffix(reply, done) {
+			_, reply := r.post(chatPath, script(text, streamed), "Authorization", "k")
+			if !strings.HasSuffix(reply, done) {
 				t.Error(reply)
 			}
 		}
@@ -98,7 +99,8 @@ func TestAPanicInForwardingCostsOneRequest(t *testing.T) {
 		if resp, err := r.send(chatPath, script(text, streamed)); err == nil {
 			reply, err := io.ReadAll(resp.Body)
 			resp.Body.Close()
-			if err == nil && resp.StatusCode < http.StatusInternalServerError || strings.Contains(string(reply), "CANARY") {
+			if err == nil && resp.StatusCode < http.StatusInternalServerError ||
+				strings.Contains(string(reply), "CANARY") {
 				t.Errorf("%.30s: %d %.200s", text, resp.StatusCode, reply)
 			}
 		}

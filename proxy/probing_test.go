@@ -81,8 +81,18 @@ func (s *memorySink) generated() (n int64) {
 
 func TestEachServerIsRecognised(t *testing.T) {
 	for runtime, want := range map[record.Runtime][2]string{
-		record.VLLM: {"FP8", ""}, record.SGLang: {"fp8", "4"}, record.LlamaCpp: {"Q4_K_M", "4"}, record.Ollama: {"Q4_K_M", ""}} {
-		sim := proxytest.New(proxytest.Options{Runtime: runtime, Version: "9.9", Context: 4096, Slots: 4, Key: "CANARY"})
+		record.VLLM:     {"FP8", ""},
+		record.SGLang:   {"fp8", "4"},
+		record.LlamaCpp: {"Q4_K_M", "4"},
+		record.Ollama:   {"Q4_K_M", ""},
+	} {
+		sim := proxytest.New(proxytest.Options{
+			Runtime: runtime,
+			Version: "9.9",
+			Context: 4096,
+			Slots:   4,
+			Key:     "CANARY",
+		})
 		r := newRig(t, sim, func(o *Options) { o.Key = "CANARY" })
 		if status, _ := r.post(chatPath, script("", "")); status != http.StatusUnauthorized {
 			t.Errorf("the upstream's key went into a client's request: status %d", status)
@@ -93,7 +103,8 @@ func TestEachServerIsRecognised(t *testing.T) {
 		r.hasTraits(map[string]string{"runtime": string(runtime), "version": "9.9", "sim context_length": "4096",
 			"sim quantisation": want[0], "sim batch_limit": want[1]})
 		r.stopNow()
-		if kept := fmt.Sprint(r.sink.traits); strings.Contains(kept, "CANARY") || strings.Contains(kept, "/models") || sim.Stats().Requests != 1 {
+		kept := fmt.Sprint(r.sink.traits)
+		if strings.Contains(kept, "CANARY") || strings.Contains(kept, "/models") || sim.Stats().Requests != 1 {
 			t.Errorf("kept %s after %+v", kept, sim.Stats())
 		}
 	}
@@ -109,7 +120,8 @@ func TestAProbeNeverBorrowsAClientsKey(t *testing.T) {
 }
 
 func TestAReplyNeverDecidesWhatTheServerIs(t *testing.T) {
-	r := newRig(t, replying(`data: {"system_fingerprint":"fp_ollama","owned_by":"vllm"}`+"\n\n"+finish("stop")+done, "Server", "llama.cpp"))
+	r := newRig(t, replying(`data: {"system_fingerprint":"fp_ollama","owned_by":"vllm"}`+"\n\n"+finish("stop")+done,
+		"Server", "llama.cpp"))
 	for range 2 {
 		r.post(chatPath, script("", streamed))
 		check(t, r.record(), `{"runtime":null,"usage_injected":false,"fingerprint":"fp_ollama"}`)
@@ -117,7 +129,9 @@ func TestAReplyNeverDecidesWhatTheServerIs(t *testing.T) {
 }
 
 func TestAServerThatIsDownAtFirstAndThenRestarts(t *testing.T) {
-	upstream := newReplaceable(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	upstream := newReplaceable(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	inBubble(t, upstream, 0, func(t *testing.T, r *rig, _ *atomic.Int64) {
 		for i, model := range []string{"first", "second"} {
 			upstream.become(proxytest.New(proxytest.Options{Runtime: record.VLLM, Model: model}))
@@ -132,7 +146,8 @@ func TestAServerThatIsDownAtFirstAndThenRestarts(t *testing.T) {
 		}
 		before := len(r.sink.samples)
 		time.Sleep(time.Hour)
-		if r.stopNow(); len(r.sink.samples)-before > 8 {
+		r.stopNow()
+		if len(r.sink.samples)-before > 8 {
 			t.Errorf("an idle hour took %d samples", len(r.sink.samples)-before)
 		}
 	})
@@ -140,9 +155,12 @@ func TestAServerThatIsDownAtFirstAndThenRestarts(t *testing.T) {
 
 func TestRenamedAndRepeatedSeries(t *testing.T) {
 	for _, page := range []string{
-		"vllm:num_requests_waiting{engine=\"0\"} 1\nvllm:num_requests_waiting{engine=\"1\"} 2\nvllm:gpu_cache_usage_perc 0.5\nvllm:generation_tokens_total %d\n",
-		"vllm_num_requests_waiting 3\nvllm_gpu_cache_usage_perc 0.1\nvllm_kv_cache_usage_perc 0.5\nvllm_generation_tokens_total %d\nvllm_num_preemptions_total NaN\n",
-		"sglang:num_queue_reqs{tp_rank=\"0\"} 3\nsglang:num_queue_reqs{tp_rank=\"1\"} 3\nsglang:token_usage 0.5\nsglang:generation_tokens_total %d\n",
+		"vllm:num_requests_waiting{engine=\"0\"} 1\nvllm:num_requests_waiting{engine=\"1\"} 2\n" +
+			"vllm:gpu_cache_usage_perc 0.5\nvllm:generation_tokens_total %d\n",
+		"vllm_num_requests_waiting 3\nvllm_gpu_cache_usage_perc 0.1\nvllm_kv_cache_usage_perc 0.5\n" +
+			"vllm_generation_tokens_total %d\nvllm_num_preemptions_total NaN\n",
+		"sglang:num_queue_reqs{tp_rank=\"0\"} 3\nsglang:num_queue_reqs{tp_rank=\"1\"} 3\nsglang:token_usage 0.5\n" +
+			"sglang:generation_tokens_total %d\n",
 	} {
 		var total atomic.Int64
 		r := newRig(t, overriding(proxytest.New(proxytest.Options{Runtime: record.VLLM}),
@@ -177,7 +195,8 @@ func TestProbesKeepNoModelLoaded(t *testing.T) {
 	for waking, handler := range map[string]http.Handler{"/metrics": llama, "/upstream/": swap} {
 		upstream := newReplaceable(handler)
 		inBubble(t, upstream, 0, func(t *testing.T, r *rig, _ *atomic.Int64) {
-			if time.Sleep(time.Hour); loaded.Load() && waking == "/upstream/" || upstream.count(waking) > 1 {
+			time.Sleep(time.Hour)
+			if loaded.Load() && waking == "/upstream/" || upstream.count(waking) > 1 {
 				t.Errorf("without traffic: %d calls of %s", upstream.count(waking), waking)
 			}
 			for range 2 {
@@ -189,8 +208,10 @@ func TestProbesKeepNoModelLoaded(t *testing.T) {
 			filedUnder := map[string]string{"/metrics": "file.gguf", "/upstream/": "sim"}[waking]
 			r.hasTraits(map[string]string{filedUnder + " quantisation": "Q4_K_M"})
 			before := upstream.count(waking)
-			if time.Sleep(time.Hour); upstream.count(waking) != before || upstream.count("other") > 0 || r.sink.generated() < 9 {
-				t.Errorf("after traffic: %d more calls, %d tokens sampled", upstream.count(waking)-before, r.sink.generated())
+			time.Sleep(time.Hour)
+			if upstream.count(waking) != before || upstream.count("other") > 0 || r.sink.generated() < 9 {
+				t.Errorf("after traffic: %d more calls, %d tokens sampled", upstream.count(waking)-before,
+					r.sink.generated())
 			}
 		})
 	}
@@ -199,14 +220,17 @@ func TestProbesKeepNoModelLoaded(t *testing.T) {
 func TestLlamaCppIsSampledThroughoutALongRequest(t *testing.T) {
 	upstream := newReplaceable(proxytest.New(proxytest.Options{Runtime: record.LlamaCpp, TokenTime: time.Second}))
 	inBubble(t, upstream, 0, func(t *testing.T, r *rig, _ *atomic.Int64) {
-		if r.post(chatPath, script("say 100", "")); upstream.count("/metrics") < 10 {
+		r.post(chatPath, script("say 100", ""))
+		if upstream.count("/metrics") < 10 {
 			t.Errorf("%d readings in 100 s", upstream.count("/metrics"))
 		}
 	})
 }
 
 func TestAConfiguredWindowExplainsACut(t *testing.T) {
-	r := newRig(t, proxytest.New(proxytest.Options{Context: 50}), func(o *Options) { o.ContextLength = map[string]int64{"": 999, "sim": 50} })
+	r := newRig(t, proxytest.New(proxytest.Options{Context: 50}), func(o *Options) {
+		o.ContextLength = map[string]int64{"": 999, "sim": 50}
+	})
 	r.post(chatPath, script("say 99", ""))
 	check(t, r.record(), `{"truncated_by":"context","context_window":50}`)
 }

@@ -31,48 +31,174 @@ func TestStreams(t *testing.T) {
 	whole := content("é猫🙂") + finish("stop") + usage(2, 3) + done
 	wholeWant := `{"outcome":"ok","answer_chars":3,"prompt_tokens":2,"completion_tokens":3}`
 	for _, c := range []struct{ name, request, reply, want string }{
-		{"chunks are not tokens", "", content("a", "b", "c") + finish("stop") + usage(4, 12) + done,
-			`{"completion_tokens":12,"completion_source":"reported","text_chunks":3,"reasoning_tokens":0}`},
-		{"a count from chunks is an estimate", "", content("a", "b", "c") + finish("stop") + done,
-			`{"completion_tokens":3,"completion_source":"estimated","prompt_tokens":null}`},
-		{"reasoning_content", "", thought("reasoning_content") + usage(5, 10) + done, `{"reasoning_tokens":8,"reasoning_source":"estimated"}`},
-		{"reasoning", "", thought("reasoning") + usage(5, 10) + done, `{"reasoning_tokens":8,"reasoning_source":"estimated"}`},
-		{"a reported zero beside a thought", "", thought("reasoning") + `data: {"choices":[],"usage":{"prompt_tokens":5,"completion_tokens":10,"reasoning_tokens":0}}` + "\n\n" + done,
-			`{"reasoning_tokens":8,"reasoning_source":"estimated"}`},
-		{"reasoning never exceeds the total", "", thought("reasoning") + `data: {"usage":{"prompt_tokens":5,"completion_tokens":10,"reasoning_tokens":99}}` + "\n\n" + done,
-			`{"reasoning_tokens":10}`},
-		{"one thought under two keys", "", delta(`"reasoning":"abc","reasoning_content":"abc"`) + content("y") + finish("stop") + done, `{"reasoning_chars":3}`},
-		{"one thought in a field and inline", "", delta(`"reasoning_content":"abc","content":"<think>abc"`) + content("</think>y") + finish("stop") + done,
-			`{"reasoning_chars":3,"answer_chars":1}`},
-		{"a lone closing tag", "", content("hmm", "</th", "ink>", "4") + finish("stop") + done, `{"reasoning_chars":3,"answer_chars":1,"reasoning_source":"estimated"}`},
-		{"both tags", "", content("<th", "ink>", "hmm", "</th", "ink>", "4") + finish("stop") + done, `{"reasoning_chars":3,"answer_chars":1}`},
-		{"a closing tag after a reasoning field is text", "", delta(`"reasoning":"abc"`) + content("use ", "</think>") + finish("stop") + done,
-			`{"reasoning_chars":3,"answer_chars":12}`},
-		{"an answer about tags", "", content("Put it in ", "<think>", " and ", "</think>", ".") + finish("stop") + done, `{"reasoning_tokens":0,"answer_chars":31}`},
-		{"an answer that starts like a tag", "", content("<") + finish("stop") + done, `{"answered":true,"answer_chars":1}`},
-		{"an empty thought", "", content("<think>", "\n\n", "</think>", "\n\n", "4") + finish("stop") + done, `{"reasoning_tokens":0,"answered":true}`},
-		{"only space after the thought", `"max_tokens":4`, content("<think>", "hm", "</think>", "\n\n") + finish("length") + usage(1, 4) + done,
-			`{"answered":false,"reasoning_tokens":4,"first_answer_ms":null}`},
-		{"a thought hidden by the request", `"include_reasoning":false`, content("y") + finish("stop") + usage(5, 20) + done, `{"reasoning_tokens":null,"completion_tokens":20}`},
-		{"far more generated than shown", "", content("y") + finish("stop") + usage(5, 900) + done, `{"reasoning_tokens":null}`},
-		{"a tool call is an answer and a first token", "", delta(`"tool_calls":[{"function":{"name":"f","arguments":"{}"}}]`) + finish("tool_calls") + usage(5, 9) + done,
-			`{"answered":true,"truncated":false,"ttft_ms":[0,1e9],"first_answer_ms":[0,1e9]}`},
-		{"no token, no first token", "", delta(`"role":"assistant","content":""`) + ": ping\n\n" + finish("stop") + done, `{"ttft_ms":null,"answered":false}`},
-		{"a cut tool call", `"max_tokens":16`, delta(`"tool_calls":[{"function":{"arguments":"{\"q\":\"ab"}}]`) + finish("tool_calls") + usage(9, 16) + done,
-			`{"finish_reason":"tool_calls","truncated":true,"truncated_by":"request_cap"}`},
-		{"length far below the cap", `"max_tokens":2000`, finish("length") + usage(4095, 1) + done, `{"truncated":true,"truncated_by":"unknown"}`},
-		{"an abort", "", content("a") + finish("abort") + done, `{"outcome":"upstream_error","truncated":null}`},
-		{"a clean end without a finish", "", content("a"), `{"outcome":"upstream_error","truncated":null,"completion_tokens":1}`},
-		{"an error event", "", content("a") + `data: {"error":{"message":"oom"}}` + "\n\n", `{"outcome":"upstream_error"}`},
-		{"a finish without [DONE]", "", content("a") + finish("stop"), `{"outcome":"ok","truncated":false}`},
-		{"an event past the limit", "", delta(`"tool_calls":[{"function":{"arguments":"`+strings.Repeat("a", 5<<20)+`"}}]`) + finish("tool_calls") + usage(5, 9) + done,
-			`{"outcome":"ok","unmeasured":"event_too_large","prompt_tokens":5,"completion_tokens":9,"answer_chars":null,"answered":null,"reasoning_tokens":null}`},
-		{"counts that cannot be true", "", content("a") + finish("stop") + `data: {"usage":{"prompt_tokens":-4,"completion_tokens":1e30}}` + "\n\n" + done,
-			`{"prompt_tokens":null,"completion_source":"estimated"}`},
-		{"CRLF", "", strings.ReplaceAll(whole, "\n", "\r\n"), wholeWant},
-		{"CR", "", strings.ReplaceAll(whole, "\n", "\r"), wholeWant},
-		{"a BOM, and no space after the colon", "", "\uFEFF" + strings.ReplaceAll(whole, "data: ", "data:"), wholeWant},
-		{"data on several lines, and other fields", "", strings.ReplaceAll(whole, `"choices":`, "\nid: 7\n: note\ndata: \"choices\":"), wholeWant},
+		{
+			name:  "chunks are not tokens",
+			reply: content("a", "b", "c") + finish("stop") + usage(4, 12) + done,
+			want:  `{"completion_tokens":12,"completion_source":"reported","text_chunks":3,"reasoning_tokens":0}`,
+		},
+		{
+			name:  "a count from chunks is an estimate",
+			reply: content("a", "b", "c") + finish("stop") + done,
+			want:  `{"completion_tokens":3,"completion_source":"estimated","prompt_tokens":null}`,
+		},
+		{
+			name:  "reasoning_content",
+			reply: thought("reasoning_content") + usage(5, 10) + done,
+			want:  `{"reasoning_tokens":8,"reasoning_source":"estimated"}`,
+		},
+		{
+			name:  "reasoning",
+			reply: thought("reasoning") + usage(5, 10) + done,
+			want:  `{"reasoning_tokens":8,"reasoning_source":"estimated"}`,
+		},
+		{
+			name: "a reported zero beside a thought",
+			reply: thought("reasoning") +
+				`data: {"choices":[],"usage":{"prompt_tokens":5,"completion_tokens":10,"reasoning_tokens":0}}` +
+				"\n\n" + done,
+			want: `{"reasoning_tokens":8,"reasoning_source":"estimated"}`,
+		},
+		{
+			name: "reasoning never exceeds the total",
+			reply: thought("reasoning") +
+				`data: {"usage":{"prompt_tokens":5,"completion_tokens":10,"reasoning_tokens":99}}` + "\n\n" + done,
+			want: `{"reasoning_tokens":10}`,
+		},
+		{
+			name:  "one thought under two keys",
+			reply: delta(`"reasoning":"abc","reasoning_content":"abc"`) + content("y") + finish("stop") + done,
+			want:  `{"reasoning_chars":3}`,
+		},
+		{
+			name: "one thought in a field and inline",
+			reply: delta(`"reasoning_content":"abc","content":"<think>abc"`) + content("</think>y") + finish("stop") +
+				done,
+			want: `{"reasoning_chars":3,"answer_chars":1}`,
+		},
+		{
+			name:  "a lone closing tag",
+			reply: content("hmm", "</th", "ink>", "4") + finish("stop") + done,
+			want:  `{"reasoning_chars":3,"answer_chars":1,"reasoning_source":"estimated"}`,
+		},
+		{
+			name:  "both tags",
+			reply: content("<th", "ink>", "hmm", "</th", "ink>", "4") + finish("stop") + done,
+			want:  `{"reasoning_chars":3,"answer_chars":1}`,
+		},
+		{
+			name:  "a closing tag after a reasoning field is text",
+			reply: delta(`"reasoning":"abc"`) + content("use ", "</think>") + finish("stop") + done,
+			want:  `{"reasoning_chars":3,"answer_chars":12}`,
+		},
+		{
+			name:  "an answer about tags",
+			reply: content("Put it in ", "<think>", " and ", "</think>", ".") + finish("stop") + done,
+			want:  `{"reasoning_tokens":0,"answer_chars":31}`,
+		},
+		{
+			name:  "an answer that starts like a tag",
+			reply: content("<") + finish("stop") + done,
+			want:  `{"answered":true,"answer_chars":1}`,
+		},
+		{
+			name:  "an empty thought",
+			reply: content("<think>", "\n\n", "</think>", "\n\n", "4") + finish("stop") + done,
+			want:  `{"reasoning_tokens":0,"answered":true}`,
+		},
+		{
+			name:    "only space after the thought",
+			request: `"max_tokens":4`,
+			reply:   content("<think>", "hm", "</think>", "\n\n") + finish("length") + usage(1, 4) + done,
+			want:    `{"answered":false,"reasoning_tokens":4,"first_answer_ms":null}`,
+		},
+		{
+			name:    "a thought hidden by the request",
+			request: `"include_reasoning":false`,
+			reply:   content("y") + finish("stop") + usage(5, 20) + done,
+			want:    `{"reasoning_tokens":null,"completion_tokens":20}`,
+		},
+		{
+			name:  "far more generated than shown",
+			reply: content("y") + finish("stop") + usage(5, 900) + done,
+			want:  `{"reasoning_tokens":null}`,
+		},
+		{
+			name: "a tool call is an answer and a first token",
+			reply: delta(`"tool_calls":[{"function":{"name":"f","arguments":"{}"}}]`) +
+				finish("tool_calls") + usage(5, 9) + done,
+			want: `{"answered":true,"truncated":false,"ttft_ms":[0,1e9],"first_answer_ms":[0,1e9]}`,
+		},
+		{
+			name:  "no token, no first token",
+			reply: delta(`"role":"assistant","content":""`) + ": ping\n\n" + finish("stop") + done,
+			want:  `{"ttft_ms":null,"answered":false}`,
+		},
+		{
+			name:    "a cut tool call",
+			request: `"max_tokens":16`,
+			reply: delta(`"tool_calls":[{"function":{"arguments":"{\"q\":\"ab"}}]`) +
+				finish("tool_calls") + usage(9, 16) + done,
+			want: `{"finish_reason":"tool_calls","truncated":true,"truncated_by":"request_cap"}`,
+		},
+		{
+			name:    "length far below the cap",
+			request: `"max_tokens":2000`,
+			reply:   finish("length") + usage(4095, 1) + done,
+			want:    `{"truncated":true,"truncated_by":"unknown"}`,
+		},
+		{
+			name:  "an abort",
+			reply: content("a") + finish("abort") + done,
+			want:  `{"outcome":"upstream_error","truncated":null}`,
+		},
+		{
+			name:  "a clean end without a finish",
+			reply: content("a"),
+			want:  `{"outcome":"upstream_error","truncated":null,"completion_tokens":1}`,
+		},
+		{
+			name:  "an error event",
+			reply: content("a") + `data: {"error":{"message":"oom"}}` + "\n\n",
+			want:  `{"outcome":"upstream_error"}`,
+		},
+		{
+			name:  "a finish without [DONE]",
+			reply: content("a") + finish("stop"),
+			want:  `{"outcome":"ok","truncated":false}`,
+		},
+		{
+			name: "an event past the limit",
+			reply: delta(`"tool_calls":[{"function":{"arguments":"`+strings.Repeat("a", 5<<20)+`"}}]`) +
+				finish("tool_calls") + usage(5, 9) + done,
+			want: `{"outcome":"ok","unmeasured":"event_too_large","prompt_tokens":5,"completion_tokens":9,` +
+				`"answer_chars":null,"answered":null,"reasoning_tokens":null}`,
+		},
+		{
+			name: "counts that cannot be true",
+			reply: content("a") + finish("stop") + `data: {"usage":{"prompt_tokens":-4,"completion_tokens":1e30}}` +
+				"\n\n" + done,
+			want: `{"prompt_tokens":null,"completion_source":"estimated"}`,
+		},
+		{
+			name:  "CRLF",
+			reply: strings.ReplaceAll(whole, "\n", "\r\n"),
+			want:  wholeWant,
+		},
+		{
+			name:  "CR",
+			reply: strings.ReplaceAll(whole, "\n", "\r"),
+			want:  wholeWant,
+		},
+		{
+			name:  "a BOM, and no space after the colon",
+			reply: "\uFEFF" + strings.ReplaceAll(whole, "data: ", "data:"),
+			want:  wholeWant,
+		},
+		{
+			name:  "data on several lines, and other fields",
+			reply: strings.ReplaceAll(whole, `"choices":`, "\nid: 7\n: note\ndata: \"choices\":"),
+			want:  wholeWant,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t, replying(c.reply))
@@ -89,9 +215,17 @@ func TestInlineTagsOfEveryModelFamily(t *testing.T) {
 		// One character a chunk puts a split everywhere in the tags.
 		replying(content(strings.Split(req.URL.Query().Get("text"), "")...)+finish("stop")+done)(w, req)
 	}))
-	for _, text := range []string{"<think>hmm</think>42", "<seed:think>hmm</seed:think>42", "<mm:think>hmm</mm:think>42",
-		"◁think▷hmm◁/think▷42", "<|START_THINKING|>hmm<|END_THINKING|>42", "[THINK]hmm[/THINK]42", "<|channel>thoughthmm<channel|>42",
-		"<|channel|>analysis<|message|>hmm<|channel|>final<|message|>42", "hmm[/THINK]42"} {
+	for _, text := range []string{
+		"<think>hmm</think>42",
+		"<seed:think>hmm</seed:think>42",
+		"<mm:think>hmm</mm:think>42",
+		"◁think▷hmm◁/think▷42",
+		"<|START_THINKING|>hmm<|END_THINKING|>42",
+		"[THINK]hmm[/THINK]42",
+		"<|channel>thoughthmm<channel|>42",
+		"<|channel|>analysis<|message|>hmm<|channel|>final<|message|>42",
+		"hmm[/THINK]42",
+	} {
 		r.post(chatPath+"?text="+text, script("", streamed))
 		if rec := r.record(); rec.ReasoningChars.V != 3 || rec.AnswerChars.V != 2 {
 			t.Errorf("%s: %d characters of thought and %d of answer", text, rec.ReasoningChars.V, rec.AnswerChars.V)
@@ -119,8 +253,10 @@ func TestACutReplyFromAModelThatOpensThoughtsInThePrompt(t *testing.T) {
 
 func TestRequests(t *testing.T) {
 	r := newRig(t, replying(done))
+	brief := `{"system_prompt":"` + r.sink.Hash("be brief") + `"}`
 	for body, want := range map[string]string{
-		`{}`:                  `{"cap_state":"none","max_tokens":null,"thinking":null,"system_prompt":null,"model":null}`,
+		`{}`: `{"cap_state":"none","max_tokens":null,"thinking":null,"system_prompt":null,` +
+			`"model":null}`,
 		`{"max_tokens":null}`: `{"cap_state":"none"}`,
 		`{"max_tokens":-1}`:   `{"cap_state":"none","max_tokens":null}`,
 		`{"max_tokens":"9"}`:  `{"cap_state":"unknown","max_tokens":null}`,
@@ -136,8 +272,8 @@ func TestRequests(t *testing.T) {
 		`{"reasoning":{"effort":"High"}}`:                             `{"thinking":"high"}`,
 		`{"messages":[{"role":"user","content":"\"max_tokens\":5"}]}`: `{"max_tokens":null}`,
 
-		`{"messages":[{"role":"system","content":"be brief"}]}`:                                  `{"system_prompt":"` + r.sink.Hash("be brief") + `"}`,
-		`{"messages":[{"role":"developer","content":[{"type":"text","text":"be\u0020brief"}]}]}`: `{"system_prompt":"` + r.sink.Hash("be brief") + `"}`,
+		`{"messages":[{"role":"system","content":"be brief"}]}`:                                  brief,
+		`{"messages":[{"role":"developer","content":[{"type":"text","text":"be\u0020brief"}]}]}`: brief,
 	} {
 		t.Run(body, func(t *testing.T) {
 			r.post("/router/openai"+chatPath+"/?x=1", body)
@@ -159,7 +295,10 @@ func TestCompressedReplies(t *testing.T) {
 	} {
 		for kind, parts := range map[string][]string{
 			"text/event-stream": {content("a"), finish("stop"), usage(7, 2), done},
-			"application/json":  {`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}],`, `"usage":{"prompt_tokens":7,"completion_tokens":2}}`},
+			"application/json": {
+				`{"choices":[{"message":{"content":"a"},"finish_reason":"stop"}],`,
+				`"usage":{"prompt_tokens":7,"completion_tokens":2}}`,
+			},
 		} {
 			t.Run(encoding+" "+kind, func(t *testing.T) {
 				var packed strings.Builder
@@ -172,10 +311,12 @@ func TestCompressedReplies(t *testing.T) {
 				r := newRig(t, replying(packed.String(), "Content-Type", kind, "Content-Encoding", encoding))
 				resp := must(r.send(chatPath, "{}", "Accept-Encoding", "gzip, br"))
 				defer resp.Body.Close()
-				if string(must(io.ReadAll(resp.Body))) != packed.String() || resp.Header.Get("Content-Encoding") != encoding {
+				if string(must(io.ReadAll(resp.Body))) != packed.String() ||
+					resp.Header.Get("Content-Encoding") != encoding {
 					t.Error("the body or its encoding changed")
 				}
-				check(t, r.record(), `{"outcome":"ok","prompt_tokens":7,"completion_tokens":2,"answer_chars":1,"unmeasured":null}`)
+				check(t, r.record(),
+					`{"outcome":"ok","prompt_tokens":7,"completion_tokens":2,"answer_chars":1,"unmeasured":null}`)
 			})
 		}
 	}
@@ -199,7 +340,8 @@ func TestALongReplyCostsNoMoreMemoryThanAShortOne(t *testing.T) {
 			runtime.ReadMemStats(&stats)
 			return int64(stats.HeapAlloc)
 		}
-		reply := measure.NewReply(measure.ReadRequest(measure.Recognise(path, ""), []byte("{}"), nil), http.Header{"Content-Type": {c.kind}})
+		reply := measure.NewReply(measure.ReadRequest(measure.Recognise(path, ""), []byte("{}"), nil),
+			http.Header{"Content-Type": {c.kind}})
 		reply.Write([]byte(c.start), 0)
 		before := heap()
 		for range 20_000 {

@@ -121,7 +121,8 @@ func TestAServerThatAgreesEarlyStillGetsTheWholeUpload(t *testing.T) {
 	r := newRig(t, posts(func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffered, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 202 Accepted\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 7\r\n\r\n")
+		io.WriteString(conn,
+			"HTTP/1.1 202 Accepted\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 7\r\n\r\n")
 		n, _ := io.CopyN(io.Discard, buffered, size)
 		got <- n
 	}))
@@ -137,7 +138,8 @@ func TestAServerThatAgreesEarlyStillGetsTheWholeUpload(t *testing.T) {
 }
 
 func TestAClientThatLeavesAfterItsUploadFreesTheUpstream(t *testing.T) {
-	read, freed := make(chan struct{}), make(chan struct{})
+	read := make(chan struct{})
+	freed := make(chan struct{})
 	r := newRig(t, posts(func(_ http.ResponseWriter, req *http.Request) {
 		io.Copy(io.Discard, req.Body)
 		close(read)
@@ -157,7 +159,8 @@ func TestUploadingClientsGetA503AtTheEndOfTheGrace(t *testing.T) {
 		io.Copy(io.Discard, req.Body)
 	}))
 	body := strings.Repeat("x", 1<<20)
-	streamedOn, held := r.dial(rawPost(blobPath, body)[:200_000]), r.dial(rawPost(chatPath, body)[:200_000])
+	streamedOn := r.dial(rawPost(blobPath, body)[:200_000])
+	held := r.dial(rawPost(chatPath, body)[:200_000])
 	receive(t, begun)
 	eventually(t, "the body is being read", func() bool { return r.held() > 199_000 })
 	r.stopNow()

@@ -32,7 +32,8 @@ func TestAConnectionThatMayBeClosingIsNotTaken(t *testing.T) {
 	for name, reply := range map[string]string{
 		"an exception": "HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n",
 		"a refusal":    "HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n",
-		"a stream":     "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+		"a stream": "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n" +
+			"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {

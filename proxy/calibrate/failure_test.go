@@ -39,7 +39,12 @@ func complain(w http.ResponseWriter, status int, message string) {
 // admitting fails the requests past a limit. Like llama-swap, it frees a place a
 // little after the reply's last event.
 func admitting(limit int64, status int, message string) http.Handler {
-	sim := proxytest.New(proxytest.Options{Runtime: record.VLLM, Slots: 64, TokenTime: time.Millisecond, TokensPerChunk: 64})
+	sim := proxytest.New(proxytest.Options{
+		Runtime:        record.VLLM,
+		Slots:          64,
+		TokenTime:      time.Millisecond,
+		TokensPerChunk: 64,
+	})
 	var running atomic.Int64
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
@@ -65,15 +70,23 @@ func TestALimitEndsTheCurveAndIsNamed(t *testing.T) {
 	}{
 		"llama-swap":        {limit: 10, status: 429, want: []int{1, 2, 4, 8, 10}, cause: errTooMany},
 		"only a high level": {limit: 10, status: 429, asked: []int{32}, want: []int{10}, cause: errTooMany},
-		"a full queue":      {limit: 3, status: 503, message: "The request queue is full.", want: []int{1, 2, 3}, cause: errTooMany},
-		"a shared cache":    {limit: 2, status: 200, message: full, want: []int{1, 2}, cause: errCacheFull},
-		"halving":           {limit: 2, status: 500, message: full, asked: []int{16}, want: []int{2}, cause: errCacheFull},
-		"memory":            {limit: 1, status: 500, message: "CUDA out of memory", want: []int{1}, cause: errOutOfMemory},
+		"a full queue": {
+			limit:   3,
+			status:  503,
+			message: "The request queue is full.",
+			want:    []int{1, 2, 3},
+			cause:   errTooMany,
+		},
+		"a shared cache": {limit: 2, status: 200, message: full, want: []int{1, 2}, cause: errCacheFull},
+		"halving":        {limit: 2, status: 500, message: full, asked: []int{16}, want: []int{2}, cause: errCacheFull},
+		"memory":         {limit: 1, status: 500, message: "CUDA out of memory", want: []int{1}, cause: errOutOfMemory},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c, err := calibrate(t.Context(), admitting(tc.limit, tc.status, tc.message), func(int, int) {}, tc.asked...)
-				if err != nil || !slices.Equal(concurrencies(c), tc.want) || !c.Unfinished || c.Workload != forcedChat() {
+				c, err := calibrate(t.Context(), admitting(tc.limit, tc.status, tc.message), func(int, int) {},
+					tc.asked...)
+				if err != nil || !slices.Equal(concurrencies(c), tc.want) || !c.Unfinished ||
+					c.Workload != forcedChat() {
 					t.Errorf("want levels %v, got %+v, %v", tc.want, c, err)
 				}
 				if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], tc.cause.Error()) {
@@ -95,7 +108,9 @@ func TestALimitBelowOneRequestIsAnError(t *testing.T) {
 
 func TestAWorkloadThatFailsIsReplaced(t *testing.T) {
 	const harmony = "Unexpected token 200002 while expecting start token 200006 SECRET"
-	longChat := func(body gjson.Result) bool { return body.Get("messages").Exists() && body.Get("max_tokens").Int() > 4 }
+	longChat := func(body gjson.Result) bool {
+		return body.Get("messages").Exists() && body.Get("max_tokens").Int() > 4
+	}
 	always := func(gjson.Result) bool { return true }
 	completions := record.Workload{Path: completionsPath, IgnoreEOS: true}
 	for name, tc := range map[string]struct {
@@ -120,7 +135,11 @@ func TestAWorkloadThatFailsIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				sim := proxytest.New(proxytest.Options{Runtime: tc.runtime, TokenTime: time.Millisecond, TokensPerChunk: 64})
+				sim := proxytest.New(proxytest.Options{
+					Runtime:        tc.runtime,
+					TokenTime:      time.Millisecond,
+					TokensPerChunk: 64,
+				})
 				server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					if r.Method == http.MethodPost {
 						raw, _ := io.ReadAll(r.Body)

@@ -29,10 +29,17 @@ DCGM_FI_DEV_POWER_USAGE{gpu="1",UUID="GPU-b",modelName="H100",DCGM_FI_DRIVER_VER
 	for _, name := range []string{"1", "gpu-B"} {
 		var samples []record.GPUSample
 		described := make(chan record.Traits, 1)
-		w := Watch(WatchOptions{Source: DCGM(page, server.Client().Transport), GPUs: []string{name}, Every: time.Hour,
-			Sample: func(s record.GPUSample) { samples = append(samples, s) }, Traits: func(t record.Traits) { described <- t }})
+		w := Watch(WatchOptions{
+			Source: DCGM(page, server.Client().Transport),
+			GPUs:   []string{name},
+			Every:  time.Hour,
+			Sample: func(s record.GPUSample) { samples = append(samples, s) },
+			Traits: func(t record.Traits) { described <- t },
+		})
 		traits := <-described
-		if w.Stop(); len(samples) != 1 || samples[0].UtilPercent.Known || !near(samples[0].PowerW, 70.5) || traits[record.TraitDriver] != "580" {
+		w.Stop()
+		if len(samples) != 1 || samples[0].UtilPercent.Known || !near(samples[0].PowerW, 70.5) ||
+			traits[record.TraitDriver] != "580" {
 			t.Errorf("%+v, %v", samples, traits)
 		}
 	}

@@ -53,7 +53,11 @@ func TestAMeterCountsOnlyReadingsFromWithinTheRun(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				const idle = 5300 * time.Millisecond
 				source := loadedBoard{born: time.Now(), from: idle, until: idle + tc.run, refresh: tc.refresh}
-				meter := NewMeter(WatchOptions{Source: source, Every: 250 * time.Millisecond, Traits: func(record.Traits) {}})
+				meter := NewMeter(WatchOptions{
+					Source: source,
+					Every:  250 * time.Millisecond,
+					Traits: func(record.Traits) {},
+				})
 				defer meter.Close()
 				time.Sleep(idle)
 				stop := meter.Start()

@@ -16,9 +16,11 @@ import (
 
 func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	folder := t.TempDir()
-	library, words := filepath.Join(folder, "libnvidia-ml.so.1"), filepath.Join(folder, "words")
+	library := filepath.Join(folder, "libnvidia-ml.so.1")
+	words := filepath.Join(folder, "words")
 	// This file is built only with cgo, so cgo's compiler is there, whatever its name.
-	if out, err := exec.Command("sh", "-c", `$(go env CC) -shared -fPIC -o "$0" ../../testdata/nvml/nvml.c`, library).CombinedOutput(); err != nil {
+	compile := exec.Command("sh", "-c", `$(go env CC) -shared -fPIC -o "$0" ../../testdata/nvml/nvml.c`, library)
+	if out, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Setenv("FAKE_NVML", words)
@@ -42,7 +44,8 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 		}
 		close(w.done)
 		w.Stop()
-		if traits := w.traits; states[1] == "" && (traits[record.TraitGPU] != "2 × Stand-in 9000" || traits[record.TraitCUDA] != "13.1" ||
+		traits := w.traits
+		if states[1] == "" && (traits[record.TraitGPU] != "2 × Stand-in 9000" || traits[record.TraitCUDA] != "13.1" ||
 			traits[record.TraitDriver] != "580.95" || traits[record.TraitPowerLimit] != "300") {
 			t.Error(traits)
 		}
@@ -50,14 +53,21 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	}
 
 	all := sample("", "")
-	if s := all["GPU-fake-1"]; !near(s.UtilPercent, 50) || !near(s.PowerW, 100) || !s.MemoryMiB.Is(1024) || !s.TemperatureC.Is(61) ||
-		!s.Throttled.Is(true) || !all["GPU-fake-0"].Throttled.Is(false) || s.EnergyJ.V <= 0 {
+	if s := all["GPU-fake-1"]; !near(s.UtilPercent, 50) || !near(s.PowerW, 100) || !s.MemoryMiB.Is(1024) ||
+		!s.TemperatureC.Is(61) || !s.Throttled.Is(true) || !all["GPU-fake-0"].Throttled.Is(false) || s.EnergyJ.V <= 0 {
 		t.Errorf("%+v", all)
 	}
 	for _, field := range []string{"util", "memory", "power", "limit", "energy", "temperature", "throttle"} {
 		s := sample(field, field)["GPU-fake-0"]
-		for name, known := range map[string]bool{"util": s.UtilPercent.Known, "memory": s.MemoryMiB.Known, "power": s.PowerW.Known,
-			"limit": s.PowerLimitW.Known, "energy": s.EnergyJ.Known, "temperature": s.TemperatureC.Known, "throttle": s.Throttled.Known} {
+		for name, known := range map[string]bool{
+			"util":        s.UtilPercent.Known,
+			"memory":      s.MemoryMiB.Known,
+			"power":       s.PowerW.Known,
+			"limit":       s.PowerLimitW.Known,
+			"energy":      s.EnergyJ.Known,
+			"temperature": s.TemperatureC.Known,
+			"throttle":    s.Throttled.Known,
+		} {
 			if known == (name == field) {
 				t.Errorf("without %s, %s is known: %v", field, name, known)
 			}
@@ -84,5 +94,9 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	}
 
 	os.WriteFile(words, []byte("hang"), 0o600)
-	Watch(WatchOptions{Source: source, Every: time.Millisecond, Sample: func(s record.GPUSample) { t.Errorf("a hung driver gave %+v", s) }}).Stop()
+	Watch(WatchOptions{
+		Source: source,
+		Every:  time.Millisecond,
+		Sample: func(s record.GPUSample) { t.Errorf("a hung driver gave %+v", s) },
+	}).Stop()
 }

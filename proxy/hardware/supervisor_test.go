@@ -37,7 +37,8 @@ func TestNoChildJoinsOneThatCannotBeKilled(t *testing.T) {
 	}
 
 	close(stuck.exited)
-	if _, err := s.ask(t.Context()); s.child == stuck {
+	_, err := s.ask(t.Context())
+	if s.child == stuck {
 		t.Errorf("no new child once it was gone: %v", err)
 	}
 }

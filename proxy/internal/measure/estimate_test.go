@@ -17,8 +17,10 @@ import (
 func chunked(tokens []string, n int) (chunks []string) {
 	var held string
 	for i, token := range tokens {
-		if held += token; ((i+1)%n == 0 || i+1 == len(tokens)) && utf8.ValidString(held) {
-			chunks, held = append(chunks, held), ""
+		held += token
+		if ((i+1)%n == 0 || i+1 == len(tokens)) && utf8.ValidString(held) {
+			chunks = append(chunks, held)
+			held = ""
 		}
 	}
 	return chunks
@@ -30,7 +32,8 @@ func estimateOf(thought, answer []string, total int) float64 {
 	reply := NewReply(request, http.Header{})
 	send := func(format string, args ...any) { reply.Write(fmt.Appendf(nil, "data: "+format+"\n\n", args...), 0) }
 	for i, chunk := range append(thought, answer...) {
-		key, text := "content", must(json.Marshal(chunk))
+		key := "content"
+		text := must(json.Marshal(chunk))
 		if i < len(thought) {
 			key = "reasoning"
 		}

@@ -23,11 +23,13 @@ import (
 func FuzzExchange(f *testing.F) {
 	for _, file := range must(filepath.Glob("../../../testdata/cases/*.jsonl")) {
 		for line := range bytes.Lines(must(os.ReadFile(file))) {
-			c, reply := gjson.ParseBytes(line), ""
+			c := gjson.ParseBytes(line)
+			reply := ""
 			for _, piece := range c.Get("reply.pieces.#.1").Array() {
 				reply += piece.Str
 			}
-			f.Add(c.Get("request.path").Str, c.Get("request.body").Str, c.Get("reply.content_type").Str, reply, uint8(7))
+			f.Add(c.Get("request.path").Str, c.Get("request.body").Str, c.Get("reply.content_type").Str, reply,
+				uint8(7))
 		}
 	}
 	f.Fuzz(func(t *testing.T, path, body, kind, text string, size uint8) {
@@ -39,13 +41,15 @@ func FuzzExchange(f *testing.F) {
 			rec := record.Request{ID: "x", StartedAt: record.AllTime().To, LatencyMS: record.Some(1.0)}
 			request := ReadRequest(api, []byte(body), func(string) string { return "hash" })
 			request.Fill(&rec)
-			if asking := request.AskForUsage([]byte(body)); asking != nil && json.Valid([]byte(body)) && !json.Valid(asking) {
+			asking := request.AskForUsage([]byte(body))
+			if asking != nil && json.Valid([]byte(body)) && !json.Valid(asking) {
 				t.Fatalf("asking for usage made %q", asking)
 			}
 			reply := NewReply(request, http.Header{"Content-Type": {kind}})
 			reply.KeepText(semaphore.NewWeighted(1 << 20))
 			for piece := range slices.Chunk([]byte(text), size) {
-				if reply.Write(piece, 0); !template {
+				reply.Write(piece, 0)
+				if !template {
 					reply.template.choice = nil
 				}
 			}
@@ -77,7 +81,8 @@ func FuzzUsageFilter(f *testing.F) {
 			}
 			return string(append(out, f.Rest()...))
 		}
-		if whole := filter(len(text) + 1); whole != filter(int(size)+1) || whole != text && !strings.Contains(text, `"usage"`) {
+		whole := filter(len(text) + 1)
+		if whole != filter(int(size)+1) || whole != text && !strings.Contains(text, `"usage"`) {
 			t.Errorf("whole %q, split %q", whole, filter(int(size)+1))
 		}
 	})

@@ -111,7 +111,8 @@ func TestTwoEntriesOnOneFileKeepTheirOwnTraits(t *testing.T) {
 	p.Used("listed", "")
 	waitUntil(t, "both entries", func() bool { return len(p.Server().Models) == 2 })
 	p.Await(t.Context())
-	long, short := f.history("long", record.TraitContext), f.history("short", record.TraitContext)
+	long := f.history("long", record.TraitContext)
+	short := f.history("short", record.TraitContext)
 	if long != "8192" || short != "512" || f.history("long", record.TraitModel) != "f.gguf" {
 		t.Errorf("the windows were %s and %s, in %v", long, short, f.traits)
 	}

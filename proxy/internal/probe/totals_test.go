@@ -28,7 +28,8 @@ func TestPromptCounters(t *testing.T) {
 			"vllm:prefix_cache_hits_total %d\n"
 		return fmt.Sprintf(page, prompt, queries, hits)
 	}
-	some, unknown := record.Some[int64], record.Opt[int64]{}
+	some := record.Some[int64]
+	unknown := record.Opt[int64]{}
 	for name, c := range map[string]struct {
 		before, after  string
 		prompt, cached record.Opt[int64]
