@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// rollEvery is the time between looks for rollups to make.
-	rollEvery = 10 * time.Second
+	// rollEvery is the time between looks for rollups to make. Each reads the list of them all.
+	rollEvery = time.Minute
 	// checkEvery is the time between checks of one day's rollups for damage. The first takes
 	// the latest firstChecked days at once.
 	checkEvery   = 10 * time.Minute
@@ -37,7 +37,11 @@ type RollupOptions struct {
 // half of the time at most, and holds the write lock only to store one hour's. Reports
 // are right without it, only slower.
 func KeepRollups(ctx context.Context, opts RollupOptions) {
-	k := &keeper{RollupOptions: opts}
+	k := &keeper{RollupOptions: opts, rollEvery: rollEvery, checkEvery: checkEvery}
+	k.run(ctx)
+}
+
+func (k *keeper) run(ctx context.Context) {
 	k.Log = cmp.Or(k.Log, slog.Default())
 	panics := contain.NewGuard(k.Log, "rolling up")
 	var logged string
@@ -48,13 +52,22 @@ func KeepRollups(ctx context.Context, opts RollupOptions) {
 			logged = err.Error()
 			k.Log.Warn("could not roll up; reports are right, but slower", "cause", err)
 		}
-		pause(ctx, rollEvery)
+		pause(ctx, k.pauseAfter(err))
 	}
+}
+
+// pauseAfter is short after a failure. Most are over soon: the file is being created or is locked.
+func (k *keeper) pauseAfter(err error) time.Duration {
+	if err != nil {
+		return k.rollEvery / 6
+	}
+	return k.rollEvery
 }
 
 type keeper struct {
 	RollupOptions
-	checkedAt time.Time
+	rollEvery, checkEvery time.Duration
+	checkedAt             time.Time
 	// checked is the start of the day that was last checked.
 	checked int64
 }
@@ -81,7 +94,7 @@ func (k *keeper) round(ctx context.Context) error {
 		return err
 	}
 	r.rest = func(worked time.Duration) { pause(ctx, worked) }
-	if time.Since(k.checkedAt) >= checkEvery {
+	if time.Since(k.checkedAt) >= k.checkEvery {
 		if err := k.check(ctx, r); err != nil {
 			return err
 		}
@@ -116,7 +129,9 @@ func (k *keeper) check(ctx context.Context, r *roller) error {
 	var errs []error
 	for _, day := range slices.Backward(days[max(len(days)-count, 0):]) {
 		k.checked = day
+		began := time.Now()
 		errs = append(errs, r.discardDamaged(ctx, day, byDay[day]))
+		r.rest(time.Since(began))
 	}
 	return errors.Join(errs...)
 }

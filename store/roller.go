@@ -19,7 +19,8 @@ const (
 	// that comes later costs making the hour again.
 	settleTime = 10 * time.Minute
 
-	// A span with fewer rows than these is as quickly read, and gets no rollup.
+	// A span with fewer rows than these is nearly as quickly read, and its rollup would take
+	// a large share of the file.
 	fewestRows     = 500
 	fewestSlotRows = 2000
 )
@@ -31,7 +32,9 @@ type roller struct {
 	file fs.FileInfo
 	// span is the time that may be rolled up.
 	span interval.Interval
-	// rest, if set, is called after each piece of work with how long that took.
+	// A span with fewer rows gets no rollup.
+	fewestRows, fewestSlotRows int
+	// rest is called after each piece of work with how long that took.
 	rest func(worked time.Duration)
 	made map[interval.Interval]bool
 }
@@ -51,7 +54,14 @@ func newRoller(db *DB, now time.Time, retention time.Duration) (*roller, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &roller{db: db, file: file, span: interval.Interval{To: now.Add(-settleTime).UnixMicro()}}
+	r := &roller{
+		db:             db,
+		file:           file,
+		fewestRows:     fewestRows,
+		fewestSlotRows: fewestSlotRows,
+		rest:           func(time.Duration) {},
+	}
+	r.span.To = now.Add(-settleTime).UnixMicro()
 	if retention > 0 {
 		// What is being pruned would lose its rollup every minute.
 		r.span.From = now.Add(-retention).UnixMicro()
@@ -86,7 +96,7 @@ func (r *roller) rollDay(ctx context.Context, day interval.Interval) error {
 	if r.made[day] {
 		return nil
 	}
-	if worth, err := r.db.hasRows(ctx, day, fewestRows); !worth {
+	if worth, err := r.db.hasRows(ctx, day, r.fewestRows); !worth {
 		return err
 	}
 	for at := day.From; at < day.To; at += rollup.Hour.Microseconds() {
@@ -110,23 +120,33 @@ func (r *roller) rollHour(ctx context.Context, hour interval.Interval) error {
 	if r.made[hour] || hour.Within(r.span) != hour {
 		return nil
 	}
-	if worth, err := r.db.hasRows(ctx, hour, fewestRows); !worth {
+	if worth, err := r.db.hasRows(ctx, hour, r.fewestRows); !worth {
 		return err
 	}
-	spans := []interval.Interval{hour}
+	slots, err := r.slotsToMake(ctx, hour)
+	if err != nil {
+		return err
+	}
+	return r.make(ctx, append(slots, hour), func() ([]*rollup.Rollup, error) {
+		return rollup.MakeHour(ctx, r.db, hour.Span(), len(slots) > 0)
+	})
+}
+
+func (r *roller) slotsToMake(ctx context.Context, hour interval.Interval) (slots []interval.Interval, _ error) {
+	if busy, err := r.db.hasRows(ctx, hour, r.fewestSlotRows); !busy {
+		return nil, err
+	}
 	for at := hour.From; at < hour.To; at += rollup.Slot.Microseconds() {
 		slot := interval.Step(at, rollup.Slot.Microseconds())
-		worth, err := r.db.hasRows(ctx, slot, fewestSlotRows)
+		worth, err := r.db.hasRows(ctx, slot, r.fewestSlotRows)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if worth && !r.made[slot] {
-			spans = append(spans, slot)
+			slots = append(slots, slot)
 		}
 	}
-	return r.make(ctx, spans, func() ([]*rollup.Rollup, error) {
-		return rollup.MakeHour(ctx, r.db, hour.Span(), len(spans) > 1)
-	})
+	return slots, nil
 }
 
 // make stores the rollups of some spans, and holds no lock while compute reads their rows.
@@ -157,14 +177,14 @@ func (r *roller) make(ctx context.Context, spans []interval.Interval, compute fu
 			encoded[span].Main, encoded[span].Detail, span.Length(), span.To, claim)
 		return err
 	})
-	if r.rest != nil {
-		r.rest(time.Since(began))
-	}
+	r.rest(time.Since(began))
 	return err
 }
 
 // encode gives an empty rollup to a span whose rows all proved not to count.
-func (r *roller) encode(spans []interval.Interval, made []*rollup.Rollup) (map[interval.Interval]rollup.Encoded, error) {
+func (r *roller) encode(
+	spans []interval.Interval, made []*rollup.Rollup,
+) (map[interval.Interval]rollup.Encoded, error) {
 	encoded := map[interval.Interval]rollup.Encoded{}
 	for _, span := range spans {
 		chosen := &rollup.Rollup{Span: span, Detail: &rollup.Breakdown{}}

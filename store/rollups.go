@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tacho/internal/interval"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -46,13 +47,18 @@ func invalidation(table, from, to string) (triggers []schemaObject) {
 		deletes += fmt.Sprintf("    DELETE FROM rollups WHERE width = %d AND to_at > %s AND to_at <= %s + %[1]d;\n",
 			tier.Microseconds(), from, to)
 	}
-	for _, change := range [][2]string{{"INSERT", "NEW"}, {"DELETE", "OLD"}, {"UPDATE", "NEW"}, {"UPDATE", "OLD"}} {
-		event, row := change[0], change[1]
-		name := strings.ToLower(fmt.Sprintf("rollups_%s_%s_%s", table, event, row))
+	for _, change := range []struct{ event, row string }{
+		{event: "INSERT", row: "NEW"},
+		{event: "DELETE", row: "OLD"},
+		{event: "UPDATE", row: "NEW"},
+		{event: "UPDATE", row: "OLD"},
+	} {
+		name := strings.ToLower(fmt.Sprintf("rollups_%s_%s_%s", table, change.event, change.row))
 		// Nearly every row is later than every rollup, and then costs one look at an index.
 		text := fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s < (SELECT max(to_at) FROM rollups) BEGIN\n%sEND",
-			name, event, table, from, deletes)
-		triggers = append(triggers, schemaObject{kind: "trigger", name: name, sql: strings.ReplaceAll(text, "ROW.", row+".")})
+			name, change.event, table, from, deletes)
+		text = strings.ReplaceAll(text, "ROW.", change.row+".")
+		triggers = append(triggers, schemaObject{kind: "trigger", name: name, sql: text})
 	}
 	return triggers
 }
@@ -63,7 +69,9 @@ type querier interface {
 
 // findRollupSchema returns what the file has, and whether that is all as it should be.
 func findRollupSchema(ctx context.Context, from querier) (found []schemaObject, whole bool, err error) {
-	rows, err := from.QueryContext(ctx, "SELECT type, name, sql FROM main.sqlite_schema WHERE name GLOB 'rollups*'")
+	// All that is found may be dropped, so a user's own table or view of a like name must not be.
+	rows, err := from.QueryContext(ctx, `SELECT type, name, sql FROM main.sqlite_schema
+		WHERE sql NOT NULL AND (tbl_name = 'rollups' OR type = 'trigger' AND name GLOB 'rollups_*')`)
 	if err != nil {
 		return nil, false, err
 	}
@@ -109,7 +117,7 @@ func (db *DB) Rolled(ctx context.Context, span record.Span) (spans []record.Span
 	err = db.query(ctx, func(rows *sql.Rows) error {
 		var from, to int64
 		err := rows.Scan(&from, &to)
-		spans = append(spans, record.Span{From: time.UnixMicro(from).UTC(), To: time.UnixMicro(to).UTC()})
+		spans = append(spans, interval.Interval{From: from, To: to}.Span())
 		return err
 	}, `SELECT CAST(to_at - width AS INTEGER), CAST(to_at AS INTEGER) FROM rollups
 		WHERE to_at > ?1 AND to_at <= ?2 AND to_at - width >= ?1 AND claim IS NULL`,
@@ -134,7 +142,7 @@ func (db *DB) Rollup(ctx context.Context, span record.Span, detail bool) (*rollu
 		return nil, err
 	}
 	r, damage := db.codec().Decode(stored)
-	if damage != nil || !r.Span.Span().From.Equal(span.From) || !r.Span.Span().To.Equal(span.To) {
+	if damage != nil || r.Span != interval.Of(span) {
 		return nil, nil //nolint:nilerr // the rows can still tell
 	}
 	if detail && r.Detail == nil {

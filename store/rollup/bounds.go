@@ -35,8 +35,9 @@ func (m *Merger) bound() {
 	m.joinChangingPrompts()
 	m.joinRareCells()
 	m.joinRarePrompts()
-	for _, parts := range m.partTables() {
-		m.joinRareParts(parts)
+	for _, b := range []*breakdown{&m.overview, &m.detail} {
+		m.joinRareParts(b, &b.bands)
+		m.joinRareParts(b, &b.steps)
 	}
 }
 
@@ -114,11 +115,11 @@ func (m *Merger) joinRarePrompts() {
 	}
 }
 
-func (m *Merger) joinRareParts(parts *table[partKey, Part]) {
+func (m *Merger) joinRareParts(of *breakdown, parts *table[partKey, Part]) {
 	if len(parts.rows) <= MaxKinds {
 		return
 	}
-	m.crowded = true
+	of.crowded = true
 	for i, p := range parts.takeLargestFirst(func(p *Part) int64 { return p.Requests }) {
 		part(parts, m.keptKind(p.Kind, i, len(parts.rows)), p.At).merge(p)
 	}
@@ -129,9 +130,16 @@ const keptKinds = MaxKinds * 3 / 4
 
 // keptKind returns what becomes of the kind of that rank, in a table that has grown
 // to size. Past keptKinds it loses its caller and settings. Its models go only when
-// the table is full, since the hardware's figures go by them.
+// the table is full, since the hardware's figures go by them. So do the settings of the
+// filter's client, which always keeps its name.
 func (m *Merger) keptKind(k record.Kind, rank, size int) record.Kind {
 	if rank < keptKinds {
+		return k
+	}
+	wanted := m.Filter != nil && m.Filter.Client != "" && m.Filter.Client == m.Filter.Rules.NameOf(&k)
+	full := size >= MaxKinds*7/8
+	if wanted && !full {
+		k.Caller = record.Caller{Client: m.Filter.Client}
 		return k
 	}
 	joined := record.Kind{
@@ -145,17 +153,15 @@ func (m *Merger) keptKind(k record.Kind, rank, size int) record.Kind {
 	if k.Cap.State == record.CapSet {
 		joined.Cap = record.Cap{State: record.CapVaries}
 	}
-	if size >= MaxKinds*7/8 {
+	if full {
 		joined.Model = record.Others
 		joined.Served = record.Others
 	}
-	if f := m.Filter; f != nil {
-		if f.Client != "" && f.Client == f.Rules.NameOf(&k) {
-			joined.Client = f.Client
-		}
-		if f.Model != "" && k.UsesModel(f.Model) {
-			joined.Model = record.ModelName(f.Model)
-		}
+	if wanted {
+		joined.Client = m.Filter.Client
+	}
+	if f := m.Filter; f != nil && f.Model != "" && k.UsesModel(f.Model) {
+		joined.Model = record.ModelName(f.Model)
 	}
 	return joined
 }

@@ -54,10 +54,10 @@ type Timing struct {
 
 func (t *Timing) add(e *entry) {
 	t.Latency.add(e.latencyMS, 1)
-	t.FirstToken.addKnown(e.firstTokenMS)
-	t.TotalSpeed.addKnown(e.totalSpeed)
-	t.AnswerSpeed.addKnown(e.answerSpeed)
-	t.DecodeSpeed.addKnown(e.decodeSpeed)
+	t.FirstToken.add(e.firstTokenMS, 1)
+	t.TotalSpeed.add(e.totalSpeed, 1)
+	t.AnswerSpeed.add(e.answerSpeed, 1)
+	t.DecodeSpeed.add(e.decodeSpeed, 1)
 }
 
 func (t *Timing) sketches() [5]*Sketch {
@@ -72,9 +72,9 @@ func (t *Timing) Merge(other *Timing) {
 	}
 }
 
-func (t *Timing) pack(coarse func(int64) int64) {
+func (t *Timing) pack(using *tally, coarse func(int64) int64) {
 	for _, s := range t.sketches() {
-		(*Counts)(s).pack(coarse)
+		(*Counts)(s).pack(using, coarse)
 	}
 }
 
@@ -105,8 +105,8 @@ func (c *Cell) add(e *entry) {
 	c.Prompts.addKnown(e.prompt)
 	c.Reasonings.addKnown(e.reasoning)
 	c.ReasoningChars.addKnown(e.reasoningChars)
-	c.PromptSharing.add(e.roughSharing(), e.uncached())
-	c.CompletionSharing.add(e.roughSharing(), e.completion.V)
+	c.PromptSharing.add(e.roughSharing, e.uncached())
+	c.CompletionSharing.add(e.roughSharing, e.completion.V)
 	c.Points.add(Point{AtMS: e.client.From / 1000, Prompt: e.prompt, Completion: e.completion, Weight: 1})
 }
 
@@ -157,20 +157,20 @@ func (c *Cell) AllCaps() Counts {
 		return c.Caps
 	}
 	var caps Counts
-	caps.add(c.Kind.Cap.Tokens, c.Requests)
+	caps.Add(c.Kind.Cap.Tokens, c.Requests)
 	return caps
 }
 
 // pack makes c small. Lengths and caps stay exact, as advice and lists rest on them.
-func (c *Cell) pack(how packing) {
-	c.Timing.pack(how.sketch)
-	c.Lengths.pack(nil)
-	c.Caps.pack(nil)
-	c.Prompts.pack(how.counts)
-	c.Reasonings.pack(how.counts)
-	c.ReasoningChars.pack(how.counts)
-	(*Counts)(&c.PromptSharing).pack(nil)
-	(*Counts)(&c.CompletionSharing).pack(nil)
+func (c *Cell) pack(using *tally, how packing) {
+	c.Timing.pack(using, how.sketch)
+	c.Lengths.pack(using, nil)
+	c.Caps.pack(using, nil)
+	c.Prompts.pack(using, how.counts)
+	c.Reasonings.pack(using, how.counts)
+	c.ReasoningChars.pack(using, how.counts)
+	(*Counts)(&c.PromptSharing).pack(using, nil)
+	(*Counts)(&c.CompletionSharing).pack(using, nil)
 }
 
 // Count returns how many of the cell's requests match q, in whatever span. It is for a

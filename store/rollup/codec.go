@@ -3,6 +3,7 @@ package rollup
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"fmt"
 
 	"github.com/klauspost/compress/zstd"
@@ -22,7 +23,7 @@ type Codec struct {
 }
 
 // maxDecoded is far above any real rollup, and keeps a damaged one from taking all memory.
-const maxDecoded = 1 << 30
+const maxDecoded = 1 << 28
 
 // NewCodec returns a codec. It needs no closing.
 func NewCodec() *Codec {
@@ -51,6 +52,9 @@ func (c *Codec) Decode(e Encoded) (*Rollup, error) {
 	r, err := decode[Rollup](c, e.Main)
 	if err == nil && e.Detail != nil {
 		r.Detail, err = decode[Breakdown](c, e.Detail)
+	}
+	if err == nil && !r.sound() {
+		err = errors.New("it contradicts itself")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("a rollup is damaged: %w", err)

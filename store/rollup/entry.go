@@ -18,13 +18,13 @@ type entry struct {
 	prompt, cached, completion, reasoning, reasoningChars record.Opt[int64]
 	drafted, accepted, choices, window, concurrency       int64
 
-	latencyMS                                          float64
-	firstTokenMS, totalSpeed, answerSpeed, decodeSpeed record.Opt[float64]
+	latencyMS, firstTokenMS, totalSpeed, answerSpeed, decodeSpeed measure
 
 	thoughtTime          int64
 	thoughtTimeEstimated bool
 	// sharing is the mean number of requests in flight during its life.
-	sharing float64
+	sharing      float64
+	roughSharing measure
 }
 
 // entryFields are those that newEntry reads.
@@ -48,11 +48,12 @@ func newEntry(r *record.Request) entry {
 		choices:        max(record.Plausible(r.Choices).V, 1),
 		window:         record.Plausible(r.ContextWindow).V,
 		concurrency:    record.Plausible(r.Concurrency).V,
-		firstTokenMS:   r.FirstTokenMS(),
+		firstTokenMS:   measureOf(r.FirstTokenMS()),
 	}
-	e.latencyMS = float64(e.client.Length()) / 1000
+	e.latencyMS = measureOf(record.Some(float64(e.client.Length()) / 1000))
 	sharing := r.MeanConcurrency.Or(record.Some(float64(e.concurrency)))
 	e.sharing = min(max(sharing.V, 1), record.MaxCount)
+	e.roughSharing = measureOf(record.Some(roughly(e.sharing)))
 
 	drafted := record.Plausible(r.DraftTokens)
 	if accepted := record.PartOf(r.AcceptedDraftTokens, drafted); drafted.Known && accepted.Known {
@@ -68,15 +69,15 @@ func newEntry(r *record.Request) entry {
 // and for a probe that generates a token or two.
 func (e *entry) setSpeeds(r *record.Request) {
 	if e.completion.Known {
-		e.decodeSpeed = r.DecodeSpeed()
+		e.decodeSpeed = measureOf(r.DecodeSpeed())
 	}
 	seconds := interval.Seconds(e.server.Length())
 	if e.completion.V == 0 || seconds == 0 || e.kind.Marks.Has(record.SeveralChoices|record.DeliberatelyCapped) {
 		return
 	}
-	e.totalSpeed = record.Some(float64(e.completion.V) / seconds)
+	e.totalSpeed = measureOf(record.Some(float64(e.completion.V) / seconds))
 	if e.reasoning.Known {
-		e.answerSpeed = record.Some(float64(e.completion.V-e.reasoning.V) / seconds)
+		e.answerSpeed = measureOf(record.Some(float64(e.completion.V-e.reasoning.V) / seconds))
 	}
 }
 
@@ -87,7 +88,7 @@ func (e *entry) setThoughtTime(r *record.Request) {
 		return
 	}
 	end := r.FirstAnswerMS.Or(r.LastTokenMS)
-	seen := e.firstTokenMS.Known && !r.ReasoningChars.Is(0)
+	seen := e.firstTokenMS.known && !r.ReasoningChars.Is(0)
 	if seen && end.Known && end.V >= r.TTFTMS.V && end.V <= r.LatencyMS.V {
 		e.thoughtTime = int64((end.V - r.TTFTMS.V) * 1000)
 		return
@@ -99,10 +100,10 @@ func (e *entry) setThoughtTime(r *record.Request) {
 // uncached is all of the prompt where the reply does not say.
 func (e *entry) uncached() int64 { return max(e.prompt.V-e.cached.V, 0) }
 
-// roughSharing has two digits, which keeps its histograms small.
-func (e *entry) roughSharing() float64 {
-	if e.sharing < 10 {
-		return math.Round(e.sharing*10) / 10
+// roughly leaves a concurrency two digits, or its whole part, which keeps its histograms small.
+func roughly(sharing float64) float64 {
+	if sharing < 10 {
+		return math.Round(sharing*10) / 10
 	}
-	return math.Round(e.sharing)
+	return math.Round(sharing)
 }

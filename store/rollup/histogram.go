@@ -1,11 +1,10 @@
 package rollup
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"math"
-	"slices"
 
 	"tacho/store/record"
 )
@@ -30,16 +29,17 @@ const exactBins = 512
 
 type bin struct{ key, weight int64 }
 
-func (c *Counts) add(key, weight int64) {
-	if weight > 0 {
-		*c = appendBin(append(*c, 0), key+1, weight)
+// Add counts a value that many times.
+func (c *Counts) Add(value, times int64) {
+	if times > 0 {
+		*c = appendBin(append(*c, 0), value+1, times)
 	}
 }
 
 // addKnown adds one value, unless it is unknown.
 func (c *Counts) addKnown(n record.Opt[int64]) {
 	if n.Known {
-		c.add(n.V, 1)
+		c.Add(n.V, 1)
 	}
 }
 
@@ -50,34 +50,30 @@ func appendBin(c Counts, step, weight int64) Counts {
 	return binary.AppendUvarint(binary.AppendUvarint(c, uint64(step)<<1|1), uint64(weight))
 }
 
-// bins returns the distinct values in order.
-func (c Counts) bins() []bin {
-	bins := make([]bin, 0, len(c)/2)
-	key, low, high := int64(-1), int64(math.MaxInt64), int64(0)
+// isOneRun relies on a zero byte being no part of any other varint.
+func (c Counts) isOneRun() bool { return bytes.LastIndexByte(c, 0) <= 0 }
+
+// appendBins appends c's bins as they come: a value may be in each run.
+func (c Counts) appendBins(bins []bin) []bin {
+	key := int64(-1)
 	for len(c) > 0 {
-		var head, weight uint64
+		var head uint64
 		head, c = nextVarint(c)
 		if head == 0 {
 			key = -1
 			continue
 		}
-		weight = 1
+		weight := uint64(1)
 		if head&1 == 1 {
 			weight, c = nextVarint(c)
 		}
 		key += int64(head >> 1)
-		low, high = min(low, key), max(high, key)
+		if key < 0 || weight == 0 || weight > math.MaxInt64 {
+			break // no histogram that was made here is like that
+		}
 		bins = append(bins, bin{key: key, weight: int64(weight)})
 	}
-	if len(bins) == 0 {
-		return nil
-	}
-	// Most histograms are dense, and then counting is several times quicker than sorting.
-	if high-low < 32*int64(len(bins)) {
-		return tally(bins, low, high)
-	}
-	slices.SortFunc(bins, func(a, b bin) int { return cmp.Compare(a.key, b.key) })
-	return joinEqual(bins)
+	return bins
 }
 
 // nextVarint returns nothing more if the bytes are cut short.
@@ -92,38 +88,12 @@ func nextVarint(b []byte) (uint64, []byte) {
 	return v, b[n:]
 }
 
-func tally(bins []bin, low, high int64) []bin {
-	weights := make([]int64, high-low+1)
-	for _, b := range bins {
-		weights[b.key-low] += b.weight
-	}
-	bins = bins[:0]
-	for i, weight := range weights {
-		if weight > 0 {
-			bins = append(bins, bin{key: low + int64(i), weight: weight})
-		}
-	}
-	return bins
-}
-
-func joinEqual(sorted []bin) []bin {
-	joined := sorted[:0]
-	for _, b := range sorted {
-		if n := len(joined); n > 0 && joined[n-1].key == b.key {
-			joined[n-1].weight += b.weight
-		} else {
-			joined = append(joined, b)
-		}
-	}
-	return joined
-}
-
 // pack makes c one run. If it then has too many values, coarse joins neighbours, unless it is nil.
-func (c *Counts) pack(coarse func(key int64) int64) {
-	bins := c.bins()
-	if len(bins) == 0 {
+func (c *Counts) pack(t *tally, coarse func(key int64) int64) {
+	if c.isOneRun() && (coarse == nil || len(*c) <= exactBins) {
 		return
 	}
+	bins := t.binsOf(*c)
 	if coarse != nil && len(bins) > exactBins {
 		for i := range bins {
 			bins[i].key = coarse(bins[i].key)
@@ -156,7 +126,7 @@ const (
 )
 
 func sketchKey(v float64) int64 {
-	if v < smallest {
+	if v < smallest || math.IsNaN(v) {
 		return 0
 	}
 	scaled := min(v, largest) * (100 / smallest)
@@ -172,12 +142,12 @@ func sketchValue(key int64) float64 {
 	if key == 0 {
 		return 0
 	}
-	decade, digits := (key-1)/perDecade, (key-1)%perDecade+100
+	decade := (key - 1) / perDecade
+	digits := (key-1)%perDecade + 100
 	return float64(digits) * math.Pow10(int(decade)) / (100 / smallest)
 }
 
-// coarseKey joins neighbours in threes or in fives,
-// where that keeps each within 0.4%.
+// coarseKey joins neighbours in threes or in fives, where that keeps each within 0.4%.
 func coarseKey(key int64) int64 {
 	digits := (key-1)%perDecade + 100
 	switch {
@@ -189,12 +159,18 @@ func coarseKey(key int64) int64 {
 	return key - digits%5 + 2
 }
 
-func (s *Sketch) add(v float64, weight int64) { (*Counts)(s).add(sketchKey(v), weight) }
+// A measure is a value as a sketch keeps it. It is rounded once, and added to several.
+type measure struct {
+	key   int64
+	known bool
+}
 
-// addKnown adds one value, unless it is unknown.
-func (s *Sketch) addKnown(v record.Opt[float64]) {
-	if v.Known {
-		s.add(v.V, 1)
+func measureOf(v record.Opt[float64]) measure { return measure{key: sketchKey(v.V), known: v.Known} }
+
+// add leaves out what is unknown.
+func (s *Sketch) add(m measure, times int64) {
+	if m.known {
+		(*Counts)(s).Add(m.key, times)
 	}
 }
 
@@ -208,15 +184,15 @@ type Distribution struct {
 
 // Distribution decodes c.
 func (c Counts) Distribution() Distribution {
-	return newDistribution(c.bins(), func(key int64) float64 { return float64(key) })
+	return newDistribution(c, func(key int64) float64 { return float64(key) })
 }
 
 // Distribution decodes s.
-func (s Sketch) Distribution() Distribution { return newDistribution(Counts(s).bins(), sketchValue) }
+func (s Sketch) Distribution() Distribution { return newDistribution(Counts(s), sketchValue) }
 
-func newDistribution(bins []bin, value func(int64) float64) Distribution {
-	d := Distribution{bins: bins, value: value}
-	for _, b := range bins {
+func newDistribution(c Counts, value func(int64) float64) Distribution {
+	d := Distribution{bins: new(tally).binsOf(c), value: value}
+	for _, b := range d.bins {
 		d.N += b.weight
 	}
 	return d

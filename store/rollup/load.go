@@ -72,7 +72,7 @@ func (l Levels) Above(level int) (spent int64) {
 	return spent
 }
 
-// A flight is a request's time at the server. An hour's may be held at once, so it is small.
+// A flight is a request's time at the server. All of a slot's are held at once, so it is small.
 type flight struct {
 	interval.Interval
 	model                string
@@ -132,10 +132,13 @@ func newLoad(upstream string, span interval.Interval, flights []flight, samples 
 	return l
 }
 
+// ticks is how many the load's span touches.
+func (l *Load) ticks() int { return int((l.Span.To-1-interval.Floor(l.Span.From, Tick))/Tick + 1) }
+
 func (l *Load) setTokens(flights []*flight, sampled interval.Set) {
 	first := interval.Floor(l.Span.From, Tick)
-	l.Begun = make([]int64, (l.Span.To-1-first)/Tick+1)
-	l.Ended = make([]int64, len(l.Begun))
+	l.Begun = make([]int64, l.ticks())
+	l.Ended = make([]int64, l.ticks())
 	for _, f := range flights {
 		tokens := int64(f.completion)
 		if f.From < l.Span.From {

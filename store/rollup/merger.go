@@ -31,18 +31,27 @@ type partKey struct {
 	at   int64
 }
 
-type breakdown struct{ bands, steps table[partKey, Part] }
+type breakdown struct {
+	bands, steps table[partKey, Part]
+	crowded      bool
+}
+
+func (b *breakdown) take() Breakdown {
+	return Breakdown{Bands: b.bands.take(), Steps: b.steps.take(), Crowded: b.crowded}
+}
 
 func (m *Merger) cell(kind record.Kind) *Cell {
 	return m.cells.get(kind, func() *Cell { return newCell(kind) })
 }
 
-func (m *Merger) addPrompt(use PromptUse) {
+// addPrompt returns the sum.
+func (m *Merger) addPrompt(use PromptUse) *PromptUse {
 	sum := m.prompts.get(promptKey{kind: use.Kind, prompt: use.SystemPrompt}, func() *PromptUse {
 		return &PromptUse{Kind: use.Kind, SystemPrompt: use.SystemPrompt, First: use.First}
 	})
 	sum.Requests += use.Requests
 	sum.First = min(sum.First, use.First)
+	return sum
 }
 
 func part(parts *table[partKey, Part], kind record.Kind, at int64) *Part {
@@ -72,6 +81,7 @@ func (m *Merger) Add(r *Rollup) {
 }
 
 func (b *breakdown) add(from *Breakdown, step int64) {
+	b.crowded = b.crowded || from.Crowded
 	for _, p := range from.Bands {
 		part(&b.bands, p.Kind, p.At).merge(p)
 	}
@@ -87,12 +97,13 @@ const maxLoose = 1 << 20
 type packing struct {
 	// points is the budget for all cells.
 	points int64
+	stored bool
 	// These join a large histogram's neighbours, unless they are nil.
 	sketch, counts func(key int64) int64
 }
 
 func forStoring(points int64) packing {
-	return packing{points: points, sketch: coarseKey, counts: coarseCount}
+	return packing{points: points, stored: true, sketch: coarseKey, counts: coarseCount}
 }
 
 // forMerging loses nothing but points, of which it keeps more than a week's days have.
@@ -109,20 +120,24 @@ func (m *Merger) stayBounded() {
 
 func (m *Merger) pack(how packing) {
 	m.loose = 0
+	using := &tally{}
 	each := pointsEach(m.cells.rows, how.points)
 	for _, c := range m.cells.rows {
-		c.pack(how)
-		c.Points.thin(c.Requests, each)
+		c.pack(using, how)
+		// Putting points in order only saves bytes, which matters only when they are stored.
+		if how.stored || c.Points.count() > each {
+			c.Points.thin(c.Requests, each)
+		}
 	}
 	for _, parts := range m.partTables() {
 		for _, p := range parts.rows {
-			p.Timing.pack(how.sketch)
+			p.Timing.pack(using, how.sketch)
 		}
 	}
 }
 
-func (m *Merger) partTables() []*table[partKey, Part] {
-	return []*table[partKey, Part]{&m.overview.bands, &m.overview.steps, &m.detail.bands, &m.detail.steps}
+func (m *Merger) partTables() [4]*table[partKey, Part] {
+	return [...]*table[partKey, Part]{&m.overview.bands, &m.overview.steps, &m.detail.bands, &m.detail.steps}
 }
 
 // Result returns what was added, as the rollup of a span. It ends the merger's use.
@@ -131,12 +146,13 @@ func (m *Merger) Result(span interval.Interval) *Rollup { return m.result(span, 
 func (m *Merger) result(span interval.Interval, how packing) *Rollup {
 	m.bound()
 	m.pack(how)
+	detail := m.detail.take()
 	return &Rollup{
 		Span:     span,
 		Cells:    m.cells.take(),
 		Prompts:  m.prompts.take(),
-		Overview: Breakdown{Bands: m.overview.bands.take(), Steps: m.overview.steps.take()},
-		Detail:   &Breakdown{Bands: m.detail.bands.take(), Steps: m.detail.steps.take()},
-		Crowded:  m.crowded,
+		Overview: m.overview.take(),
+		Detail:   &detail,
+		Crowded:  m.crowded || m.overview.crowded,
 	}
 }

@@ -64,15 +64,31 @@ func (ps Points) List() []Point {
 	return list
 }
 
+// count is quicker than decoding. A varint ends with a byte below 0x80.
+func (ps Points) count() (points int64) {
+	const varints = 4
+	seen := 0
+	for _, b := range ps {
+		if b >= 0x80 || b == 0 && seen == 0 {
+			continue
+		}
+		seen++
+		if seen == varints {
+			seen = 0
+			points++
+		}
+	}
+	return points
+}
+
 // ByTime decodes the points, earliest first.
 func (ps Points) ByTime() []Point {
 	list := ps.List()
 	slices.SortFunc(list, func(a, b Point) int {
-		return cmp.Or(
-			cmp.Compare(a.AtMS, b.AtMS),
-			cmp.Compare(a.Prompt.V, b.Prompt.V),
-			cmp.Compare(a.Completion.V, b.Completion.V),
-		)
+		if a.AtMS != b.AtMS {
+			return cmp.Compare(a.AtMS, b.AtMS)
+		}
+		return cmp.Or(cmp.Compare(a.Prompt.V, b.Prompt.V), cmp.Compare(a.Completion.V, b.Completion.V))
 	})
 	return list
 }
@@ -103,7 +119,8 @@ func evenly(list []Point, total, shares int64) []Point {
 	var passed int64
 	var phase float64
 	for i := range shares {
-		from, to := i*total/shares, (i+1)*total/shares
+		from := i * total / shares
+		to := (i + 1) * total / shares
 		phase += goldenRatio
 		phase -= float64(int(phase))
 		rank := from + int64(phase*float64(to-from))

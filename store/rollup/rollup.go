@@ -55,6 +55,8 @@ type Breakdown struct {
 	Bands []*Part
 	// Steps are by the time of arrival. Latency is that of requests that succeeded.
 	Steps []*Part
+	// Crowded is as for a [Rollup]. The detail gets so first, and that does no harm without a filter.
+	Crowded bool
 }
 
 // A Part is one row of a [Breakdown].
@@ -66,6 +68,11 @@ type Part struct {
 	Requests int64
 	Timing   Timing
 }
+
+func (r *Rollup) empty() bool { return len(r.Cells) == 0 && len(r.Loads) == 0 }
+
+// hidesNames reports whether a filter's client or model may have been joined with others.
+func (r *Rollup) hidesNames() bool { return r.Crowded || r.Detail != nil && r.Detail.Crowded }
 
 // Count returns how many of the rollup's requests match q, in whatever span. If it is
 // not exact, only the rows can tell.

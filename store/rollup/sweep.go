@@ -141,7 +141,12 @@ func (s *sweep) openSlot() { s.slot = s.after(s.slot, s.grain) }
 
 func (s *sweep) openPiece() {
 	s.piece = s.after(s.piece, s.width)
-	s.builder = &builder{Merger: Merger{Filter: s.opts.Filter}, grain: s.grain, withDetail: s.opts.Detail}
+	s.builder = &builder{
+		Merger:     Merger{Filter: s.opts.Filter},
+		grain:      s.grain,
+		withDetail: s.opts.Detail,
+		routes:     map[record.Kind]*route{},
+	}
 	for i := range s.lingering {
 		s.builder.pacer.add(&s.lingering[i], nil)
 	}
@@ -160,7 +165,7 @@ func (s *sweep) closePiece() error {
 			r.Bursts = append(r.Bursts, burst)
 		}
 	}
-	if len(r.Cells)+len(r.Loads) == 0 {
+	if r.empty() {
 		return nil
 	}
 	return s.emit(r)

@@ -64,6 +64,9 @@ func Walk(ctx context.Context, source Source, span record.Span, opts Options, vi
 		part := w.firstPart(rest)
 		empty := true
 		err := w.walkPart(ctx, part, func(r *Rollup) error {
+			if r.empty() {
+				return nil
+			}
 			empty = false
 			return visit(r)
 		})
@@ -105,13 +108,12 @@ func (w *walker) walkPart(ctx context.Context, part interval.Interval, visit fun
 	if err == nil && day == nil {
 		day, err = w.mergeDay(ctx, part)
 	}
-	if err != nil || day == nil {
+	if err != nil {
 		return err
 	}
 	return visit(day)
 }
 
-// mergeDay returns nil if nothing happened.
 func (w *walker) mergeDay(ctx context.Context, span interval.Interval) (*Rollup, error) {
 	merger := Merger{Step: Hour.Microseconds(), Filter: w.opts.Filter}
 	var loads []*Load
@@ -122,10 +124,10 @@ func (w *walker) mergeDay(ctx context.Context, span interval.Interval) (*Rollup,
 		bursts = append(bursts, hour.Bursts...)
 		return nil
 	})
-	day := merger.result(span, forStoring(dayPoints))
-	if err != nil || len(day.Cells)+len(loads) == 0 {
+	if err != nil {
 		return nil, err
 	}
+	day := merger.result(span, forStoring(dayPoints))
 	day.Loads = loads
 	day.Bursts = bursts
 	return day, nil
@@ -174,7 +176,7 @@ func (w *walker) read(ctx context.Context, span interval.Interval) (*Rollup, err
 		return nil, nil
 	}
 	r, err := w.source.Rollup(ctx, span.Span(), w.opts.Detail)
-	if err != nil || r == nil || r.Crowded && w.opts.Filter != nil {
+	if err != nil || r == nil || w.opts.Filter != nil && r.hidesNames() {
 		return nil, err
 	}
 	return r, nil
