@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"tacho/internal/interval"
 	"tacho/store/record"
@@ -121,6 +122,9 @@ func (withoutRollups) Rolled(context.Context, record.Span) ([]record.Span, error
 func (h *rolledHistory) walk(source rollup.Source, span record.Span) (all []*rollup.Rollup) {
 	h.t.Helper()
 	h.check(rollup.Walk(h.t.Context(), source, span, rollup.Options{Detail: true}, func(r *rollup.Rollup) error {
+		// Upstreams come in the order in which a scan met them.
+		slices.SortStableFunc(r.Loads, func(a, b *rollup.Load) int { return strings.Compare(a.Upstream, b.Upstream) })
+		slices.SortStableFunc(r.Bursts, func(a, b rollup.Burst) int { return strings.Compare(a.Upstream, b.Upstream) })
 		all = append(all, r)
 		return nil
 	}))
@@ -130,18 +134,11 @@ func (h *rolledHistory) walk(source rollup.Source, span record.Span) (all []*rol
 // checkRollups holds each stored rollup against one made from the rows.
 func (h *rolledHistory) checkRollups(after string) {
 	h.t.Helper()
-	loads := cmpopts.SortSlices(func(a, b *rollup.Load) bool {
-		return a.Span.From < b.Span.From || a.Span.From == b.Span.From && a.Upstream < b.Upstream
-	})
-	bursts := cmpopts.SortSlices(func(a, b rollup.Burst) bool {
-		return a.Span.From < b.Span.From || a.Span.From == b.Span.From && a.Upstream < b.Upstream
-	})
-	wholeBytes := cmp.Comparer(func(a, b rollup.Sketch) bool { return string(a) == string(b) })
 	for _, span := range h.rolled() {
 		stored := h.walk(h.DB, span)
 		scanned := h.walk(withoutRollups{DB: h.DB}, span)
-		if diff := cmp.Diff(scanned, stored, loads, bursts, wholeBytes); diff != "" {
-			h.t.Fatalf("after %s, the rollup of %v differs from its rows:\n%s", after, span, diff)
+		if !reflect.DeepEqual(scanned, stored) {
+			h.t.Fatalf("after %s, the rollup of %v differs from its rows:\n%s", after, span, cmp.Diff(scanned, stored))
 		}
 	}
 }
