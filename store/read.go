@@ -51,10 +51,9 @@ func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error
 
 // Background is Facts without Requests and Lookback, which cost a pass over the requests.
 func (db *DB) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
-	from, to := span.From.UnixMicro(), span.To.UnixMicro()
 	var f record.Facts
 	for _, read := range []func() error{
-		func() error { return collect(ctx, db, &f.Uptime, "uptime WHERE to_at >= ? AND from_at < ?", from, to) },
+		func() (err error) { f.Uptime, err = db.uptime(ctx, span); return err },
 		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
 		func() error { return collect(ctx, db, &f.Notes, "notes ORDER BY id") },
 		func() (err error) { f.Calibrations, err = db.Calibrations(ctx); return err },

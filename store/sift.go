@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"tacho/internal/search"
 	"tacho/store/record"
@@ -28,9 +27,9 @@ func (db *DB) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Re
 
 // Sift is [DB.Sift].
 func (s *Set) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Request) error) error {
-	before := time.Time.Before
+	before := startsBefore
 	if scan.NewestFirst {
-		before = time.Time.After
+		before = startsAfter
 	}
 	sift := func(db *DB, ctx context.Context, _ record.Span, visit func(*record.Request) error, fields ...string) error {
 		own := *scan

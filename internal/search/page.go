@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"tacho/internal/interval"
 	"tacho/store/record"
@@ -42,10 +41,11 @@ func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error)
 	keys := p.keys[min(p.at.Offset, len(p.keys)):]
 	page := Page{Requests: []*record.Request{}, More: len(keys) > limit}
 	for _, key := range keys[:min(len(keys), limit)] {
-		r, err := s.fetch(ctx, key)
+		r, err := s.source.Request(ctx, key.ID)
 		if err != nil {
 			return Page{}, err
 		}
+		// It may have been pruned since it was found.
 		if r != nil {
 			page.Requests = append(page.Requests, r)
 		}
@@ -54,25 +54,6 @@ func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error)
 		slices.Reverse(page.Requests)
 	}
 	return page, nil
-}
-
-// fetch returns nil for a request that has been pruned since it was found.
-func (s *Search) fetch(ctx context.Context, key Key) (*record.Request, error) {
-	found, err := s.source.Request(ctx, key.ID)
-	if err != nil || found == nil || found.StartedAt.UnixMicro() == key.At {
-		return found, err
-	}
-	// Another database has a request of its own with that id.
-	found = nil
-	start := time.UnixMicro(key.At)
-	moment := record.Span{From: start, To: start.Add(time.Microsecond)}
-	err = s.source.Requests(ctx, moment, func(r *record.Request) error {
-		if r.ID == key.ID {
-			found = new(*r)
-		}
-		return nil
-	})
-	return found, err
 }
 
 // A pageFinder keeps the keys that are nearest to a position.
