@@ -102,7 +102,7 @@ func (w *Writer) logHealth() {
 func (w *Writer) write(opening context.Context, force bool) error {
 	ctx := context.WithoutCancel(opening)
 	w.vacate(ctx)
-	if w.file == nil {
+	if !w.file.connected() {
 		if err := w.open(opening); err != nil {
 			return err
 		}
@@ -110,11 +110,10 @@ func (w *Writer) write(opening context.Context, force bool) error {
 	err := w.writeOpen(ctx, force)
 	if err != nil && !errors.Is(err, ErrLocked) {
 		// A connection stays read-only, or broken, after its cause has gone. But until
-		// the WAL is in the file, only this connection could mend a move.
+		// the WAL is in the file, only this connection could tell what a move has lost.
 		w.file.checkpoint(ctx, copyWAL)
 		if len(w.file.walOnly) == 0 && w.file.inPlace() {
-			_ = w.file.close() // err says more
-			w.file = nil
+			_ = w.file.disconnect() // err says more
 		}
 	}
 	return err
@@ -186,6 +185,7 @@ func (w *Writer) commit(ctx context.Context, b *batch, first func(*sql.Tx) error
 		return err
 	}
 	w.file.committed(b, left)
+	w.file.trimWAL(ctx)
 	if left.cause != nil && left.cause.Error() != w.loggedRefusal {
 		w.opts.Log.Warn("the database refused some rows for good, and stored the others", "cause", left.cause)
 		w.loggedRefusal = left.cause.Error()
@@ -220,19 +220,22 @@ func (w *Writer) countLost(requests int64, rows counters) {
 func (w *Writer) open(ctx context.Context) error {
 	for _, f := range w.vacating {
 		// Two WALs for one file would corrupt it.
-		if isAt(f.main, w.opts.Path) {
+		if f.files.mainInPlace() {
 			return errorOfKind(ErrLocked,
 				"database %s was parted from its -wal or -shm, and another program still uses them", w.opts.Path)
 		}
 	}
-	var file *liveFile
 	var err error
 	opened := make(chan struct{})
 	go func() {
 		defer close(opened)
 		err = w.panics.Run(func() (err error) {
-			file, err = openLive(ctx, w.opts.Path, w.keys)
-			return err
+			if w.file == nil {
+				if w.file, err = watchLive(w.opts.Path); err != nil {
+					return err
+				}
+			}
+			return w.file.connect(ctx, w.keys)
 		})
 	}()
 	for !closedWithin(opened, retryEvery) {
@@ -241,7 +244,6 @@ func (w *Writer) open(ctx context.Context) error {
 	if err != nil && ctx.Err() != nil {
 		return errorOfKind(ErrLocked, "database %s was still being opened or migrated", w.opts.Path)
 	}
-	w.file = file
 	return err
 }
 
@@ -263,7 +265,7 @@ func (w *Writer) vacate(ctx context.Context) {
 }
 
 func (w *Writer) closeVacated(f *liveFile) {
-	if len(f.walOnly) > 0 && !f.hasWAL() {
+	if len(f.walOnly) > 0 && !f.files.hasWAL() {
 		w.opts.Log.Warn("the database left without its last records", "records", f.walRequests)
 		w.countLost(f.walRequests, f.walOnly)
 	}

@@ -3,70 +3,82 @@ package store
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/url"
-	"os"
-	"path/filepath"
 	"time"
 )
 
-// A liveFile is the database that a writer has open. Someone may move or delete it at
-// any time. SQLite then goes on writing to it, and leaves its WAL under the old name.
+// A liveFile is the database that a writer uses. Someone may move or delete it at any
+// time. SQLite then goes on writing to it, and leaves its WAL under the old name.
 type liveFile struct {
+	// DB is nil while the file cannot be opened. It is watched all the same, since its
+	// WAL may hold what an earlier connection wrote.
 	*DB
-	// base is the path without symbolic links, after which SQLite names the sidecars.
-	base           string
-	main, wal, shm fs.FileInfo
-	tracker        tracker
+	files fileGroup
 	// walOnly is what would be lost without the WAL, counted as if it were.
 	walOnly counters
 	// walRequests is how many of those were stored, and not counted as lost already.
 	walRequests int64
+	// walFrames is the WAL's length at the last checkpoint.
+	walFrames int64
 	// dirty is set from a commit until the WAL is known to be in the file.
 	dirty bool
 }
 
-// openLive opens a database for writing, and gives keys its key. That comes first, as
-// the key can be read from a file that is locked, read-only or slow to migrate.
-func openLive(ctx context.Context, path string, keys *keyring) (*liveFile, error) {
+// watchLive makes sure that there is a file at path, and does not open it yet.
+func watchLive(path string) (*liveFile, error) {
 	if err := prepareFile(path); err != nil {
 		return nil, err
 	}
-	f := &liveFile{}
-	var err error
-	if f.base, err = filepath.EvalSymlinks(path); err != nil {
+	files, err := watchGroup(path)
+	if err != nil {
 		return nil, errorOfKind(ErrUnwritable, "cannot open the database: %w", err)
 	}
-	if f.main, err = os.Stat(f.base); err != nil {
-		return nil, errorOfKind(ErrUnwritable, "cannot open the database: %w", err)
-	}
-	reader := connect(path, url.Values{"mode": {"ro"}})
+	return &liveFile{files: files}, nil
+}
+
+func (f *liveFile) connected() bool { return f != nil && f.DB != nil }
+
+// connect opens the file for writing, and gives keys its key. That comes first, as
+// the key can be read from a file that is locked, read-only or slow to migrate.
+func (f *liveFile) connect(ctx context.Context, keys *keyring) error {
+	// While the reader is open, a connection that fails runs no checkpoint as it closes.
+	reader := f.reader()
+	defer reader.Close()
 	if key, err := reader.hashKey(ctx); err == nil {
 		keys.use(key)
 	}
-	reader.Close()
+	f.files.findSidecars()
 
-	f.tracker = track(f.base)
-	if f.DB, err = create(ctx, path, retryEvery, keys.current.Load().key); err != nil {
-		f.tracker.close()
-		return nil, err
-	}
-	key, err := f.hashKey(ctx)
+	db, err := create(ctx, f.files.path, retryEvery, keys.current.Load().key)
+	f.files.findSidecars()
 	if err != nil {
-		return nil, errors.Join(err, f.close())
+		return err
+	}
+	if !f.files.mainInPlace() {
+		// There is no telling which file db has open.
+		moved := errorOfKind(ErrLocked, "database %s was moved while it was being opened", f.files.path)
+		return errors.Join(moved, db.Close())
+	}
+	key, err := db.hashKey(ctx)
+	if err == nil {
+		// SQLite would begin a checkpoint that has no room. See trimWAL.
+		_, err = db.sql.ExecContext(ctx, "PRAGMA wal_autocheckpoint = 0")
+	}
+	if err != nil {
+		return errors.Join(db.explain(err), db.Close())
 	}
 	keys.use(key)
-	// A read-only database may have none.
-	f.wal, _ = os.Stat(f.base + walSuffix)
-	f.shm, _ = os.Stat(f.base + shmSuffix)
-	return f, nil
+	f.DB = db
+	return nil
 }
 
-// inPlace reports whether the file and its sidecars still have their names.
+func (f *liveFile) reader() *DB {
+	return connect(f.files.path, url.Values{"mode": {"ro"}})
+}
+
+// inPlace reports whether the file still has its name, and so have the sidecars in use.
 func (f *liveFile) inPlace() bool {
-	return isAt(f.main, f.path) &&
-		(f.wal == nil || isAt(f.wal, f.base+walSuffix)) &&
-		(f.shm == nil || isAt(f.shm, f.base+shmSuffix))
+	return f.files.mainInPlace() && (!f.connected() || f.files.sidecarsInPlace())
 }
 
 // committed notes that b is in the WAL.
@@ -95,10 +107,13 @@ const (
 // checkpoint copies the WAL into the file, through descriptors that follow a move.
 // It reports whether that was done in full.
 func (f *liveFile) checkpoint(ctx context.Context, mode checkpointMode) bool {
+	if mode != lookOnly && !f.hasRoom(ctx) {
+		mode = lookOnly
+	}
 	var blocked bool
-	var frames, copied int64
-	err := f.sql.QueryRowContext(ctx, "PRAGMA wal_checkpoint("+string(mode)+")").Scan(&blocked, &frames, &copied)
-	if err != nil || frames < 0 || copied < frames {
+	var copied int64
+	err := f.sql.QueryRowContext(ctx, "PRAGMA wal_checkpoint("+string(mode)+")").Scan(&blocked, &f.walFrames, &copied)
+	if err != nil || f.walFrames < 0 || copied < f.walFrames {
 		return false
 	}
 	f.walOnly = nil
@@ -107,60 +122,80 @@ func (f *liveFile) checkpoint(ctx context.Context, mode checkpointMode) bool {
 	return !blocked
 }
 
+// hasRoom reports whether the file can grow by what the WAL adds. A checkpoint that
+// stops halfway leaves a file that cannot be read without its WAL.
+func (f *liveFile) hasRoom(ctx context.Context) bool {
+	const query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+	var size int64
+	err := f.sql.QueryRowContext(ctx, query).Scan(&size)
+	return err != nil || f.files.main.canGrowTo(size)
+}
+
+// trimWAL stands in for SQLite's automatic checkpoint, at the same length.
+func (f *liveFile) trimWAL(ctx context.Context) {
+	const longWAL = 1000
+	if !f.checkpoint(ctx, lookOnly) && f.walFrames >= longWAL {
+		f.checkpoint(ctx, copyWAL)
+	}
+}
+
 // vacate frees the old name of a file that is no longer in place, and reports whether
 // the file is done with. If not, a reader or a full disk is in the way: call it again.
 func (f *liveFile) vacate(ctx context.Context) (done bool) {
-	if f.tracker.deleted() {
-		// A checkpoint would hide from another writer what it has lost.
-		f.checkpoint(ctx, lookOnly)
-		f.moveSidecars("")
+	if f.files.main.deleted() {
+		if f.connected() {
+			// A checkpoint would hide from another writer what it has lost.
+			f.checkpoint(ctx, lookOnly)
+		}
+		f.files.removeSidecars()
+		return true
+	}
+	if !f.connected() {
+		f.files.reunite()
 		return true
 	}
 	// The next file must not wait on this one's readers.
 	_, _ = f.sql.ExecContext(ctx, "PRAGMA busy_timeout = 50")
+	done = f.checkpoint(ctx, emptyWAL)
 	switch {
-	case f.checkpoint(ctx, emptyWAL):
-		// Sidecars that have followed the file stay, as others may be using them there.
-		if isAt(f.main, f.path) || !isAt(f.main, f.base) {
-			f.moveSidecars("")
+	case f.files.mainInPlace():
+		// It is a sidecar that has gone.
+		if done {
+			f.files.removeSidecars()
 		}
-		return true
-	case !isAt(f.main, f.path):
-		f.moveSidecars(f.tracker.path())
+	case done && f.lockOthersOut(ctx) && f.checkpoint(ctx, lookOnly):
+		f.files.removeSidecars()
+	default:
+		// Even an empty WAL is needed while another writer has yet to notice the move.
+		f.files.reunite()
 	}
-	return false
+	return done
 }
 
-// moveSidecars puts this file's sidecars beside the given path, or removes them if
-// that is empty or has its own. It leaves alone what another process has since made.
-func (f *liveFile) moveSidecars(to string) {
-	unlock := lockFolder(filepath.Dir(f.base))
-	defer unlock()
-	if _, err := os.Lstat(to + walSuffix); err == nil && !isAt(f.wal, to+walSuffix) {
-		to = ""
-	}
-	move := func(file fs.FileInfo, from, suffix string) {
-		if !isAt(file, from) {
-			return
-		}
-		if to == "" || os.Rename(from, to+suffix) != nil {
-			_ = os.Remove(from) // if it stays, so does the folder's fault, which opening reports
-		}
-	}
-	move(f.wal, f.base+walSuffix, walSuffix)
-	move(f.wal, f.base+orphanSuffix, walSuffix)
-	move(f.shm, f.base+shmSuffix, shmSuffix)
-	if to != "" {
-		f.base = to
-	}
+// lockOthersOut succeeds if no other connection has the file open, and lasts until close.
+func (f *liveFile) lockOthersOut(ctx context.Context) bool {
+	_, err := f.sql.ExecContext(ctx, "PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; ROLLBACK")
+	return err == nil
 }
 
-// hasWAL reports whether whoever next opens a vacated file will find its WAL.
-func (f *liveFile) hasWAL() bool {
-	return isAt(f.wal, f.base+walSuffix) || isAt(f.wal, f.tracker.path()+walSuffix)
+// disconnect closes the connection, and goes on watching the file.
+func (f *liveFile) disconnect() error {
+	if !f.connected() {
+		return nil
+	}
+	ctx := context.Background()
+	if f.inPlace() && !f.hasRoom(ctx) {
+		// The last connection to close runs a checkpoint, unless it is read-only.
+		reader := f.reader()
+		defer reader.Close()
+		_, _ = reader.version(ctx)
+	}
+	err := f.Close()
+	f.DB = nil
+	return err
 }
 
 func (f *liveFile) close() error {
-	defer f.tracker.close()
-	return f.Close()
+	defer f.files.close()
+	return f.disconnect()
 }

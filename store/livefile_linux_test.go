@@ -1,9 +1,12 @@
 package store
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // holdSnapshot begins a read, which keeps later commits in the WAL until it ends.
@@ -158,5 +161,126 @@ func TestRowsThatACopyLeavesBehindAreCounted(t *testing.T) {
 	expectQuery(t, path, countLost, 30)
 	if lost := w.Health().Lost; lost != 30 {
 		t.Errorf("health says %d lost", lost)
+	}
+}
+
+// smallDisk mounts a file system, and returns a function that leaves it so many free pages.
+func smallDisk(t *testing.T) (folder string, leave func(pages uint64)) {
+	folder = t.TempDir()
+	if err := unix.Mount("tmpfs", folder, "tmpfs", 0, "size=64m"); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("cannot mount a tmpfs: %v", err)
+		}
+		t.Skipf("cannot mount a tmpfs: %v", err)
+	}
+	t.Cleanup(func() { unix.Unmount(folder, unix.MNT_DETACH) })
+	return folder, func(pages uint64) {
+		var disk unix.Statfs_t
+		succeed(t, unix.Statfs(folder, &disk))
+		size := fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+pages)
+		succeed(t, unix.Mount("", folder, "", unix.MS_REMOUNT, size))
+	}
+}
+
+// liveWithRows returns a file that has a table of 100 rows in its WAL alone.
+func liveWithRows(t *testing.T, path string) *liveFile {
+	f := must(watchLive(path))
+	t.Cleanup(func() { f.close() })
+	succeed(t, f.connect(t.Context(), newKeyring()))
+	addBulk(t, f)
+	return f
+}
+
+func addBulk(t *testing.T, f *liveFile) {
+	must(f.sql.ExecContext(t.Context(), `CREATE TABLE IF NOT EXISTS bulk (filler);
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 100)
+		INSERT INTO bulk SELECT zeroblob(50000) FROM n`))
+}
+
+func TestNoCheckpointBeginsWithoutRoom(t *testing.T) {
+	t.Parallel()
+	folder, leave := smallDisk(t)
+	path := filepath.Join(folder, "tacho.db")
+	f := liveWithRows(t, path)
+	leave(3)
+	f.trimWAL(t.Context())
+	f.checkpoint(t.Context(), emptyWAL)
+	succeed(t, f.disconnect())
+	bare := tempPath(t)
+	succeed(t, os.WriteFile(bare, must(os.ReadFile(path)), 0o600))
+	expectQuery(t, bare, "PRAGMA integrity_check", "ok")
+	expectQuery(t, bare, "SELECT count(*) FROM sqlite_schema", 0)
+
+	leave(5000)
+	succeed(t, f.connect(t.Context(), newKeyring()))
+	f.trimWAL(t.Context())
+	if size := must(os.Stat(path)).Size(); size < 5_000_000 {
+		t.Errorf("with room, a long WAL left the file at %d bytes", size)
+	}
+}
+
+func TestAWALFollowsAFileThatTheWriterCannotUse(t *testing.T) {
+	t.Parallel()
+	folder, leave := smallDisk(t)
+	path, old := filepath.Join(folder, "tacho.db"), filepath.Join(folder, "old.db")
+	f := liveWithRows(t, path)
+	leave(0)
+	// Another program's checkpoint gets no further than the first page.
+	f.sql.Exec("PRAGMA wal_checkpoint")
+	succeed(t, f.close())
+
+	w := startWriter(t, WriterOptions{Path: path})
+	w.awaitLog(t, "not recording")
+	succeed(t, os.Rename(path, old))
+	w.awaitLog(t, "was moved")
+	leave(5000)
+	w.mustClose(t)
+	expectQuery(t, old, "PRAGMA integrity_check", "ok")
+	expectQuery(t, old, "SELECT count(*) FROM bulk", 100)
+}
+
+func TestAWALOutlastsTheFirstOfTwoWriters(t *testing.T) {
+	t.Parallel()
+	folder, leave := smallDisk(t)
+	path, old := filepath.Join(folder, "tacho.db"), filepath.Join(folder, "old.db")
+	first, second := liveWithRows(t, path), liveWithRows(t, path)
+	succeed(t, os.Rename(path, old))
+	if !first.vacate(t.Context()) {
+		t.Fatal("nothing was in the first writer's way")
+	}
+	succeed(t, first.close())
+	addBulk(t, second)
+	leave(3)
+	second.vacate(t.Context())
+	succeed(t, second.close())
+	leave(5000)
+	expectQuery(t, old, "PRAGMA integrity_check", "ok")
+	expectQuery(t, old, "SELECT count(*) FROM bulk", 300)
+}
+
+func TestAFileThatNobodyElseUsesMovesWithoutSidecars(t *testing.T) {
+	t.Parallel()
+	path := tempPath(t)
+	f := liveWithRows(t, path)
+	succeed(t, os.Rename(path, path+".old"))
+	succeed(t, prepareFile(path))
+	f.vacate(t.Context())
+	succeed(t, f.close())
+	if names := must(filepath.Glob(path + "*")); len(names) != 2 {
+		t.Errorf("the folder holds %q", names)
+	}
+	expectQuery(t, path+".old", "SELECT count(*) FROM bulk", 100)
+}
+
+func TestAnOrphanReplacesNoOther(t *testing.T) {
+	path := tempPath(t)
+	for _, content := range []string{"first", "second"} {
+		succeed(t, os.WriteFile(path+walSuffix, []byte(content), 0o600))
+		succeed(t, prepareFile(path))
+		succeed(t, os.Remove(path))
+	}
+	both := string(must(os.ReadFile(path+orphanSuffix))) + string(must(os.ReadFile(path+orphanSuffix+"2")))
+	if both != "firstsecond" {
+		t.Errorf("the orphans hold %q", both)
 	}
 }

@@ -26,7 +26,8 @@ func addHourly(t *testing.T, path string, end time.Time, hours int) {
 func runAt(t *testing.T, path string, start time.Time, length time.Duration) {
 	t.Helper()
 	w := &Writer{opts: WriterOptions{Retention: 30 * oneDay, Log: slog.New(slog.DiscardHandler)}, clockRead: start}
-	w.file = must(openLive(t.Context(), path, newKeyring()))
+	w.file = must(watchLive(path))
+	succeed(t, w.file.connect(t.Context(), newKeyring()))
 	defer w.file.close()
 	w.clock = must(w.file.loadClock(t.Context(), start))
 	for passed := time.Duration(0); passed <= length; passed += 12 * time.Hour {

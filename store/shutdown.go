@@ -34,7 +34,7 @@ func (w *Writer) finish(opening context.Context) error {
 	var fault error
 	for {
 		fault = w.flush(opening, true)
-		if w.file != nil {
+		if w.file.connected() {
 			// SQLite's own last checkpoint passes over a file that has just been moved.
 			w.file.checkpoint(ctx, copyWAL)
 		}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 )
 
@@ -28,10 +29,7 @@ func prepareFile(path string) error {
 		return nil
 	}
 	// If these fail, so does creating the file.
-	if wal, err := os.Stat(path + walSuffix); err == nil && wal.Size() > 0 {
-		_ = os.Rename(path+walSuffix, path+orphanSuffix)
-	}
-	_ = os.Remove(path + walSuffix)
+	orphanWAL(path)
 	_ = os.Remove(path + shmSuffix)
 
 	// SQLite would make the file readable by all, and its WAL likewise.
@@ -45,6 +43,16 @@ func prepareFile(path string) error {
 	return errorOfKind(ErrUnwritable,
 		"cannot create the database: %w; check that its folder exists and is writable, or choose another with --db",
 		err)
+}
+
+// orphanWAL frees the name of path's WAL, and replaces no earlier orphan that holds
+// anything. An empty WAL is kept too: a writer may have yet to notice the move.
+func orphanWAL(path string) {
+	orphan := path + orphanSuffix
+	for n := 2; hasContent(orphan); n++ {
+		orphan = path + orphanSuffix + strconv.Itoa(n)
+	}
+	_ = os.Rename(path+walSuffix, orphan)
 }
 
 // unprotectSidecars mends those that were made while the database was read-only.

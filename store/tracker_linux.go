@@ -1,6 +1,7 @@
 package store
 
 import (
+	"io/fs"
 	"os"
 	"strconv"
 	"syscall"
@@ -11,7 +12,7 @@ import (
 // sharedMemory outlasts a process, and has room when the disks have none.
 const sharedMemory = "/dev/shm"
 
-// A tracker tells what has become of a file.
+// A tracker tells what has become of a file, and keeps its inode from being reused.
 type tracker struct {
 	file *os.File // nil if it could not be opened; its methods then fail
 }
@@ -22,8 +23,25 @@ func track(path string) tracker {
 	return tracker{file: file}
 }
 
+func (t tracker) stat() (fs.FileInfo, error) { return t.file.Stat() }
+
+// canGrowTo is false if the file's disk is known to lack the room.
+func (t tracker) canGrowTo(size int64) bool {
+	var disk unix.Statfs_t
+	info, err := t.stat()
+	if err != nil || unix.Fstatfs(int(t.file.Fd()), &disk) != nil || disk.Blocks == 0 {
+		return true
+	}
+	free := disk.Bavail
+	if os.Geteuid() == 0 {
+		free = disk.Bfree
+	}
+	growth := max(size-info.Size(), 0)
+	return uint64(growth) <= free*uint64(disk.Bsize)
+}
+
 func (t tracker) deleted() bool {
-	info, err := t.file.Stat()
+	info, err := t.stat()
 	if err != nil {
 		return false
 	}
