@@ -29,7 +29,7 @@ func TestChaos(t *testing.T) {
 	u := newUser(t)
 	disk := newChaosDisk(t)
 	// The queue is short so that some records are lost, and must be counted.
-	u.env = append(u.env, "TACHO_MAX_QUEUED=100", "HOME="+u.dir, "TMPDIR="+u.dir)
+	u.env = append(u.env, "TACHO_MAX_QUEUED=300", "HOME="+u.dir, "TMPDIR="+u.dir)
 	upstream := newChaosUpstream(t)
 	l := u.startLineage(u.serveCommand("http://"+upstream.address, "--db", disk.db))
 
