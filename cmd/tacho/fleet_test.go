@@ -39,12 +39,23 @@ func TestPrometheusSaysWhatTheReportSays(t *testing.T) {
 		_, reply, _ := call(http.MethodGet, "http://"+address+"/api/v1/query?"+url.Values{"query": {expr}, "time": {at.Format(time.RFC3339Nano)}}.Encode(), "")
 		return gjson.Parse(reply)
 	}
-	// scraped waits until both hosts were scraped after a moment.
-	scraped := func(after time.Time) time.Time {
+	both := func(expr string, at time.Time) bool { return query(expr, at).Get("data.result.#").Int() == 2 }
+	// scraped returns a moment by which each host was scraped n times since another, and at which both were up.
+	// On a busy machine scrapes time out, and a host is then absent from that scrape's start until the next.
+	scraped := func(n int, since time.Time) (at time.Time) {
 		p.await(t, "both are scraped", func() bool {
-			return query(fmt.Sprintf("timestamp(tacho_recording) > %f", float64(after.UnixMilli())/1000), time.Now()).Get("data.result.#").Int() == 2
+			at = time.Now().Truncate(time.Millisecond)
+			window := max(at.Sub(since).Milliseconds()-1, 1)
+			enough := fmt.Sprintf("count_over_time(tacho_recording[%dms]) >= %d and tacho_recording", window, n)
+			if !both(enough, at) {
+				return false
+			}
+			p.await(t, "the scrapes that had begun have ended", func() bool {
+				return both(fmt.Sprintf("timestamp(up) * 1000 > %d", at.UnixMilli()), time.Now())
+			})
+			return both(enough, at)
 		})
-		return time.Now()
+		return at
 	}
 	ask := func(s *serving, text string) {
 		post(t, s.base+chatPath, script(text, `"stream":true,"max_tokens":100`))
@@ -52,12 +63,13 @@ func TestPrometheusSaysWhatTheReportSays(t *testing.T) {
 	// A counter's first value is no increase to Prometheus.
 	ask(hosts[0], "")
 	ask(hosts[1], "")
-	from := scraped(scraped(time.Now()))
-	scraped(from.Add(time.Second))
+	from := scraped(2, time.Now())
+	scraped(1, from)
 	for i := range 40 {
 		ask(hosts[i%3%2], fmt.Sprint("think 30 say ", 2*i+9))
 	}
-	to := scraped(time.Now().Add(5 * time.Second))
+	// Prometheus extrapolates by up to a scrape at each end, so its error goes by their number.
+	to := scraped(20, time.Now())
 	for _, s := range hosts {
 		_, page := get(t, s.ui+"/metrics")
 		lint := exec.Command(promtool, "check", "metrics")
