@@ -24,9 +24,15 @@ type Loader struct {
 // Load stores all that fill adds, or nothing.
 func (db *DB) Load(ctx context.Context, fill func(*Loader) error) error {
 	return db.update(ctx, func(tx *sql.Tx) error {
-		l := &Loader{ctx: ctx, tx: tx, seen: sightings{}}
-		l.do(func() (err error) { l.requests, err = newInserter[record.Request](ctx, tx, "requests"); return err })
-		l.do(func() (err error) { l.gpus, err = newInserter[record.GPUSample](ctx, tx, "gpu_samples"); return err })
+		requests, err := newInserter[record.Request](ctx, tx, "requests")
+		if err != nil {
+			return err
+		}
+		gpus, err := newInserter[record.GPUSample](ctx, tx, "gpu_samples")
+		if err != nil {
+			return err
+		}
+		l := &Loader{ctx: ctx, tx: tx, requests: requests, gpus: gpus, seen: sightings{}}
 		if err := fill(l); err != nil {
 			return err
 		}
@@ -43,7 +49,10 @@ func (l *Loader) do(step func() error) {
 
 // Request adds r, and reports whether its id was new.
 func (l *Loader) Request(r *record.Request) (added bool) {
-	l.do(func() (err error) { added, err = l.requests.add(l.ctx, r); return err })
+	l.do(func() (err error) {
+		added, err = l.requests.add(l.ctx, r)
+		return err
+	})
 	if added {
 		l.seen.add(r)
 	}
@@ -55,12 +64,15 @@ func (l *Loader) Request(r *record.Request) (added bool) {
 
 // Uptime widens the upstream's uptime of that name to cover span.
 func (l *Loader) Uptime(name string, u record.Uptime) {
-	l.do(func() error { return extendUptime(l.ctx, l.tx, u.Upstream, run{name, u.Span}) })
+	l.do(func() error { return extendUptime(l.ctx, l.tx, u.Upstream, run{id: name, Span: u.Span}) })
 }
 
 // GPUSample adds s.
 func (l *Loader) GPUSample(s *record.GPUSample) {
-	l.do(func() error { _, err := l.gpus.add(l.ctx, s); return err })
+	l.do(func() error {
+		_, err := l.gpus.add(l.ctx, s)
+		return err
+	})
 }
 
 // ServerSample adds s.
@@ -91,7 +103,8 @@ func (l *Loader) Note(n *record.Note) {
 		err := l.tx.QueryRowContext(l.ctx, `INSERT INTO notes (at, text, corrects) SELECT ?1, ?2, ?3
 			WHERE ?3 IS NULL OR ?3 IN (SELECT id FROM notes) RETURNING id`,
 			n.At.UnixMicro(), n.Text, sql.NullInt64{Int64: n.Corrects.V, Valid: n.Corrects.Known}).Scan(&n.ID.V)
-		if n.ID.Known = err == nil; errors.Is(err, sql.ErrNoRows) {
+		n.ID.Known = err == nil
+		if errors.Is(err, sql.ErrNoRows) {
 			return fmt.Errorf("there is no note %d to correct; reports show each note's number", n.Corrects.V)
 		}
 		return err

@@ -58,7 +58,10 @@ func scanFields(
 
 // collect is scan into a slice.
 func collect[T any, P row[T]](ctx context.Context, db *DB, into *[]T, from string, args ...any) error {
-	return scan[T, P](ctx, db, func(t *T) error { *into = append(*into, *t); return nil }, from, args...)
+	return scan[T, P](ctx, db, func(t *T) error {
+		*into = append(*into, *t)
+		return nil
+	}, from, args...)
 }
 
 // An inserter adds rows to one table, skipping those whose key is taken.
@@ -75,7 +78,7 @@ func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string)
 	fields := P(current).Fields()
 	stmt, err := tx.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s) ON CONFLICT DO NOTHING",
 		table, columns(fields), strings.Repeat(", ?", len(fields)-1)))
-	return &inserter[T]{stmt, current, fields, make([]any, len(fields))}, err
+	return &inserter[T]{stmt: stmt, current: current, fields: fields, args: make([]any, len(fields))}, err
 }
 
 func (in *inserter[T]) add(ctx context.Context, t *T) (added bool, err error) {

@@ -20,10 +20,18 @@ type seen struct {
 }
 
 func (s sightings) add(r *record.Request) {
-	if r.Purpose == record.PurposeCalibration || !r.API.Generates() || r.Outcome == record.Rejected || r.Outcome == record.UpstreamError {
+	failed := r.Outcome == record.Rejected || r.Outcome == record.UpstreamError
+	if failed || r.Purpose == record.PurposeCalibration || !r.API.Generates() {
 		return
 	}
-	key := seen{r.Combination(), r.Client, r.UserAgent, r.Address, r.KeyHash, r.Purpose == record.PurposeTest}
+	key := seen{
+		combination: r.Combination(),
+		client:      r.Client,
+		agent:       r.UserAgent,
+		address:     r.Address,
+		keyHash:     r.KeyHash,
+		test:        r.Purpose == record.PurposeTest,
+	}
 	span := record.Span{From: r.StartedAt, To: r.StartedAt}
 	if earlier, ok := s[key]; ok {
 		span = span.Cover(earlier)

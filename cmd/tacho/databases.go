@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
@@ -12,7 +14,8 @@ func dbFlag(cmd *cobra.Command) {
 
 // databasesFlag is dbFlag for a command that can read several as one.
 func databasesFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArray("db", nil, "the database `FILE`; repeat it for one view over several hosts (default "+string(config.Default().DB)+")")
+	const usage = "the database `FILE`; repeat it for one view over several hosts (default %s)"
+	cmd.Flags().StringArray("db", nil, fmt.Sprintf(usage, config.Default().DB))
 }
 
 // databases returns those that databasesFlag names, or else the settings' one.

@@ -21,9 +21,11 @@ import (
 
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "import FILE",
-		Short:   "Add requests from a JSONL file, all or none",
-		Long:    "Reads what `tacho export` writes; - is standard input. A line needs only id, started_at and latency_ms.\nRequests whose id is already there are skipped.",
+		Use:   "import FILE",
+		Short: "Add requests from a JSONL file, all or none",
+		Long: "Reads what `tacho export` writes; - is standard input. " +
+			"A line needs only id, started_at and latency_ms.\n" +
+			"Requests whose id is already there are skipped.",
 		Example: "  tacho import requests.jsonl\n  ssh gpu1 tacho export | tacho import -",
 		Args:    cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
@@ -83,7 +85,8 @@ func openInput(ctx context.Context, name string) io.ReadCloser {
 func copyInput(to io.Writer, name string) (err error) {
 	file := io.ReadCloser(os.Stdin)
 	if name != "-" {
-		if file, err = os.Open(name); err != nil {
+		file, err = os.Open(name)
+		if err != nil {
 			return err
 		}
 	}

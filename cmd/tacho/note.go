@@ -18,7 +18,8 @@ func noteCommand() *cobra.Command {
 		Use:   "note TEXT",
 		Short: "Add a dated remark to reports: a change made, or a correction",
 		Long:  "Notes are never changed or removed. To correct one, add another with --corrects.",
-		Example: "  tacho note \"Raised the summariser's cap to 16,000\"\n  tacho note --at yesterday \"New system prompt\"\n" +
+		Example: "  tacho note \"Raised the summariser's cap to 16,000\"\n" +
+			"  tacho note --at yesterday \"New system prompt\"\n" +
 			"  tacho note --corrects 3 \"It was 12,000\"",
 		Args: cobra.MinimumNArgs(1),
 	}
@@ -27,11 +28,15 @@ func noteCommand() *cobra.Command {
 	corrects := cmd.Flags().Int64("corrects", 0, "the `NUMBER` of the note that this one corrects")
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, args []string) (err error) {
-		note := record.Note{Text: strings.TrimSpace(strings.Join(args, " ")), Corrects: record.Opt[int64]{V: *corrects, Known: cmd.Flags().Changed("corrects")}}
+		note := record.Note{
+			Text:     strings.TrimSpace(strings.Join(args, " ")),
+			Corrects: record.Opt[int64]{V: *corrects, Known: cmd.Flags().Changed("corrects")},
+		}
 		if note.Text == "" || len(note.Text) > record.MaxNoteBytes {
 			return usagef("a note takes 1 to %d bytes of text, and this has %d", record.MaxNoteBytes, len(note.Text))
 		}
-		if note.At, err = period.Moment(*at, time.Now()); err != nil {
+		note.At, err = period.Moment(*at, time.Now())
+		if err != nil {
 			return usagef("--at: %w", err)
 		}
 		db, err := store.Create(cmd.Context(), string(cfg.DB))
@@ -39,7 +44,11 @@ func noteCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		if err := db.Load(cmd.Context(), func(l *store.Loader) error { l.Note(&note); return nil }); err != nil {
+		err = db.Load(cmd.Context(), func(l *store.Loader) error {
+			l.Note(&note)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 		fmt.Printf("Added note %d to %s.\n", note.ID.V, db.Path())

@@ -27,24 +27,33 @@ type output struct {
 // addOutputFlags makes the first of formats the default.
 func addOutputFlags(cmd *cobra.Command, formats ...string) *output {
 	o := &output{cmd: cmd, formats: formats}
-	cmd.Flags().StringVar(&o.format, "format", "", fmt.Sprintf("`FORMAT`: %s (default %s, or by the ending of --out)", strings.Join(formats, ", "), formats[0]))
+	usage := fmt.Sprintf("`FORMAT`: %s (default %s, or by the ending of --out)", strings.Join(formats, ", "),
+		formats[0])
+	cmd.Flags().StringVar(&o.format, "format", "", usage)
 	cmd.Flags().StringVar(&o.path, "out", "", "write to this `FILE` instead of standard output")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completions := cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("format", completions) // the flag exists
 	return o
+}
+
+// formatNamed takes a format as a flag or a file's ending spells it.
+func formatNamed(text string) string {
+	if strings.EqualFold(text, "md") {
+		return "markdown"
+	}
+	return strings.ToLower(text)
 }
 
 // check settles the format, and keeps the output off the databases being read.
 func (o *output) check(databases ...string) error {
-	spell := func(s string) string {
-		if s = strings.ToLower(s); s == "md" {
-			return "markdown"
-		}
-		return s
-	}
-	if o.format = spell(o.format); o.format == "" {
-		if o.format = spell(strings.TrimPrefix(filepath.Ext(o.path), ".")); !slices.Contains(o.formats, o.format) {
-			o.format = o.formats[0]
-		}
+	byEnding := formatNamed(strings.TrimPrefix(filepath.Ext(o.path), "."))
+	switch {
+	case o.format != "":
+		o.format = formatNamed(o.format)
+	case slices.Contains(o.formats, byEnding):
+		o.format = byEnding
+	default:
+		o.format = o.formats[0]
 	}
 	if !slices.Contains(o.formats, o.format) {
 		return usagef("--format: %q is not one of %s", o.format, strings.Join(o.formats, ", "))

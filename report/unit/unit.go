@@ -79,13 +79,18 @@ func Duration(seconds float64) string {
 	if seconds < 59.5 {
 		return scaled(Round(seconds, 2), 1) + " s"
 	}
-	size, names := int64(1), [2]string{"min", "s"}
+	// size is the smaller unit in seconds, and per is how many of it make the larger.
+	size := int64(1)
+	names := [2]string{"min", "s"}
 	per := int64(60)
 	switch {
 	case seconds >= 23.99*3600:
-		size, per, names = 3600, 24, [2]string{"d", "h"}
+		size = 3600
+		per = 24
+		names = [2]string{"d", "h"}
 	case seconds >= 3570:
-		size, names = 60, [2]string{"h", "min"}
+		size = 60
+		names = [2]string{"h", "min"}
 	}
 	n := int64(math.Round(seconds / float64(size)))
 	if n%per == 0 {

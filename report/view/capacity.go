@@ -19,15 +19,19 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 			facts = append(facts, Fact{Label: label, Value: value, Detail: join("; ", details...)})
 		}
 	}
-	add(u.GPUUtil.Known, "Driver's figure", unit.Percent(u.GPUUtil), "of the time some kernel ran, however little it did",
+	add(u.GPUUtil.Known, "Driver's figure", unit.Percent(u.GPUUtil),
+		"of the time some kernel ran, however little it did",
 		when(u.ThrottledShare.V > 0, "throttled in "+unit.Percent(u.ThrottledShare)+" of samples"))
-	add(u.AvgPowerW.Known, "Power", unit.Number(u.AvgPowerW, "W"), join(", ", "on average", when(u.IdlePowerW.Known, unit.Number(u.IdlePowerW, "W idle"))),
+	add(u.AvgPowerW.Known, "Power", unit.Number(u.AvgPowerW, "W"),
+		join(", ", "on average", when(u.IdlePowerW.Known, unit.Number(u.IdlePowerW, "W idle"))),
 		when(u.PeakTemperatureC.Known, "at least "+unit.Tokens(u.PeakTemperatureC)+" °C at its hottest"))
 	add(u.EnergyWh.Known, "Energy", unit.Number(u.EnergyWh, "Wh"),
 		when(u.WhPer1kTokens.Known, unit.About(u.Estimated, unit.Number(u.WhPer1kTokens, "Wh"))+" per 1k tokens"),
-		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"), when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
+		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"),
+		when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
 	for _, m := range u.Models[:min(len(u.Models), maxRows)] {
-		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"), join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
+		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"),
+			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
 	add(u.RealByPhase.Known, "With prompts", realShare(u.RealByPhase, u.RealByPhaseIsUpperBound, u.Estimated),
 		"real utilization from prefill and decode speeds apart",
@@ -39,7 +43,8 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 		bands = append(bands, when(b.Share.V > 0, fmt.Sprintf("%s at %s", unit.Percent(b.Share), b.Name)))
 	}
 	add(u.Busy.Known, "Concurrency", unit.Percent(u.Bands[0].Share)+" idle", join(", ", bands...))
-	add(u.WaitingShare.V > 0 || u.Preemptions.V > 0, "Server's queue", unit.Percent(u.WaitingShare), "of the time had requests waiting",
+	add(u.WaitingShare.V > 0 || u.Preemptions.V > 0, "Server's queue", unit.Percent(u.WaitingShare),
+		"of the time had requests waiting",
 		when(u.PeakKVUse.Known, "KV cache at least "+unit.Percent(u.PeakKVUse)+" full at its peak"),
 		when(u.Preemptions.V > 0, unit.Of(u.Preemptions.V, "preemption")))
 	add(u.DraftAcceptance.Known, "Speculation", unit.Percent(u.DraftAcceptance), "of drafted tokens were accepted")
@@ -70,14 +75,34 @@ func efficiency(c *report.Calibration) string {
 // Curve is a calibration's levels, with its knee marked.
 func Curve(c *report.Calibration, zone *time.Location) Section {
 	s := Section{Title: "Calibration of " + c.Model}
-	s.facts([]Fact{{Label: "Capability", Value: when(c.StillRising, "at least ") + unit.Number(c.CapabilityTokS, "tok/s"),
-		Detail: join("; ", fmt.Sprintf("%d at once reach 90%% of it", c.Knee), shape(c), unit.Time(c.At, zone), efficiency(c))}})
-	t := &Table{Names: 1, Head: []string{"At once", "Total tok/s", "Spread", "Runs", "Each tok/s", "1st token", "Prefill tok/s", "Power"}}
+	s.facts([]Fact{
+		{
+			Label: "Capability",
+			Value: when(c.StillRising, "at least ") + unit.Number(c.CapabilityTokS, "tok/s"),
+			Detail: join("; ",
+				fmt.Sprintf("%d at once reach 90%% of it", c.Knee),
+				shape(c),
+				unit.Time(c.At, zone),
+				efficiency(c)),
+		},
+	})
+	t := &Table{
+		Names: 1,
+		Head: []string{
+			"At once", "Total tok/s", "Spread", "Runs", "Each tok/s", "1st token", "Prefill tok/s", "Power",
+		},
+	}
 	for _, l := range c.Levels {
 		bar := strings.Repeat("█", int(math.Ceil(10*l.TotalTokS.V/c.CapabilityTokS.V)))
-		row := t.row(join(" ", fmt.Sprint(l.Concurrency), when(l.Concurrency == c.Knee, "knee")), unit.Number(l.TotalTokS, ""),
-			unit.Number(l.MinTotalTokS, "")+"–"+unit.Number(l.MaxTotalTokS, ""), fmt.Sprint(l.Runs), unit.Number(l.RequestTokS, ""),
-			unit.Millis(l.FirstTokenMS), unit.Number(l.PrefillTokS, ""), unit.Number(l.PowerW, "W"))
+		row := t.row(
+			join(" ", fmt.Sprint(l.Concurrency), when(l.Concurrency == c.Knee, "knee")),
+			unit.Number(l.TotalTokS, ""),
+			unit.Number(l.MinTotalTokS, "")+"–"+unit.Number(l.MaxTotalTokS, ""),
+			fmt.Sprint(l.Runs),
+			unit.Number(l.RequestTokS, ""),
+			unit.Millis(l.FirstTokenMS),
+			unit.Number(l.PrefillTokS, ""),
+			unit.Number(l.PowerW, "W"))
 		row[1].Bar = bar + strings.Repeat("░", max(10-len([]rune(bar)), 0))
 	}
 	s.table(t, len(c.Levels))
@@ -97,7 +122,8 @@ func Curve(c *report.Calibration, zone *time.Location) Section {
 func WhatIf(r *report.Report, all bool) Section {
 	s := Section{Title: "What if clients sent more at once"}
 	// Each calibration has levels of its own, and so a table.
-	tables := map[[2]string]*Table{}
+	type served struct{ upstream, model string }
+	tables := map[served]*Table{}
 	var order []*Table
 	for _, w := range r.WhatIf {
 		if !all && !w.BackToBack {
@@ -108,14 +134,16 @@ func WhatIf(r *report.Report, all bool) Section {
 		if len(levels) > columns {
 			levels = append(levels[:1:1], levels[len(levels)-columns+1:]...)
 		}
-		t := tables[[2]string{w.Upstream, w.Model}]
+		key := served{upstream: w.Upstream, model: w.Model}
+		t := tables[key]
 		if t == nil {
 			t = &Table{Names: 1, Head: []string{"Client" + when(len(r.Environment) > 1, " of "+w.Model), "Took"}}
 			for _, l := range levels {
 				t.Head = append(t.Head, fmt.Sprint("At ", l.Concurrency))
 			}
 			t.Head = append(t.Head, "Most gain")
-			tables[[2]string{w.Upstream, w.Model}], order = t, append(order, t)
+			tables[key] = t
+			order = append(order, t)
 		}
 		cells := []string{w.Client, unit.Rough(w.TookS.V)}
 		for _, l := range levels {
@@ -128,11 +156,14 @@ func WhatIf(r *report.Report, all bool) Section {
 		case w.Best == w.Levels[0]:
 			gain = "little"
 		}
-		t.row(append(cells, gain)...)[1].Requests = filter("client", w.Client)
+		row := t.row(append(cells, gain)...)
+		row[1].Requests = requestsWith("client", w.Client)
 	}
 	for _, t := range order {
 		s.table(t, maxRows)
 	}
-	s.text(when(len(order) > 0, "How long the same work would take at each concurrency, by the calibrated curve, if the requests are independent."))
+	s.text(when(len(order) > 0,
+		"How long the same work would take at each concurrency, by the calibrated curve, "+
+			"if the requests are independent."))
 	return s
 }

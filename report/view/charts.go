@@ -71,7 +71,8 @@ func (s *Section) chart(c Chart) {
 
 // OverTime charts one upstream's period.
 func OverTime(r *report.Report, u *report.Utilization) Section {
-	s, t := Section{Title: join(" ", "Over time", OnUpstream(r, u)), Class: "charts"}, u.Timeline
+	s := Section{Title: join(" ", "Over time", OnUpstream(r, u)), Class: "charts"}
+	t := u.Timeline
 	over := func(title, unit string, series ...Series) Chart {
 		c := Chart{Title: title, Unit: unit, Series: series, Marks: marks(r, u.Upstream), zone: r.Zone}
 		_, c.ZoneOffset = r.Period.To.In(r.Zone).Zone()
@@ -80,17 +81,27 @@ func OverTime(r *report.Report, u *report.Utilization) Section {
 		}
 		return c
 	}
-	throughput := over("Throughput", "tok/s", Series{Name: unit.About(u.Estimated, "Generated"), Style: area, Values: t.TokS})
+	throughput := over("Throughput", "tok/s", Series{
+		Name:   unit.About(u.Estimated, "Generated"),
+		Style:  area,
+		Values: t.TokS,
+	})
 	if len(u.Models) > 0 {
-		throughput.Series = append(throughput.Series, Series{Name: join(" of ", "Capability", when(len(u.Models) > 1, u.Models[0].Model)),
-			Style: dashed, Values: slices.Repeat([]report.Figure{u.Models[0].TokS}, len(t.TokS))})
+		throughput.Series = append(throughput.Series, Series{
+			Name:   join(" of ", "Capability", when(len(u.Models) > 1, u.Models[0].Model)),
+			Style:  dashed,
+			Values: slices.Repeat([]report.Figure{u.Models[0].TokS}, len(t.TokS)),
+		})
 	}
 	s.chart(throughput)
 	s.chart(over("Requests in flight", "", Series{Name: "Mean", Style: area, Values: t.Concurrency}))
 	s.chart(over("GPU power", "W", Series{Name: "Mean", Style: area, Values: t.PowerW}))
-	s.chart(over("Latency", "s", Series{Name: "Median", Style: line, Values: seconds(t.MedianMS)}, Series{Name: "p95", Style: dots, Values: seconds(t.P95MS)}))
-	s.text(when(len(s.Blocks) > 0, "Each point is "+unit.Duration(t.Step.Seconds())+". A gap is time when tacho was not running."+
-		when(len(throughput.Marks) > 0, " N marks a note, and E a change of environment.")))
+	s.chart(over("Latency", "s",
+		Series{Name: "Median", Style: line, Values: seconds(t.MedianMS)},
+		Series{Name: "p95", Style: dots, Values: seconds(t.P95MS)}))
+	s.text(when(len(s.Blocks) > 0,
+		"Each point is "+unit.Duration(t.Step.Seconds())+". A gap is time when tacho was not running."+
+			when(len(throughput.Marks) > 0, " N marks a note, and E a change of environment.")))
 	return s
 }
 
@@ -105,11 +116,11 @@ func seconds(ms []report.Figure) []report.Figure {
 func marks(r *report.Report, upstream string) []Mark {
 	list := []Mark{}
 	for _, n := range r.Notes {
-		list = append(list, Mark{float64(n.At.Unix()), "N", n.Text})
+		list = append(list, Mark{X: float64(n.At.Unix()), Label: "N", Detail: n.Text})
 	}
 	for _, c := range r.Changes {
 		if c.Upstream == upstream {
-			list = append(list, Mark{float64(c.At.Unix()), "E", changeText(r, c)})
+			list = append(list, Mark{X: float64(c.At.Unix()), Label: "E", Detail: changeText(r, c)})
 		}
 	}
 	return list[max(len(list)-50, 0):]
@@ -124,8 +135,16 @@ func histogram(p *report.Preset) Chart {
 		}
 		return values
 	}
-	c := Chart{Title: "Output length", Unit: "answers", XLabel: unit.About(p.Estimated, "tokens"), Marks: []Mark{},
-		Series: []Series{{Name: "Whole", Style: bars, Values: counts(h.Whole)}, {Name: "Cut", Style: badBars, Values: counts(h.Cut)}}}
+	c := Chart{
+		Title:  "Output length",
+		Unit:   "answers",
+		XLabel: unit.About(p.Estimated, "tokens"),
+		Marks:  []Mark{},
+		Series: []Series{
+			{Name: "Whole", Style: bars, Values: counts(h.Whole)},
+			{Name: "Cut", Style: badBars, Values: counts(h.Cut)},
+		},
+	}
 	for i := range h.Whole {
 		c.X = append(c.X, (float64(i)+0.5)*float64(h.Width))
 	}

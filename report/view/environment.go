@@ -24,16 +24,34 @@ func Environment(r *report.Report) Section {
 			return fmt.Sprintf(format, *e.Values[key]) + when(marked, "†")
 		}
 		for _, f := range []Fact{
-			{Label: "Machine", Detail: join(", ", part(record.TraitCPU, "%s"), part(record.TraitRAM, "%s RAM"), part(record.TraitOS, "%s"))},
-			{Label: "GPU", Detail: join(", ", part(record.TraitGPU, "%s"), part(record.TraitPowerLimit, "limit %s W"),
-				part(record.TraitDriver, "driver %s"), part(record.TraitCUDA, "CUDA %s"))},
-			{Label: "Model", Detail: join(", ", part(record.TraitModel, "%s"), part(record.TraitQuantisation, "%s"),
-				join(" ", part(record.TraitRuntime, "on %s"), part(record.TraitVersion, "%s")), part(record.TraitContext, "context %s"),
-				part(record.TraitBatchLimit, "batch limit %s"), part(record.TraitSpeculative, "speculation %s"),
-				part(record.TraitTensorParallel, "tensor parallel %s"), part(record.TraitFingerprint, "fingerprint %s"))},
+			{
+				Label: "Machine",
+				Detail: join(", ",
+					part(record.TraitCPU, "%s"),
+					part(record.TraitRAM, "%s RAM"),
+					part(record.TraitOS, "%s")),
+			},
+			{
+				Label: "GPU",
+				Detail: join(", ", part(record.TraitGPU, "%s"), part(record.TraitPowerLimit, "limit %s W"),
+					part(record.TraitDriver, "driver %s"), part(record.TraitCUDA, "CUDA %s")),
+			},
+			{
+				Label: "Model",
+				Detail: join(", ",
+					part(record.TraitModel, "%s"),
+					part(record.TraitQuantisation, "%s"),
+					join(" ", part(record.TraitRuntime, "on %s"), part(record.TraitVersion, "%s")),
+					part(record.TraitContext, "context %s"),
+					part(record.TraitBatchLimit, "batch limit %s"),
+					part(record.TraitSpeculative, "speculation %s"),
+					part(record.TraitTensorParallel, "tensor parallel %s"),
+					part(record.TraitFingerprint, "fingerprint %s")),
+			},
 		} {
 			f.Label += r.On(e.Upstream)
-			if f.Detail != "" && !slices.ContainsFunc(facts, func(o Fact) bool { return o.Label == f.Label && o.Detail == f.Detail }) {
+			same := func(other Fact) bool { return other.Label == f.Label && other.Detail == f.Detail }
+			if f.Detail != "" && !slices.ContainsFunc(facts, same) {
 				facts = append(facts, f)
 			}
 		}
@@ -65,5 +83,6 @@ func overruled(r *report.Report) string {
 }
 
 func changeText(r *report.Report, c report.Change) string {
-	return join(" ", string(c.Key)+when(c.Model != "", " of "+c.Model)+r.On(c.Upstream), "changed from", c.From, "to", c.To)
+	what := string(c.Key) + when(c.Model != "", " of "+c.Model) + r.On(c.Upstream)
+	return join(" ", what, "changed from", c.From, "to", c.To)
 }

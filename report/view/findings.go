@@ -18,16 +18,18 @@ func Findings(r *report.Report, presetID string) Section {
 	s := Section{Title: "What to change"}
 	about := func(f report.Finding) bool { return presetID == "" || string(f.PresetID) == presetID }
 	var items []Item
-	shown, more := map[string]int{}, 0
+	shown := map[string]int{}
+	more := 0
 	for _, f := range r.Findings {
 		if !about(f) {
 			continue
 		}
-		if shown[f.Kind]++; shown[f.Kind] > perKind {
+		shown[f.Kind]++
+		if shown[f.Kind] > perKind {
 			more++
 			continue
 		}
-		items = append(items, Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: behind(f)})
+		items = append(items, Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: requestsBehind(f)})
 	}
 	s.items(items)
 	s.text(when(len(items) == 0, "No findings."+when(r.Capped.Answers < 30, " Most take 30 answers to judge.")))
@@ -42,10 +44,10 @@ func Findings(r *report.Report, presetID string) Section {
 	return s
 }
 
-// behind selects the requests that a finding counts, or else its upstream's.
-func behind(f report.Finding) url.Values {
+// requestsBehind selects the requests that a finding counts, or else its upstream's.
+func requestsBehind(f report.Finding) url.Values {
 	if f.RequestsQuery == "" {
-		return filter("upstream", string(f.Upstream))
+		return requestsWith("upstream", string(f.Upstream))
 	}
 	values, _ := url.ParseQuery(f.RequestsQuery) // the report encoded it
 	return values
@@ -60,8 +62,11 @@ func Notes(r *report.Report) Section {
 		for _, later := range r.Notes {
 			by = append(by, when(later.Corrects == n.ID, fmt.Sprint("corrected by note ", later.ID.V)))
 		}
-		items = append(items, Item{Tag: unit.Time(n.At, r.Zone), Text: fmt.Sprintf("%s (%s)", n.Text,
-			join(", ", fmt.Sprint("note ", n.ID.V), when(n.Corrects.Known, fmt.Sprint("corrects note ", n.Corrects.V)), join(", ", by...)))})
+		references := join(", ",
+			fmt.Sprint("note ", n.ID.V),
+			when(n.Corrects.Known, fmt.Sprint("corrects note ", n.Corrects.V)),
+			join(", ", by...))
+		items = append(items, Item{Tag: unit.Time(n.At, r.Zone), Text: fmt.Sprintf("%s (%s)", n.Text, references)})
 	}
 	s.items(items)
 	return s

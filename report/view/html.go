@@ -41,7 +41,8 @@ func page(links *Links) *template.Template {
 		},
 		"plain": unit.Plain,
 		"prose": func(s string) template.HTML {
-			return template.HTML(command.ReplaceAllString(template.HTMLEscapeString(unit.Plain(s)), "<code>$1</code>"))
+			escaped := template.HTMLEscapeString(unit.Plain(s))
+			return template.HTML(command.ReplaceAllString(escaped, "<code>$1</code>"))
 		},
 		"draw": draw,
 		"json": func(c *Chart) (string, error) {
@@ -57,7 +58,7 @@ func HTML(w io.Writer, r *report.Report) error {
 		Subtitle string
 		Style    template.CSS
 		Sections []Section
-	}{Subtitle(r), template.CSS(Stylesheet), Sections(r)})
+	}{Subtitle: Subtitle(r), Style: template.CSS(Stylesheet), Sections: Sections(r)})
 }
 
 // Fragment returns sections for a page of the web UI, whose script draws the charts.

@@ -38,7 +38,8 @@ func markdownBlock(b *strings.Builder, block Block) {
 		b.WriteString(escape(block.Text) + "\n")
 	}
 	if t := block.Table; t != nil {
-		fmt.Fprintf(b, "| %s |\n|%s%s\n", escapeAll(t.Head), strings.Repeat("---|", t.Names), strings.Repeat("--:|", len(t.Head)-t.Names))
+		alignment := strings.Repeat("---|", t.Names) + strings.Repeat("--:|", len(t.Head)-t.Names)
+		fmt.Fprintf(b, "| %s |\n|%s\n", escapeAll(t.Head), alignment)
 		for _, row := range t.Rows {
 			for _, cell := range row {
 				b.WriteString("| " + escape(cell.Text) + " ")
@@ -59,8 +60,10 @@ func escapeAll(cells []string) string {
 
 // escape keeps users' text from becoming markup, a link or a table's cell.
 func escape(s string) string {
-	s = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "#", `\#`, "$", `\$`,
-		"<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`).Replace(unit.Plain(s))
+	s = strings.NewReplacer(
+		`\`, `\\`, "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`,
+		"#", `\#`, "$", `\$`, "<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`,
+	).Replace(unit.Plain(s))
 	// Only a command keeps its backticks. Plain text has no NUL.
 	s = command.ReplaceAllString(s, "\x00$1\x00")
 	s = strings.NewReplacer("`", "\\`", "\x00", "`").Replace(s)

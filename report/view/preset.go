@@ -13,18 +13,41 @@ import (
 func Preset(r *report.Report, p *report.Preset) []Section {
 	verdict := Section{Class: "verdict"}
 	verdict.facts([]Fact{
-		{Label: "Answers cut", Value: unit.Percent(p.CappedRate), Detail: cutDetail(&p.CutRate), Requests: filter("preset", p.ID, "show", "cut")},
-		{Label: "Cap", Value: capText(&p.Settings), Detail: join("; ", "p99 length "+atLeast(p, p.LongTokens), when(p.Headroom.Known, "headroom "+headroom(p)))},
+		{
+			Label:    "Answers cut",
+			Value:    unit.Percent(p.CappedRate),
+			Detail:   cutDetail(&p.CutRate),
+			Requests: requestsWith("preset", p.ID, "show", "cut"),
+		},
+		{
+			Label:  "Cap",
+			Value:  capText(&p.Settings),
+			Detail: join("; ", "p99 length "+atLeast(p, p.LongTokens), when(p.Headroom.Known, "headroom "+headroom(p))),
+		},
 		{Label: "Suggested cap", Value: atLeast(p, p.SuggestedMaxTokens), Detail: advice(p)},
-		{Label: "Requests", Value: unit.Count(p.Requests), Requests: filter("preset", p.ID), Detail: fmt.Sprintf("from %s to %s", p.Client, p.Model)},
-		{Label: "Latency", Value: unit.Millis(p.Latency.P50), Requests: filter("preset", p.ID, "sort", "latency_ms"),
-			Detail: fmt.Sprintf("median of %s; p95 %s", unit.Count(p.Latency.N), unit.Millis(p.Latency.P95))},
-		{Label: "Length", Value: unit.About(p.Estimated, unit.Tokens(p.MedianTokens)), Detail: "median tokens, thinking included"},
+		{
+			Label:    "Requests",
+			Value:    unit.Count(p.Requests),
+			Requests: requestsWith("preset", p.ID),
+			Detail:   fmt.Sprintf("from %s to %s", p.Client, p.Model),
+		},
+		{
+			Label:    "Latency",
+			Value:    unit.Millis(p.Latency.P50),
+			Requests: requestsWith("preset", p.ID, "sort", "latency_ms"),
+			Detail:   fmt.Sprintf("median of %s; p95 %s", unit.Count(p.Latency.N), unit.Millis(p.Latency.P95)),
+		},
+		{
+			Label:  "Length",
+			Value:  unit.About(p.Estimated, unit.Tokens(p.MedianTokens)),
+			Detail: "median tokens, thinking included",
+		},
 	})
 	lengths := Section{Title: "Lengths", Class: "charts"}
 	lengths.chart(histogram(p))
 	lengths.chart(scatter(p))
-	changed, t := Section{Title: "Change of settings"}, changesTable()
+	changed := Section{Title: "Change of settings"}
+	t := changesTable()
 	t.addChange(p)
 	changed.table(t, 1)
 	thought := thinking(r.ThinkingOf(p))
@@ -49,12 +72,17 @@ func advice(p *report.Preset) string {
 }
 
 func scatter(p *report.Preset) Chart {
-	c := Chart{Title: "Output against input", Unit: "tokens", XLabel: "prompt tokens",
-		Series: []Series{{Name: "Whole", Style: cloud}, {Name: "Cut", Style: dots}}}
+	c := Chart{
+		Title:  "Output against input",
+		Unit:   "tokens",
+		XLabel: "prompt tokens",
+		Series: []Series{{Name: "Whole", Style: cloud}, {Name: "Cut", Style: dots}},
+	}
 	for _, a := range p.Scatter() {
 		c.X = append(c.X, float64(a.Prompt))
 		for i := range c.Series {
-			c.Series[i].Values = append(c.Series[i].Values, report.Figure{V: float64(a.Completion), Known: a.Cut == (i == 1)})
+			point := report.Figure{V: float64(a.Completion), Known: a.Cut == (i == 1)}
+			c.Series[i].Values = append(c.Series[i].Values, point)
 		}
 	}
 	return c
@@ -71,22 +99,28 @@ func Curves(r *report.Report, u *report.Utilization) (sections []Section) {
 		curve := Series{Name: "Calibrated", Style: line}
 		var levels []int
 		for i, l := range m.Calibration.Levels {
-			c.X, c.Names = append(c.X, float64(i)), append(c.Names, fmt.Sprint(l.Concurrency))
-			if curve.Values, levels = append(curve.Values, l.TotalTokS), append(levels, l.Concurrency); l.Concurrency == m.Calibration.Knee {
+			c.X = append(c.X, float64(i))
+			c.Names = append(c.Names, fmt.Sprint(l.Concurrency))
+			curve.Values = append(curve.Values, l.TotalTokS)
+			levels = append(levels, l.Concurrency)
+			if l.Concurrency == m.Calibration.Knee {
 				c.Marks = []Mark{{X: float64(i), Label: "knee"}}
 			}
 		}
 		traffic := Series{Name: "Real traffic's share of busy time", Style: shade, Unit: "%"}
 		for _, share := range u.BusyUpTo(levels) {
-			traffic.Values = append(traffic.Values, record.Opt[float64]{V: unit.Round(100*share.V, 12), Known: share.Known})
+			percent := record.Opt[float64]{V: unit.Round(100*share.V, 12), Known: share.Known}
+			traffic.Values = append(traffic.Values, percent)
 		}
 		c.Series = []Series{traffic, curve}
 		if !traffic.Values[0].Known {
 			c.Series = []Series{curve}
 		}
-		drawn, s := Section{}, Curve(m.Calibration, r.Zone)
+		drawn := Section{}
+		s := Curve(m.Calibration, r.Zone)
 		drawn.chart(c)
-		s.Title, s.Blocks = join(" ", s.Title, OnUpstream(r, u)), slices.Concat(drawn.Blocks, s.Blocks)
+		s.Title = join(" ", s.Title, OnUpstream(r, u))
+		s.Blocks = slices.Concat(drawn.Blocks, s.Blocks)
 		sections = append(sections, s)
 	}
 	return sections

@@ -12,24 +12,36 @@ import (
 // Presets is the table of up to limit presets, and of those whose settings changed.
 func Presets(r *report.Report, limit int) Section {
 	s := Section{Title: "Presets"}
-	t := &Table{Names: 1, Head: []string{"Preset", "Cap", "Answers", "Cut", "95% interval", "p99 length", "Headroom", "Suggested"}}
+	t := &Table{
+		Names: 1,
+		Head:  []string{"Preset", "Cap", "Answers", "Cut", "95% interval", "p99 length", "Headroom", "Suggested"},
+	}
 	changed := changesTable()
 	for i := range r.Presets {
 		p := &r.Presets[i]
 		if p.Deliberate {
 			continue
 		}
-		row := t.row(p.Label, capText(&p.Settings), unit.Count(p.Answers), unit.Percent(p.CappedRate), interval(&p.CutRate),
-			atLeast(p, p.LongTokens), headroom(p), atLeast(p, p.SuggestedMaxTokens))
-		row[0].Preset, row[2].Requests = p.ID, filter("preset", p.ID)
+		row := t.row(
+			p.Label,
+			capText(&p.Settings),
+			unit.Count(p.Answers),
+			unit.Percent(p.CappedRate),
+			interval(&p.CutRate),
+			atLeast(p, p.LongTokens),
+			headroom(p),
+			atLeast(p, p.SuggestedMaxTokens))
+		row[0].Preset = p.ID
+		row[2].Requests = requestsWith("preset", p.ID)
 		if p.Capped > 0 {
-			row[3].Requests = filter("preset", p.ID, "show", "cut")
+			row[3].Requests = requestsWith("preset", p.ID, "show", "cut")
 		}
 		changed.addChange(p)
 	}
 	s.table(t, limit)
 	if d := r.Capped.Deliberate; d.Answers > 0 {
-		s.text(fmt.Sprintf("Left out: %s with a cap of %d or less (%s cut). Such caps are deliberate, as for probes and classifiers.",
+		s.text(fmt.Sprintf("Left out: %s with a cap of %d or less (%s cut). "+
+			"Such caps are deliberate, as for probes and classifiers.",
 			unit.Of(d.Answers, "answer"), record.DeliberateCap, unit.Count(d.Capped)))
 	}
 	s.table(changed, limit)
@@ -50,10 +62,13 @@ func (t *Table) addChange(p *report.Preset) {
 		}
 		return text(&p.Settings)
 	}
-	t.row(p.Name, both(capText), both(func(s *report.Settings) string { return cmp.Or(s.Thinking, "unset") }),
+	row := t.row(p.Name,
+		both(capText),
+		both(func(s *report.Settings) string { return cmp.Or(s.Thinking, "unset") }),
 		unit.Count(p.Before.Answers)+" → "+unit.Count(p.Answers),
 		both(func(s *report.Settings) string { return unit.Percent(s.CappedRate) }),
-		both(func(s *report.Settings) string { return unit.Millis(s.Latency.P50) }))[0].Preset = p.ID
+		both(func(s *report.Settings) string { return unit.Millis(s.Latency.P50) }))
+	row[0].Preset = p.ID
 }
 
 // Breaker shows on the user's own traffic what does not decide an answer's length.
@@ -61,18 +76,34 @@ func Breaker(r *report.Report, limit int) Section {
 	s := Section{Title: "A cap is a breaker, not a budget"}
 	byCap := &Table{Names: 1, Head: []string{"Uncut answers of", "Cap", "Answers", "Median latency", "Median tokens"}}
 	for _, c := range r.LatencyByCap {
-		byCap.row(c.Name, cmp.Or(when(!c.MaxTokens.Known, "none"), unit.Tokens(c.MaxTokens)), unit.Count(c.Answers), unit.Millis(c.LatencyMS), unit.Count(c.MedianTokens))
+		byCap.row(
+			c.Name,
+			cmp.Or(when(!c.MaxTokens.Known, "none"), unit.Tokens(c.MaxTokens)),
+			unit.Count(c.Answers),
+			unit.Millis(c.LatencyMS),
+			unit.Count(c.MedianTokens))
 	}
 	s.table(byCap, 2*limit)
-	byInput := &Table{Names: 1, Head: []string{"Median tokens in → out", "Shortest prompts", "Second quarter", "Third quarter", "Longest prompts"}}
+	byInput := &Table{
+		Names: 1,
+		Head: []string{
+			"Median tokens in → out", "Shortest prompts", "Second quarter", "Third quarter", "Longest prompts",
+		},
+	}
 	for i := range r.Presets {
+		p := &r.Presets[i]
+		if p.Deliberate {
+			continue
+		}
 		// Prompts of one length say nothing about the effect of length.
-		if p := &r.Presets[i]; len(p.ByInput) > 0 && !p.Deliberate && p.ByInput[len(p.ByInput)-1].PromptTokens >= 2*p.ByInput[0].PromptTokens {
+		if len(p.ByInput) > 0 && p.ByInput[len(p.ByInput)-1].PromptTokens >= 2*p.ByInput[0].PromptTokens {
 			cells := []string{p.Label}
 			for _, b := range p.ByInput {
-				cells = append(cells, unit.Count(b.PromptTokens)+" → "+unit.About(p.Estimated, unit.Count(b.CompletionTokens)))
+				cells = append(cells,
+					unit.Count(b.PromptTokens)+" → "+unit.About(p.Estimated, unit.Count(b.CompletionTokens)))
 			}
-			byInput.row(cells...)[0].Preset = p.ID
+			row := byInput.row(cells...)
+			row[0].Preset = p.ID
 		}
 	}
 	s.table(byInput, limit)

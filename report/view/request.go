@@ -22,10 +22,15 @@ func counted(n record.Opt[int64], source record.Source) string {
 func Result(r *record.Request) (text string, bad bool) {
 	switch {
 	case r.Outcome != record.OK && r.Outcome != "":
-		return join(" ", strings.ReplaceAll(string(r.Outcome), "_", " "), when(r.Status.V >= 300, unit.Tokens(r.Status))), true
+		outcome := strings.ReplaceAll(string(r.Outcome), "_", " ")
+		return join(" ", outcome, when(r.Status.V >= 300, unit.Tokens(r.Status))), true
 	case r.Truncated.V:
-		by := map[record.Cause]string{record.ByRequestCap: "by cap", record.ByContext: "by context", record.ByServerLimit: "by server"}[r.TruncatedBy]
-		return join(" ", "cut", by) + when(r.Answered.Is(false), ", no answer"), !r.Deliberate()
+		causes := map[record.Cause]string{
+			record.ByRequestCap:  "by cap",
+			record.ByContext:     "by context",
+			record.ByServerLimit: "by server",
+		}
+		return join(" ", "cut", causes[r.TruncatedBy]) + when(r.Answered.Is(false), ", no answer"), !r.Deliberate()
 	}
 	return cmp.Or(string(r.Outcome), unit.Unknown), false
 }
@@ -33,8 +38,15 @@ func Result(r *record.Request) (text string, bad bool) {
 // Figures are a request's latency, first token, prompt, output, thinking, cap and
 // concurrency, for a list.
 func Figures(r *record.Request) []string {
-	return []string{Took(r.LatencyMS), Took(r.TTFTMS), unit.Tokens(r.PromptTokens), counted(r.CompletionTokens, r.CompletionSource),
-		counted(r.ReasoningTokens, r.ReasoningSource), cmp.Or(when(r.CapState == record.CapNone, "none"), unit.Tokens(r.MaxTokens)), unit.Tokens(r.Concurrency)}
+	return []string{
+		Took(r.LatencyMS),
+		Took(r.TTFTMS),
+		unit.Tokens(r.PromptTokens),
+		counted(r.CompletionTokens, r.CompletionSource),
+		counted(r.ReasoningTokens, r.ReasoningSource),
+		cmp.Or(when(r.CapState == record.CapNone, "none"), unit.Tokens(r.MaxTokens)),
+		unit.Tokens(r.Concurrency),
+	}
 }
 
 // errorText words a kind of error. One that a later release stored keeps its name.
@@ -51,33 +63,72 @@ func errorText(kind record.ErrorKind) string {
 	return cmp.Or(texts[kind], string(kind))
 }
 
+// sourceText says where a count came from.
+func sourceText(n record.Opt[int64], source record.Source) string {
+	switch {
+	case !n.Known:
+		return "not known"
+	case source == record.Reported:
+		return "reported by the server"
+	case source == record.Tokenized:
+		return "counted by the server's tokenizer"
+	case source == record.Estimated:
+		return "estimated from the text"
+	}
+	return "of unknown source"
+}
+
 // Request is one request in full: its verdict, then the rest.
 func Request(r *record.Request) []Section {
-	source := func(n record.Opt[int64], s record.Source) string {
-		return cmp.Or(when(!n.Known, "not known"), map[record.Source]string{record.Reported: "reported by the server",
-			record.Tokenized: "counted by the server's tokenizer", record.Estimated: "estimated from the text"}[s], "of unknown source")
-	}
 	result, _ := Result(r)
-	verdict, counts, all := Section{Class: "verdict"}, Section{Title: "Counts and their sources"}, Section{Title: "The record"}
+	verdict := Section{Class: "verdict"}
+	counts := Section{Title: "Counts and their sources"}
+	all := Section{Title: "The record"}
 	verdict.facts([]Fact{
-		{Label: "Result", Value: result, Detail: join("; ",
-			errorText(r.ErrorKind),
-			when(r.FinishReason != "", "the server said "+r.FinishReason),
-			when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens)))},
-		{Label: "Latency", Value: Took(r.LatencyMS), Detail: join("; ",
-			when(r.Concurrency.Known, unit.Tokens(r.Concurrency)+" in flight at its arrival"),
-			when(r.ForwardedMS.Known, "forwarded after "+Took(r.ForwardedMS)),
-			when(r.ServerLoadMS.Known, Took(r.ServerLoadMS)+" loading the model"))},
-		{Label: "Output", Value: counted(r.CompletionTokens, r.CompletionSource), Detail: join(" from ", "tokens", r.AnsweringModel())},
+		{
+			Label: "Result",
+			Value: result,
+			Detail: join("; ",
+				errorText(r.ErrorKind),
+				when(r.FinishReason != "", "the server said "+r.FinishReason),
+				when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens))),
+		},
+		{
+			Label: "Latency",
+			Value: Took(r.LatencyMS),
+			Detail: join("; ",
+				when(r.Concurrency.Known, unit.Tokens(r.Concurrency)+" in flight at its arrival"),
+				when(r.ForwardedMS.Known, "forwarded after "+Took(r.ForwardedMS)),
+				when(r.ServerLoadMS.Known, Took(r.ServerLoadMS)+" loading the model")),
+		},
+		{
+			Label:  "Output",
+			Value:  counted(r.CompletionTokens, r.CompletionSource),
+			Detail: join(" from ", "tokens", r.AnsweringModel()),
+		},
 	})
 	counts.facts([]Fact{
-		{Label: "Prompt", Value: unit.Tokens(r.PromptTokens), Detail: source(r.PromptTokens, record.Reported) + when(r.CachedTokens.Known, "; "+unit.Tokens(r.CachedTokens)+" came from the cache")},
-		{Label: "Output", Value: counted(r.CompletionTokens, r.CompletionSource), Detail: source(r.CompletionTokens, r.CompletionSource) + when(r.UsageInjected.V, ", as tacho asked")},
-		{Label: "Of that, thinking", Value: counted(r.ReasoningTokens, r.ReasoningSource), Detail: source(r.ReasoningTokens, r.ReasoningSource)},
+		{
+			Label: "Prompt",
+			Value: unit.Tokens(r.PromptTokens),
+			Detail: sourceText(r.PromptTokens, record.Reported) +
+				when(r.CachedTokens.Known, "; "+unit.Tokens(r.CachedTokens)+" came from the cache"),
+		},
+		{
+			Label:  "Output",
+			Value:  counted(r.CompletionTokens, r.CompletionSource),
+			Detail: sourceText(r.CompletionTokens, r.CompletionSource) + when(r.UsageInjected.V, ", as tacho asked"),
+		},
+		{
+			Label:  "Of that, thinking",
+			Value:  counted(r.ReasoningTokens, r.ReasoningSource),
+			Detail: sourceText(r.ReasoningTokens, r.ReasoningSource),
+		},
 	})
 	t := &Table{Names: 2, Head: []string{"Key", "Value"}}
 	for _, f := range r.Fields() {
-		if value, _ := f.MarshalJSON(); f.Text != nil && *f.Text != "" {
+		value, _ := f.MarshalJSON()
+		if f.Text != nil && *f.Text != "" {
 			t.row(f.Name, *f.Text)
 		} else if string(value) != "null" {
 			t.row(f.Name, strings.Trim(string(value), `"`))

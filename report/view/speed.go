@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 
 	"tacho/report"
@@ -12,19 +13,24 @@ func Latency(r *report.Report) Section {
 	s := Section{Title: "Latency and speed"}
 	l := &r.Latency
 	add := func(title, key string, timings []report.Timing) {
-		t := &Table{Names: 1, Head: []string{title, "Requests", "Median", "p95", "1st token", "p95", "Total", "Answer", "Decode"}}
+		t := &Table{
+			Names: 1,
+			Head:  []string{title, "Requests", "Median", "p95", "1st token", "p95", "Total", "Answer", "Decode"},
+		}
 		for i := range timings {
 			g := &timings[i]
-			name := g.Name
-			if name == "" {
-				name = "unnamed"
-			}
-			row := t.row(name, unit.Count(g.Total.N), unit.Millis(g.Total.P50), unit.Millis(g.Total.P95),
-				unit.Millis(g.FirstToken.P50), unit.Millis(g.FirstToken.P95),
-				unit.About(g.Estimated, unit.Number(g.TotalSpeed.Median, "")), unit.About(g.AnswerEstimated, unit.Number(g.AnswerSpeed.Median, "")),
+			row := t.row(
+				cmp.Or(g.Name, "unnamed"),
+				unit.Count(g.Total.N),
+				unit.Millis(g.Total.P50),
+				unit.Millis(g.Total.P95),
+				unit.Millis(g.FirstToken.P50),
+				unit.Millis(g.FirstToken.P95),
+				unit.About(g.Estimated, unit.Number(g.TotalSpeed.Median, "")),
+				unit.About(g.AnswerEstimated, unit.Number(g.AnswerSpeed.Median, "")),
 				unit.About(g.Estimated, unit.Number(g.DecodeSpeed.Median, "")))
 			if key != "" && g.Name != "" {
-				row[1].Requests = filter(key, g.Name)
+				row[1].Requests = requestsWith(key, g.Name)
 			}
 		}
 		s.table(t, maxRows)
@@ -37,9 +43,11 @@ func Latency(r *report.Report) Section {
 	if len(l.ByConcurrency) > 1 {
 		add("Concurrency", "", l.ByConcurrency)
 	}
-	s.text(when(l.Total.N > 0, "Speeds are median tok/s. Total counts thinking and Answer does not; Decode leaves out queueing and prefill."))
-	s.text(when(r.Totals.CacheHitShare.Known, fmt.Sprintf("%s of prompt tokens came from the cache, over the %s that said.",
-		unit.Percent(r.Totals.CacheHitShare), unit.Of(r.Totals.CacheRequests, "request"))))
+	s.text(when(l.Total.N > 0,
+		"Speeds are median tok/s. Total counts thinking and Answer does not; Decode leaves out queueing and prefill."))
+	s.text(when(r.Totals.CacheHitShare.Known,
+		fmt.Sprintf("%s of prompt tokens came from the cache, over the %s that said.",
+			unit.Percent(r.Totals.CacheHitShare), unit.Of(r.Totals.CacheRequests, "request"))))
 	return s
 }
 
@@ -51,11 +59,20 @@ func thinking(t *report.Thinking) Section {
 	if t.On.Answers == 0 {
 		return s
 	}
-	table := &Table{Names: 1, Head: []string{"Medians", "Answers", "Latency", "Tokens", "Thought tokens", "Thought characters", "Cut"}}
+	table := &Table{
+		Names: 1,
+		Head:  []string{"Medians", "Answers", "Latency", "Tokens", "Thought tokens", "Thought characters", "Cut"},
+	}
 	add := func(name string, side report.ThinkingSide, estimated bool) {
 		if side.Answers > 0 {
-			table.row(name, unit.Count(side.Answers), unit.Millis(side.LatencyMS), unit.Number(side.CompletionTokens, ""),
-				unit.About(estimated, unit.Number(side.ReasoningTokens, "")), unit.Number(side.ReasoningChars, ""), unit.Percent(side.CappedRate))
+			table.row(
+				name,
+				unit.Count(side.Answers),
+				unit.Millis(side.LatencyMS),
+				unit.Number(side.CompletionTokens, ""),
+				unit.About(estimated, unit.Number(side.ReasoningTokens, "")),
+				unit.Number(side.ReasoningChars, ""),
+				unit.Percent(side.CappedRate))
 		}
 	}
 	add("Thought", t.On, t.Estimated)

@@ -11,7 +11,12 @@ import (
 )
 
 // The plot's box inside a drawing of 480 × 190.
-const plotLeft, plotRight, plotTop, plotBottom = 44.0, 470.0, 18.0, 156.0
+const (
+	plotLeft   = 44.0
+	plotRight  = 470.0
+	plotTop    = 18.0
+	plotBottom = 156.0
+)
 
 // A drawing is a chart in SVG's coordinates. A file that is mailed or printed
 // can run no script, so it cannot use the web UI's chart library.
@@ -54,26 +59,28 @@ func draw(c *Chart) drawing {
 	if len(c.X) > 1 {
 		width = c.X[1] - c.X[0]
 	}
-	from, to := c.X[0]-width/2, c.X[len(c.X)-1]+width/2
+	from := c.X[0] - width/2
+	to := c.X[len(c.X)-1] + width/2
 	x := func(v float64) float64 { return math.Round((plotLeft+(v-from)/(to-from)*(plotRight-plotLeft))*10) / 10 }
 	y := func(v float64) float64 { return math.Round((plotBottom-v/top*(plotBottom-plotTop))*10) / 10 }
 
 	var d drawing
 	for v := 0.0; v <= top*1.001; v += step {
-		d.YTicks = append(d.YTicks, label{y(v), unit.Number(record.Some(v), "")})
+		d.YTicks = append(d.YTicks, label{At: y(v), Text: unit.Number(record.Some(v), "")})
 	}
 	for _, tick := range c.xTicks(from, to) {
-		d.XTicks = append(d.XTicks, label{x(tick.At), tick.Text})
+		d.XTicks = append(d.XTicks, label{At: x(tick.At), Text: tick.Text})
 	}
 	for _, m := range c.Marks {
 		if from <= m.X && m.X <= to {
-			d.Marks = append(d.Marks, label{x(m.X), m.Label})
+			d.Marks = append(d.Marks, label{At: x(m.X), Text: m.Label})
 		}
 	}
 	for _, s := range c.Series {
 		var b strings.Builder
 		for i, v := range s.Values {
-			left, right := x(c.X[i]-width/2), x(c.X[i]+width/2)
+			left := x(c.X[i] - width/2)
+			right := x(c.X[i] + width/2)
 			switch {
 			case !v.Known:
 			case s.Style == bars || s.Style == badBars || s.Style == area:
@@ -84,15 +91,16 @@ func draw(c *Chart) drawing {
 				fmt.Fprintf(&b, "M%g %gh.1", x(c.X[i]), y(v.V))
 			}
 		}
-		d.Paths = append(d.Paths, path{s.Style, b.String()})
+		d.Paths = append(d.Paths, path{Style: s.Style, D: b.String()})
 	}
 	return d
 }
 
 func (c *Chart) xTicks(from, to float64) (ticks []label) {
 	if c.XLabel != "" {
-		for v, step := 0.0, roundStep(to, 6); v <= to; v += step {
-			ticks = append(ticks, label{v, unit.Number(record.Some(v), "")})
+		step := roundStep(to, 6)
+		for v := 0.0; v <= to; v += step {
+			ticks = append(ticks, label{At: v, Text: unit.Number(record.Some(v), "")})
 		}
 		return ticks
 	}
@@ -102,7 +110,7 @@ func (c *Chart) xTicks(from, to float64) (ticks []label) {
 	}
 	for i := range 4 {
 		at := from + (to-from)*(float64(i)+0.5)/4
-		ticks = append(ticks, label{at, time.Unix(int64(at), 0).In(c.zone).Format(layout)})
+		ticks = append(ticks, label{At: at, Text: time.Unix(int64(at), 0).In(c.zone).Format(layout)})
 	}
 	return ticks
 }

@@ -126,7 +126,8 @@ func (t *terminal) table(tab *Table) {
 		row := make(table.Row, len(widths))
 		for i := range row {
 			plain := unit.Plain(cell(i))
-			row[i], widths[i] = plain, max(widths[i], text.StringWidth(plain))
+			row[i] = plain
+			widths[i] = max(widths[i], text.StringWidth(plain))
 		}
 		return row
 	}
@@ -152,7 +153,12 @@ func (t *terminal) table(tab *Table) {
 	for i := range configs {
 		configs[i] = table.ColumnConfig{Number: i + 1, Align: text.AlignRight}
 		if i < tab.Names {
-			configs[i] = table.ColumnConfig{Number: i + 1, Align: text.AlignLeft, WidthMax: widths[i], WidthMaxEnforcer: text.WrapSoft}
+			configs[i] = table.ColumnConfig{
+				Number:           i + 1,
+				Align:            text.AlignLeft,
+				WidthMax:         widths[i],
+				WidthMaxEnforcer: text.WrapSoft,
+			}
 		}
 	}
 	out.SetColumnConfigs(configs)

@@ -41,8 +41,9 @@ func Empty(r *report.Report) Section {
 			"Run `tacho report` without --client, --model and --upstream to see the names in use."))
 		return s
 	}
-	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, and give your clients the base URL " +
-		"that it prints. For older traffic, widen the period: --since 30d. To see a full report now, run `tacho demo`.")
+	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, " +
+		"and give your clients the base URL that it prints. " +
+		"For older traffic, widen the period: --since 30d. To see a full report now, run `tacho demo`.")
 	return s
 }
 
@@ -67,19 +68,28 @@ func previousUse(r *report.Report, upstream string) report.PreviousUtilization {
 }
 
 func realUtilization(r *report.Report, u *report.Utilization) Fact {
-	f := Fact{Label: "Real utilization", Value: realShare(u.Real, u.RealIsUpperBound, u.Estimated), Requests: filter("upstream", u.Upstream)}
+	f := Fact{
+		Label:    "Real utilization",
+		Value:    realShare(u.Real, u.RealIsUpperBound, u.Estimated),
+		Requests: requestsWith("upstream", u.Upstream),
+	}
 	speed := unit.About(u.Estimated, unit.Number(u.EffectiveTokS, "tok/s"))
 	switch {
 	case !u.EffectiveTokS.Known:
-		f.Value, f.Detail = "unknown", "no output was counted"
+		f.Value = "unknown"
+		f.Detail = "no output was counted"
 	case !u.Real.Known:
-		f.Value, f.Detail = "unknown", speed+" of an unknown capability: run `tacho calibrate`"
+		f.Value = "unknown"
+		f.Detail = speed + " of an unknown capability: run `tacho calibrate`"
 	case len(u.Models) == 1:
-		f.Detail = fmt.Sprintf("%s of a possible %s (%s)", speed, unit.Number(u.Models[0].TokS, ""), capabilitySource(&u.Models[0].Capability))
+		m := &u.Models[0]
+		f.Detail = fmt.Sprintf("%s of a possible %s (%s)", speed, unit.Number(m.TokS, ""),
+			capabilitySource(&m.Capability))
 	default:
 		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
 	}
-	f.Detail = join(": ", OnUpstream(r, u), f.Detail) + when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
+	f.Detail = join(": ", OnUpstream(r, u), f.Detail) +
+		when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
 	f.gauge("Real", u.Real)
 	f.gauge("Driver", u.GPUUtil)
 	if was := previousUse(r, u.Upstream); was.Real.Known {
@@ -102,25 +112,34 @@ func interval(c *report.CutRate) string {
 	return when(c.Answers > 0, unit.Percent(c.RateLow)+"–"+unit.Percent(c.RateHigh))
 }
 
-// some words a count, unless it is 0.
-func some(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
+// countOf words a count, unless it is 0.
+func countOf(n int64, what string) string { return when(n > 0, unit.Count(n)+" "+what) }
 
 func causes(c *report.CutRate) string {
-	return join(", ", some(c.ByCause[record.ByRequestCap], "by max_tokens"), some(c.ByCause[record.ByContext], "by the context window"),
-		some(c.ByCause[record.ByServerLimit], "by a server limit"), some(c.ByCause[record.ByUnknown], "by an unknown limit"),
-		some(c.BeforeAnswer, "before any answer"))
+	return join(", ",
+		countOf(c.ByCause[record.ByRequestCap], "by max_tokens"),
+		countOf(c.ByCause[record.ByContext], "by the context window"),
+		countOf(c.ByCause[record.ByServerLimit], "by a server limit"),
+		countOf(c.ByCause[record.ByUnknown], "by an unknown limit"),
+		countOf(c.BeforeAnswer, "before any answer"))
 }
 
 func cutDetail(c *report.CutRate) string {
 	if c.Answers == 0 {
 		return "no finished answers"
 	}
-	return join(": ", fmt.Sprintf("%s of %s (95%% interval %s)", unit.Count(c.Capped), unit.Count(c.Answers), interval(c)), causes(c))
+	share := fmt.Sprintf("%s of %s (95%% interval %s)", unit.Count(c.Capped), unit.Count(c.Answers), interval(c))
+	return join(": ", share, causes(c))
 }
 
 func cutAnswers(r *report.Report) Fact {
 	c := &r.Capped
-	f := Fact{Label: "Answers cut", Value: unit.Percent(c.Rate), Requests: filter("show", "cut"), Detail: cutDetail(&c.CutRate)}
+	f := Fact{
+		Label:    "Answers cut",
+		Value:    unit.Percent(c.Rate),
+		Requests: requestsWith("show", "cut"),
+		Detail:   cutDetail(&c.CutRate),
+	}
 	if r.Previous != nil && r.Previous.CappedRate.Known {
 		f.Before = unit.Percent(r.Previous.CappedRate)
 		f.gauge("Now", c.Rate)
@@ -131,10 +150,15 @@ func cutAnswers(r *report.Report) Fact {
 
 func thinkingShare(r *report.Report) Fact {
 	t := &r.Thinking
-	f := Fact{Label: "Thinking", Value: unit.About(t.Estimated, unit.Percent(t.TokenShare)), Requests: filter("show", "thought"),
-		Detail: "not known for any request"}
+	f := Fact{
+		Label:    "Thinking",
+		Value:    unit.About(t.Estimated, unit.Percent(t.TokenShare)),
+		Requests: requestsWith("show", "thought"),
+		Detail:   "not known for any request",
+	}
 	if t.TokenShare.Known {
-		f.Detail = fmt.Sprintf("of tokens (%s) and %s of the time, over %s", unit.About(t.Estimated, unit.Tokens(r.Totals.ReasoningTokens)),
+		f.Detail = fmt.Sprintf("of tokens (%s) and %s of the time, over %s",
+			unit.About(t.Estimated, unit.Tokens(r.Totals.ReasoningTokens)),
 			unit.About(t.TimeEstimated, unit.Percent(t.TimeShare)), unit.Of(t.Requests, "request"))
 	}
 	if p := r.Previous; p != nil && p.ThinkingShare.Known {
@@ -146,10 +170,18 @@ func thinkingShare(r *report.Report) Fact {
 }
 
 func latency(r *report.Report) Fact {
-	total, first := r.Latency.Total, r.Latency.FirstToken
-	f := Fact{Label: "Latency", Value: unit.Millis(total.P50), Requests: filter("sort", "latency_ms"), Detail: "no request succeeded"}
+	total := r.Latency.Total
+	first := r.Latency.FirstToken
+	f := Fact{
+		Label:    "Latency",
+		Value:    unit.Millis(total.P50),
+		Requests: requestsWith("sort", "latency_ms"),
+		Detail:   "no request succeeded",
+	}
 	if total.N > 0 {
-		f.Detail = join("; ", fmt.Sprintf("median of %s; p95 %s, p99 %s", unit.Count(total.N), unit.Millis(total.P95), unit.Millis(total.P99)),
+		f.Detail = join("; ",
+			fmt.Sprintf("median of %s; p95 %s, p99 %s", unit.Count(total.N), unit.Millis(total.P95),
+				unit.Millis(total.P99)),
 			when(first.N > 0, "first token "+unit.Millis(first.P50)))
 	}
 	if r.Previous != nil && r.Previous.Latency.N > 0 {
@@ -160,11 +192,22 @@ func latency(r *report.Report) Fact {
 
 func traffic(r *report.Report) Fact {
 	t := &r.Totals
-	f := Fact{Label: "Requests", Value: unit.Count(t.Requests), Requests: filter(), Detail: join("; ",
-		join(", ", when(t.CompletionTokens.Known, unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens))+" tokens generated"),
-			when(t.PromptTokens.Known, unit.Tokens(t.PromptTokens)+" in prompts")),
-		join(", ", some(t.UpstreamErrors, "failed"), some(t.Rejected, "rejected"), some(t.ClientLeft, "abandoned"),
-			some(t.Shutdown, "cut by a shutdown"), some(t.LostRecords, "more not recorded")))}
+	generated := unit.About(t.EstimatedShare.V > 0, unit.Tokens(t.CompletionTokens))
+	tokens := join(", ",
+		when(t.CompletionTokens.Known, generated+" tokens generated"),
+		when(t.PromptTokens.Known, unit.Tokens(t.PromptTokens)+" in prompts"))
+	troubles := join(", ",
+		countOf(t.UpstreamErrors, "failed"),
+		countOf(t.Rejected, "rejected"),
+		countOf(t.ClientLeft, "abandoned"),
+		countOf(t.Shutdown, "cut by a shutdown"),
+		countOf(t.LostRecords, "more not recorded"))
+	f := Fact{
+		Label:    "Requests",
+		Value:    unit.Count(t.Requests),
+		Requests: requestsWith(),
+		Detail:   join("; ", tokens, troubles),
+	}
 	if r.Previous != nil {
 		f.Before = unit.Count(r.Previous.Requests)
 	}
@@ -172,8 +215,14 @@ func traffic(r *report.Report) Fact {
 }
 
 func busy(r *report.Report, u *report.Utilization) Fact {
-	f := Fact{Label: "Busy", Value: unit.Percent(u.Busy), Detail: join(": ", OnUpstream(r, u),
-		fmt.Sprintf("of the time; mean concurrency %s, peak %d", unit.Number(u.MeanConcurrency, ""), u.PeakConcurrency))}
+	f := Fact{
+		Label: "Busy",
+		Value: unit.Percent(u.Busy),
+		Detail: join(": ",
+			OnUpstream(r, u),
+			fmt.Sprintf("of the time; mean concurrency %s, peak %d", unit.Number(u.MeanConcurrency, ""),
+				u.PeakConcurrency)),
+	}
 	if was := previousUse(r, u.Upstream); was.Busy.Known {
 		f.Before = unit.Percent(was.Busy)
 	}

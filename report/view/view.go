@@ -48,7 +48,7 @@ type Gauge struct{ Label, Width string }
 
 func (f *Fact) gauge(label string, share report.Figure) {
 	if share.Known {
-		f.Gauges = append(f.Gauges, Gauge{label, unit.Percent(record.Some(min(share.V, 1)))})
+		f.Gauges = append(f.Gauges, Gauge{Label: label, Width: unit.Percent(record.Some(min(share.V, 1)))})
 	}
 }
 
@@ -139,7 +139,8 @@ func headline(r *report.Report) []Section {
 // textual leaves out the charts, and sections that only draw.
 func textual(sections []Section) (out []Section) {
 	for _, s := range sections {
-		if s.Blocks = slices.DeleteFunc(slices.Clone(s.Blocks), func(b Block) bool { return b.Chart != nil }); s.Class != "charts" {
+		s.Blocks = slices.DeleteFunc(slices.Clone(s.Blocks), func(b Block) bool { return b.Chart != nil })
+		if s.Class != "charts" {
 			out = append(out, s)
 		}
 	}
@@ -192,7 +193,8 @@ func (s *Section) items(items []Item) {
 // table adds the first limit rows of t, if it has any.
 func (s *Section) table(t *Table, limit int) {
 	if len(t.Rows) > limit {
-		t.Rows, t.More = t.Rows[:limit], len(t.Rows)-limit
+		t.More = len(t.Rows) - limit
+		t.Rows = t.Rows[:limit]
 	}
 	if len(t.Rows) > 0 {
 		s.Blocks = append(s.Blocks, Block{Table: t})
@@ -234,8 +236,8 @@ func join(separator string, parts ...string) string {
 	return strings.Join(kept, separator)
 }
 
-// filter builds a selection of requests from keys and values.
-func filter(pairs ...string) url.Values {
+// requestsWith builds a selection of requests from keys and values.
+func requestsWith(pairs ...string) url.Values {
 	v := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {
 		v.Set(pairs[i], pairs[i+1])

@@ -27,7 +27,7 @@ func newCSV(w io.Writer) Writer {
 func (c *csvWriter) Write(r *record.Request) error {
 	for i, f := range r.Fields() {
 		if f.Text != nil {
-			c.row[i] = defuse(*f.Text)
+			c.row[i] = escapeFormula(*f.Text)
 			continue
 		}
 		value, err := f.MarshalJSON()
@@ -39,9 +39,10 @@ func (c *csvWriter) Write(r *record.Request) error {
 	return c.w.Write(c.row)
 }
 
-// defuse keeps a spreadsheet from running users' text as a formula.
-func defuse(text string) string {
-	if strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(strings.TrimLeftFunc(text, unicode.IsSpace), "=+-@＝＋－＠") == 0 {
+// escapeFormula keeps a spreadsheet from running users' text as a formula.
+func escapeFormula(text string) string {
+	visible := strings.TrimLeftFunc(text, unicode.IsSpace)
+	if strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(visible, "=+-@＝＋－＠") == 0 {
 		return "'" + text
 	}
 	return text

@@ -25,7 +25,7 @@ func New(format string, w io.Writer) Writer {
 	case "parquet":
 		return newParquet(w)
 	}
-	return jsonlWriter{w}
+	return jsonlWriter{w: w}
 }
 
 // A jsonlWriter writes one JSON object a line.

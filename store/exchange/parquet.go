@@ -19,7 +19,8 @@ type parquetWriter struct {
 }
 
 func newParquet(w io.Writer) Writer {
-	fields, group := new(record.Request).Fields(), parquet.Group{}
+	fields := new(record.Request).Fields()
+	group := parquet.Group{}
 	for _, f := range fields {
 		node := parquet.String()
 		switch {
@@ -35,8 +36,11 @@ func newParquet(w io.Writer) Writer {
 		group[f.Name] = parquet.Optional(node)
 	}
 	schema := parquet.NewSchema("request", group)
-	p := &parquetWriter{w: parquet.NewGenericWriter[any](w, schema, parquet.MaxRowsPerRowGroup(rowGroup), parquet.Compression(&parquet.Zstd)),
-		row: []parquet.Row{make(parquet.Row, len(fields))}}
+	p := &parquetWriter{
+		w: parquet.NewGenericWriter[any](w, schema, parquet.MaxRowsPerRowGroup(rowGroup),
+			parquet.Compression(&parquet.Zstd)),
+		row: []parquet.Row{make(parquet.Row, len(fields))},
+	}
 	for _, f := range fields {
 		column, _ := schema.Lookup(f.Name) // it was just added
 		p.columns = append(p.columns, column.ColumnIndex)
@@ -46,7 +50,8 @@ func newParquet(w io.Writer) Writer {
 
 func (p *parquetWriter) Write(r *record.Request) error {
 	for i, f := range r.Fields() {
-		value, defined := parquet.NullValue(), 1
+		value := parquet.NullValue()
+		defined := 1
 		switch {
 		case f.Int != nil && f.Int.Known:
 			value = parquet.Int64Value(f.Int.V)

@@ -74,7 +74,8 @@ func (in *Reader) readLine(line []byte, fields map[string]record.Field) (err err
 		if !ok && len(in.Unknown) < 10 {
 			in.Unknown[record.Name(key.Str)] = true
 		} else if ok && value.Type != gjson.Null {
-			if err = in.set(f, value); err != nil {
+			err = in.set(f, value)
+			if err != nil {
 				err = fmt.Errorf("%s %w", f.Name, err)
 			}
 		}
@@ -108,7 +109,8 @@ func (in *Reader) set(f record.Field, v gjson.Result) error {
 }
 
 func (in *Reader) setTime(to *time.Time, text string) (err error) {
-	if *to, err = in.ParseTime(text, time.UTC); err != nil {
+	*to, err = in.ParseTime(text, time.UTC)
+	if err != nil {
 		return err
 	}
 	if other, _ := in.ParseTime(text, time.FixedZone("", 3600)); !other.Equal(*to) {
@@ -119,9 +121,19 @@ func (in *Reader) setTime(to *time.Time, text string) (err error) {
 
 // check finds what no single value shows, and settles the spelling of words.
 func check(r *record.Request) error {
-	for _, word := range []*string{&r.Purpose, &r.Thinking, (*string)(&r.API), (*string)(&r.Outcome), (*string)(&r.CapState),
-		(*string)(&r.CompletionSource), (*string)(&r.ReasoningSource), (*string)(&r.TruncatedBy), (*string)(&r.Runtime),
-		(*string)(&r.ErrorKind)} {
+	words := []*string{
+		&r.Purpose,
+		&r.Thinking,
+		(*string)(&r.API),
+		(*string)(&r.Outcome),
+		(*string)(&r.CapState),
+		(*string)(&r.CompletionSource),
+		(*string)(&r.ReasoningSource),
+		(*string)(&r.TruncatedBy),
+		(*string)(&r.Runtime),
+		(*string)(&r.ErrorKind),
+	}
+	for _, word := range words {
 		*word = strings.ToLower(strings.TrimSpace(*word))
 	}
 	switch {
@@ -130,7 +142,8 @@ func check(r *record.Request) error {
 	case r.LatencyMS.V > record.Millis(record.MaxLatency).V:
 		return errors.New("latency_ms is over 30 days; check that it is in milliseconds")
 	case r.CompletionTokens.Known && r.ReasoningTokens.V > r.CompletionTokens.V:
-		return errors.New("reasoning_tokens is above completion_tokens, which includes them; correct one, or make it null")
+		return errors.New("reasoning_tokens is above completion_tokens, which includes them; " +
+			"correct one, or make it null")
 	}
 	return nil
 }

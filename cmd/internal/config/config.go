@@ -83,11 +83,18 @@ type Model struct {
 // Default returns the settings in force when none is given.
 func Default() *Config {
 	return &Config{
-		DB: "tacho.db", Listen: "127.0.0.1:8484", UIListen: "127.0.0.1:8485", AskUsage: "auto", Currency: "USD",
+		DB:        "tacho.db",
+		Listen:    "127.0.0.1:8484",
+		UIListen:  "127.0.0.1:8485",
+		AskUsage:  "auto",
+		Currency:  "USD",
 		Scheduled: Scheduled{ReportSchedule: "0 8 * * mon", ReportFormat: "html", WebhookFormat: "json"},
 
-		ClientTimeout: 2 * time.Minute, ShutdownGrace: 20 * time.Second,
-		MaxBody: 256 << 20, MaxBuffered: 1 << 30, MaxQueued: store.DefaultQueue,
+		ClientTimeout: 2 * time.Minute,
+		ShutdownGrace: 20 * time.Second,
+		MaxBody:       256 << 20,
+		MaxBuffered:   1 << 30,
+		MaxQueued:     store.DefaultQueue,
 	}
 }
 

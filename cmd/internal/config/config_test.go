@@ -22,9 +22,12 @@ func load(t *testing.T, file string, flags map[string]string, env ...string) (*C
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
-	c, err := load(t, "db = 'x.db'\nlisten = ':1'\nui_listen = ':1'\nshutdown_grace = '1s'\n[[upstream]]\nname = 'gpu'\nurl = 'http://file'\nlisten = ':9'",
+	const file = "db = 'x.db'\nlisten = ':1'\nui_listen = ':1'\nshutdown_grace = '1s'\n" +
+		"[[upstream]]\nname = 'gpu'\nurl = 'http://file'\nlisten = ':9'"
+	c, err := load(t, file,
 		map[string]string{"listen": ":3", "upstream": "https://flag/llm/v1/"},
-		"TACHO_LISTEN=:2", "TACHO_UI_LISTEN=:2", "TACHO_UPSTREAM=http://env", "TACHO_PORT=tcp://from-kubernetes", "TACHO_MAX_BODY=")
+		"TACHO_LISTEN=:2", "TACHO_UI_LISTEN=:2", "TACHO_UPSTREAM=http://env", "TACHO_PORT=tcp://from-kubernetes",
+		"TACHO_MAX_BODY=")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +74,10 @@ func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 			}
 		}
 	}
-	for variable, want := range map[string]string{"TACHO_LISTN=:1": "did you mean TACHO_LISTEN?", "TACHO_MAX_QUEUED=many": "TACHO_MAX_QUEUED"} {
+	for variable, want := range map[string]string{
+		"TACHO_LISTN=:1":        "did you mean TACHO_LISTEN?",
+		"TACHO_MAX_QUEUED=many": "TACHO_MAX_QUEUED",
+	} {
 		if _, err := Load(nil, []string{variable}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", variable, err)
 		}
@@ -81,8 +87,13 @@ func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 func TestAFileAsPeopleSaveIt(t *testing.T) {
 	const clean = "ui_listen = ':7'\n[[upstream]]\nurl = 'http://a'\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	for _, file := range []string{clean, "\uFEFF" + clean, utf16, strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
-		"UI-Listen = ' :7 '\n[Upstream]\nURL = 'HTTP://a'"} {
+	for _, file := range []string{
+		clean,
+		"\uFEFF" + clean,
+		utf16,
+		strings.ReplaceAll(clean, "\n", "\r\n\r\n"),
+		"UI-Listen = ' :7 '\n[Upstream]\nURL = 'HTTP://a'",
+	} {
 		if c, err := load(t, file, nil); err != nil || c.UIListen != ":7" || c.Upstreams[0].URL.String() != "http://a" {
 			t.Errorf("%q: %+v, %v", file, c, err)
 		}
@@ -127,7 +138,8 @@ func TestTheExampleHasEverySettingAtItsDefault(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add("max_body = '1e99GB'\n[[upstream]]\nurl = 'http://a'\ngpus = [0, [1]]\n[[upstream.model]]\n[[client]]\n[ignore]")
+	f.Add("max_body = '1e99GB'\n[[upstream]]\nurl = 'http://a'\ngpus = [0, [1]]\n" +
+		"[[upstream.model]]\n[[client]]\n[ignore]")
 	f.Add("[[upstream]]\nurl = 'http://a/v1'\n[[client]]\nname = 'a'\naddress = '::1'")
 	f.Fuzz(func(t *testing.T, file string) {
 		if c, err := load(t, file, nil); err == nil {

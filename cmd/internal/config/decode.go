@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -28,7 +29,7 @@ func fieldsOf(table reflect.Value) map[string]field {
 	fields := map[string]field{}
 	for _, f := range reflect.VisibleFields(table.Type()) {
 		if key := f.Tag.Get("key"); key != "" {
-			fields[key] = field{table.FieldByIndex(f.Index), f.Tag.Get("oneof")}
+			fields[key] = field{value: table.FieldByIndex(f.Index), oneOf: f.Tag.Get("oneof")}
 		}
 	}
 	return fields
@@ -48,15 +49,18 @@ func (f field) parse(text string) (err error) {
 	case *time.Duration:
 		*to, err = period.ParseDuration(text)
 	case *bool:
-		if *to, err = strconv.ParseBool(strings.ToLower(text)); err != nil {
+		*to, err = strconv.ParseBool(strings.ToLower(text))
+		if err != nil {
 			return fmt.Errorf("%q is neither true nor false", text)
 		}
 	case *int64:
-		if *to, err = strconv.ParseInt(text, 10, 64); err != nil || *to < 0 {
+		*to, err = strconv.ParseInt(text, 10, 64)
+		if err != nil || *to < 0 {
 			return fmt.Errorf("%q is not a whole number of 0 or more, like 4096", text)
 		}
 	case *float64:
-		if *to, err = strconv.ParseFloat(text, 64); err != nil || !(*to >= 0) || math.IsInf(*to, 0) {
+		*to, err = strconv.ParseFloat(text, 64)
+		if err != nil || !(*to >= 0) || math.IsInf(*to, 0) {
 			return fmt.Errorf("%q is not a number of 0 or more, like 339 or 0.25", text)
 		}
 	default:
@@ -71,7 +75,8 @@ func (f field) parseWords(text string) error {
 		return f.parseList(strings.FieldsFunc(text, func(r rune) bool { return r == ',' }))
 	}
 	if f.oneOf != "" {
-		if text = strings.ToLower(text); text != "" && !slices.Contains(strings.Split(f.oneOf, ", "), text) {
+		text = strings.ToLower(text)
+		if text != "" && !slices.Contains(strings.Split(f.oneOf, ", "), text) {
 			return fmt.Errorf("%q is not one of %s", text, f.oneOf)
 		}
 	}
@@ -82,7 +87,7 @@ func (f field) parseWords(text string) error {
 func (f field) parseList(texts []string) error {
 	f.value.SetZero()
 	for _, text := range texts {
-		item := field{reflect.New(f.value.Type().Elem()).Elem(), f.oneOf}
+		item := field{value: reflect.New(f.value.Type().Elem()).Elem(), oneOf: f.oneOf}
 		if err := item.parse(text); err != nil {
 			return err
 		}
@@ -112,13 +117,15 @@ func (d decoder) table(to reflect.Value, from map[string]any, where string) erro
 		case isTables(f.value):
 			err = d.tables(f.value, from[written], where, key)
 		default:
-			if err = d.value(f, from[written]); err != nil {
+			err = d.value(f, from[written])
+			if err != nil {
 				err = fmt.Errorf("%s%s: %w", where, key, err)
 			}
 		}
-		if seen[key] = true; err != nil {
+		if err != nil {
 			return err
 		}
+		seen[key] = true
 	}
 	return nil
 }
@@ -131,7 +138,8 @@ func (d decoder) tables(to reflect.Value, from any, where, key string) error {
 	for i, item := range list {
 		table, ok := item.(map[string]any)
 		if !ok {
-			return fmt.Errorf("%s%s is a table: write [[%[2]s]] on a line, and its settings below, as in config.example.toml", where, key)
+			return fmt.Errorf("%s%s is a table: "+
+				"write [[%[2]s]] on a line, and its settings below, as in config.example.toml", where, key)
 		}
 		to.Set(reflect.Append(to, reflect.New(to.Type().Elem()).Elem()))
 		if err := d.table(to.Index(i), table, fmt.Sprintf("%s[[%s]] number %d: ", where, key, i+1)); err != nil {
@@ -144,7 +152,7 @@ func (d decoder) tables(to reflect.Value, from any, where, key string) error {
 func (d decoder) value(f field, from any) error {
 	list, isList := from.([]any)
 	if _, isTable := from.(map[string]any); isTable || isList && f.value.Kind() != reflect.Slice {
-		return fmt.Errorf("give one value, not a list or a table")
+		return errors.New("give one value, not a list or a table")
 	}
 	if isList {
 		texts := make([]string, len(list))

@@ -12,9 +12,17 @@ import (
 // model; "" is the whole upstream. What is not set is there too, empty.
 func (u *Upstream) Traits() map[string]record.Traits {
 	whole := u.traits()
-	whole[record.TraitRuntime], whole[record.TraitVersion] = u.Runtime, u.Version
-	maps.Copy(whole, record.Traits{record.TraitGPU: u.GPU, record.TraitPowerLimit: number(u.PowerLimitW), record.TraitCPU: u.CPU,
-		record.TraitRAM: u.RAM, record.TraitDriver: u.Driver, record.TraitCUDA: u.CUDA, record.TraitOS: u.OS})
+	whole[record.TraitRuntime] = u.Runtime
+	whole[record.TraitVersion] = u.Version
+	maps.Copy(whole, record.Traits{
+		record.TraitGPU:        u.GPU,
+		record.TraitPowerLimit: number(u.PowerLimitW),
+		record.TraitCPU:        u.CPU,
+		record.TraitRAM:        u.RAM,
+		record.TraitDriver:     u.Driver,
+		record.TraitCUDA:       u.CUDA,
+		record.TraitOS:         u.OS,
+	})
 	traits := map[string]record.Traits{"": whole}
 	for _, m := range u.Models {
 		traits[record.ModelName(m.Name)] = m.traits()
@@ -51,7 +59,8 @@ func (u *Upstream) Address() string { return u.URL.Scheme + "://" + u.URL.Host +
 
 // OnThisMachine reports whether the upstream is taken to share tacho's CPU and RAM.
 func (u *Upstream) OnThisMachine() bool {
-	return u.DCGM.URL == nil && (len(u.GPUs) > 0 || u.URL.URL != nil && (isLoopback(u.URL.Hostname()) || u.URL.Hostname() == "0.0.0.0"))
+	local := u.URL.URL != nil && (isLoopback(u.URL.Hostname()) || u.URL.Hostname() == "0.0.0.0")
+	return u.DCGM.URL == nil && (len(u.GPUs) > 0 || local)
 }
 
 // UsesLocalGPUs reports whether this machine's driver is asked about u. Unless
@@ -73,8 +82,11 @@ type Serving struct {
 
 func (s *Serving) traits() record.Traits {
 	return record.Traits{
-		record.TraitQuantisation: s.Quantisation, record.TraitSpeculative: s.Speculative, record.TraitContext: number(s.ContextLength),
-		record.TraitBatchLimit: number(s.BatchLimit), record.TraitTensorParallel: number(s.TensorParallel),
+		record.TraitQuantisation:   s.Quantisation,
+		record.TraitSpeculative:    s.Speculative,
+		record.TraitContext:        number(s.ContextLength),
+		record.TraitBatchLimit:     number(s.BatchLimit),
+		record.TraitTensorParallel: number(s.TensorParallel),
 	}
 }
 

@@ -29,11 +29,13 @@ func FindingKind(text string) (string, error) {
 func (c *Config) checkIgnores() (err error) {
 	for i := range c.Ignores {
 		ig := &c.Ignores[i]
-		if ig.Kind, err = FindingKind(ig.Kind); err != nil {
+		ig.Kind, err = FindingKind(ig.Kind)
+		if err != nil {
 			return c.tableError("ignore", i, "kind: "+err.Error())
 		}
 		if ig.Reason == "" {
-			return c.tableError("ignore", i, `reason is missing; tell the report's readers why, like reason = "a demo box"`)
+			return c.tableError("ignore", i,
+				`reason is missing; tell the report's readers why, like reason = "a demo box"`)
 		}
 	}
 	return nil

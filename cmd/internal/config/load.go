@@ -26,7 +26,8 @@ func Load(flags map[string]string, environ []string) (*Config, error) {
 			c.env[name] = value
 		}
 	}
-	if c.file = cmp.Or(flags["config"], c.env["TACHO_CONFIG"]); c.file != "" {
+	c.file = cmp.Or(flags["config"], c.env["TACHO_CONFIG"])
+	if c.file != "" {
 		if err := c.readFile(); err != nil {
 			return nil, err
 		}
@@ -37,7 +38,8 @@ func Load(flags map[string]string, environ []string) (*Config, error) {
 		if key != "upstream" && isTables(fields[key].value) {
 			continue
 		}
-		variable, flag := "TACHO_"+strings.ToUpper(key), strings.ReplaceAll(key, "_", "-")
+		variable := "TACHO_" + strings.ToUpper(key)
+		flag := strings.ReplaceAll(key, "_", "-")
 		known = append(known, variable)
 		value, given := flags[flag]
 		source := "--" + flag
@@ -48,7 +50,8 @@ func Load(flags map[string]string, environ []string) (*Config, error) {
 		switch {
 		case !given:
 		case key == "upstream":
-			c.chosen, c.chosenBy = value, source
+			c.chosen = value
+			c.chosenBy = source
 		default:
 			c.listenGiven = c.listenGiven || key == "listen"
 			if err := fields[key].parse(value); err != nil {
@@ -56,7 +59,10 @@ func Load(flags map[string]string, environ []string) (*Config, error) {
 			}
 		}
 	}
-	return c, cmp.Or(misspeltVariable(c.env, known), c.check())
+	if err := misspeltVariable(c.env, known); err != nil {
+		return c, err
+	}
+	return c, c.check()
 }
 
 // misspeltVariable objects only to near misses, since Kubernetes sets TACHO_PORT
@@ -77,7 +83,8 @@ func (c *Config) readFile() error {
 	if err != nil {
 		return fmt.Errorf("cannot read the settings: %w; config.example.toml is a file to start from", err)
 	}
-	if raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err != nil {
+	raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
 		return fmt.Errorf("%s: %w; save it as UTF-8", c.file, err)
 	}
 	var table map[string]any
@@ -85,10 +92,11 @@ func (c *Config) readFile() error {
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// The line itself is not quoted: it may hold a key.
 		line, column := syntax.Position()
-		return fmt.Errorf("%s, line %d, column %d: %w; write each setting once, as key = \"value\", and save as UTF-8", c.file, line, column, err)
+		return fmt.Errorf("%s, line %d, column %d: %w; write each setting once, as key = \"value\", and save as UTF-8",
+			c.file, line, column, err)
 	}
 	if err == nil {
-		err = decoder{filepath.Dir(c.file)}.table(reflect.ValueOf(c).Elem(), table, "")
+		err = decoder{folder: filepath.Dir(c.file)}.table(reflect.ValueOf(c).Elem(), table, "")
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.file, err)

@@ -19,7 +19,8 @@ func serverTLS(setting string, cert, key Path) (*tls.Config, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(string(cert), string(key))
 	if err != nil {
-		return nil, fmt.Errorf("%[1]s_cert and %[1]s_key must both name PEM files, of a certificate and its key: %w", setting, err)
+		return nil, fmt.Errorf("%[1]s_cert and %[1]s_key must both name PEM files, of a certificate and its key: %w",
+			setting, err)
 	}
 	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 }
@@ -38,7 +39,9 @@ func (c *Config) RootCAs() (*x509.CertPool, error) {
 		pool = x509.NewCertPool()
 	}
 	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("ca_file: %s holds no certificate; it must be PEM, starting with -----BEGIN CERTIFICATE-----", c.CAFile)
+		return nil, fmt.Errorf("ca_file: %s holds no certificate; "+
+			"it must be PEM, starting with -----BEGIN CERTIFICATE-----",
+			c.CAFile)
 	}
 	return pool, nil
 }

@@ -18,7 +18,8 @@ func (c *Config) check() error {
 	case c.DB == "":
 		return errors.New("db is empty; name a file, like tacho.db")
 	case c.MaxBuffered < c.MaxBody:
-		return errors.New("max_buffered is below max_body, so the largest body could never pass; raise it, or lower max_body")
+		return errors.New("max_buffered is below max_body, so the largest body could never pass; " +
+			"raise it, or lower max_body")
 	case c.MaxQueued == 0:
 		return errors.New("max_queued is 0, so nothing could be recorded; leave it out, or give 1 or more")
 	}
@@ -41,7 +42,10 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	return cmp.Or(c.checkClients(), c.checkIgnores())
+	if err := c.checkClients(); err != nil {
+		return err
+	}
+	return c.checkIgnores()
 }
 
 func (c *Config) tableError(table string, index int, problem string) error {
@@ -66,13 +70,15 @@ func (c *Config) Targets() ([]Upstream, error) {
 		var problem string
 		switch {
 		case len(targets) > 1 && shared != "":
-			return nil, errors.New("TACHO_UPSTREAM_KEY would go to every upstream; with several, name a variable with key_env in each [[upstream]]")
+			return nil, errors.New("TACHO_UPSTREAM_KEY would go to every upstream; " +
+				"with several, name a variable with key_env in each [[upstream]]")
 		case u.KeyEnv != "" && u.Key == "":
 			problem = "the variable that key_env names is not set; export it, or remove key_env"
 		case u.URL.URL == nil:
 			problem = `url is missing; add one, like url = "http://127.0.0.1:8000"`
 		case len(targets) > 1 && c.listenGiven:
-			return nil, errors.New("--listen and TACHO_LISTEN are for one upstream; with several, set listen in each [[upstream]]")
+			return nil, errors.New("--listen and TACHO_LISTEN are for one upstream; " +
+				"with several, set listen in each [[upstream]]")
 		case u.Listen == "" || u.Listen == Off:
 			problem = `listen is missing; each upstream needs a port of its own, like listen = "127.0.0.1:8486"`
 		case u.URL.RawQuery != "":
@@ -96,7 +102,8 @@ func (c *Config) Target() (Upstream, error) {
 		return Upstream{}, err
 	}
 	if len(targets) > 1 {
-		return Upstream{}, fmt.Errorf("the settings have several upstreams; choose one, like --upstream %s", targets[0].Name)
+		return Upstream{}, fmt.Errorf("the settings have several upstreams; choose one, like --upstream %s",
+			targets[0].Name)
 	}
 	return targets[0], nil
 }
@@ -107,7 +114,8 @@ func (c *Config) Target() (Upstream, error) {
 func (c *Config) choose() ([]Upstream, error) {
 	if c.chosen == "" {
 		if len(c.Upstreams) == 0 {
-			return nil, errors.New("no upstream is set; give your server's address, like --upstream http://127.0.0.1:8000")
+			return nil, errors.New("no upstream is set; " +
+				"give your server's address, like --upstream http://127.0.0.1:8000")
 		}
 		return slices.Clone(c.Upstreams), nil
 	}
@@ -131,19 +139,29 @@ func (c *Config) choose() ([]Upstream, error) {
 // root drops the /v1 that base URLs end in, since clients send it themselves.
 func root(u URL) URL {
 	path := strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
-	return URL{&url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: path}}
+	return URL{URL: &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: path}}
 }
 
 // ReportOptions returns what the settings say about reading records.
 func (c *Config) ReportOptions() report.Options {
-	opts := report.Options{Rules: c.rules(), Ignore: c.ignores(), Capability: c.Capability, ElectricityPrice: c.ElectricityPrice, Currency: c.Currency,
-		Upstreams: map[string]report.UpstreamOptions{}}
+	opts := report.Options{
+		Rules:            c.rules(),
+		Ignore:           c.ignores(),
+		Capability:       c.Capability,
+		ElectricityPrice: c.ElectricityPrice,
+		Currency:         c.Currency,
+		Upstreams:        map[string]report.UpstreamOptions{},
+	}
 	for _, u := range c.Upstreams {
 		capability := map[string]float64{"": u.Capability}
 		for _, m := range u.Models {
 			capability[record.ModelName(m.Name)] = m.Capability
 		}
-		opts.Upstreams[u.Name] = report.UpstreamOptions{Capability: capability, Traits: u.Traits(), LaunchPrice: u.LaunchPrice}
+		opts.Upstreams[u.Name] = report.UpstreamOptions{
+			Capability:  capability,
+			Traits:      u.Traits(),
+			LaunchPrice: u.LaunchPrice,
+		}
 	}
 	return opts
 }

@@ -24,7 +24,8 @@ const Off Address = "off"
 
 // UnmarshalText checks the form.
 func (a *Address) UnmarshalText(text []byte) error {
-	if *a = Address(text); strings.EqualFold(string(text), string(Off)) {
+	*a = Address(text)
+	if strings.EqualFold(string(text), string(Off)) {
 		*a = Off
 		return nil
 	}
@@ -62,7 +63,10 @@ type Network struct{ netip.Prefix }
 func (n *Network) UnmarshalText(text []byte) (err error) {
 	if addr, notAddr := netip.ParseAddr(string(text)); notAddr == nil {
 		n.Prefix = netip.PrefixFrom(addr, addr.BitLen())
-	} else if n.Prefix, err = netip.ParsePrefix(string(text)); err != nil {
+		return nil
+	}
+	n.Prefix, err = netip.ParsePrefix(string(text))
+	if err != nil {
 		return fmt.Errorf("%q is not an address or range, like 192.0.2.7 or 192.0.2.0/24", text)
 	}
 	return nil

@@ -16,20 +16,36 @@ const Model = "simulated-27b"
 const (
 	window       = 262144
 	prefillSpeed = 5200
-	idleW, busyW = 12.5, 42.0
+	idleW        = 12.5
+	busyW        = 42.0
 )
 
 // Server returns the simulated server as it is after the two weeks. It also
 // stands in for a dcgm-exporter, at /gpu.
 func Server() http.Handler {
-	server := proxytest.New(proxytest.Options{Runtime: record.SGLang, Model: Model, Version: "0.5.9", Context: window, Slots: 32,
-		TokenTime: time.Second / 124, Slowdown: 0.02, PrefillTime: time.Second / prefillSpeed, TokensPerChunk: 4})
+	server := proxytest.New(proxytest.Options{
+		Runtime:        record.SGLang,
+		Model:          Model,
+		Version:        "0.5.9",
+		Context:        window,
+		Slots:          32,
+		TokenTime:      time.Second / 124,
+		Slowdown:       0.02,
+		PrefillTime:    time.Second / prefillSpeed,
+		TokensPerChunk: 4,
+	})
 	mux := http.NewServeMux()
 	mux.Handle("/", server)
 	mux.HandleFunc("/gpu", func(w http.ResponseWriter, _ *http.Request) {
 		busy := float64(min(server.Stats().Running, 1))
-		for field, value := range map[string]float64{"GPU_UTIL": 96 * busy, "POWER_USAGE": idleW + (busyW-idleW)*busy, "POWER_MGMT_LIMIT": 140} {
-			fmt.Fprintf(w, "DCGM_FI_DEV_%s{gpu=\"0\",UUID=\"GPU-simulated\",modelName=\"Simulated GPU\",DCGM_FI_DRIVER_VERSION=\"580.95\"} %g\n", field, value)
+		const labels = `gpu="0",UUID="GPU-simulated",modelName="Simulated GPU",DCGM_FI_DRIVER_VERSION="580.95"`
+		readings := map[string]float64{
+			"GPU_UTIL":         96 * busy,
+			"POWER_USAGE":      idleW + (busyW-idleW)*busy,
+			"POWER_MGMT_LIMIT": 140,
+		}
+		for field, value := range readings {
+			fmt.Fprintf(w, "DCGM_FI_DEV_%s{%s} %g\n", field, labels, value)
 		}
 	})
 	return mux
@@ -43,7 +59,8 @@ func (w *weeks) sample(l *store.Loader, span record.Span) {
 	generated := map[int]int64{}
 	for _, r := range w.requests {
 		if span.Contains(r.StartedAt) {
-			from, to := r.StartedAt.Sub(span.From), r.Span().To.Sub(span.From)
+			from := r.StartedAt.Sub(span.From)
+			to := r.Span().To.Sub(span.From)
 			for second := from / time.Second; second <= to/time.Second; second++ {
 				busy[second] = true
 			}
@@ -58,10 +75,17 @@ func (w *weeks) sample(l *store.Loader, span record.Span) {
 			}
 		}
 		from := span.From.Add(at)
-		l.GPUSample(&record.GPUSample{Upstream: record.DefaultUpstream, GPU: "GPU-simulated", Span: record.Span{From: from, To: from.Add(step)},
-			UtilPercent: record.Some(96 * share), PowerW: record.Some(idleW + (busyW-idleW)*share), TemperatureC: record.Some(41 + int64(22*share))})
+		l.GPUSample(&record.GPUSample{
+			Upstream:     record.DefaultUpstream,
+			GPU:          "GPU-simulated",
+			Span:         record.Span{From: from, To: from.Add(step)},
+			UtilPercent:  record.Some(96 * share),
+			PowerW:       record.Some(idleW + (busyW-idleW)*share),
+			TemperatureC: record.Some(41 + int64(22*share)),
+		})
 		if at%time.Hour == 0 {
-			counters.Span, counters.Generated = record.Span{From: from, To: from.Add(time.Hour)}, record.Some(generated[int(at/time.Hour)])
+			counters.Span = record.Span{From: from, To: from.Add(time.Hour)}
+			counters.Generated = record.Some(generated[int(at/time.Hour)])
 			l.ServerSample(&counters)
 		}
 	}
@@ -71,31 +95,61 @@ func (w *weeks) describe(l *store.Loader) {
 	set := func(at time.Duration, model string, t record.Traits) {
 		l.Traits(t.List(w.start.Add(at), record.DefaultUpstream, model, record.Probed))
 	}
-	set(-day, "", record.Traits{record.TraitGPU: "Simulated GPU", record.TraitPowerLimit: "140", record.TraitDriver: "580.95", record.TraitCUDA: "13.0",
-		record.TraitCPU: "Simulated CPU, 20 threads", record.TraitRAM: "128 GiB", record.TraitOS: "ubuntu 24.04",
-		record.TraitRuntime: string(record.SGLang), record.TraitVersion: "0.5.9", record.TraitModel: Model})
-	set(-day, Model, record.Traits{record.TraitQuantisation: "fp8", record.TraitContext: fmt.Sprint(window), record.TraitBatchLimit: "32",
-		record.TraitSpeculative: "none", record.TraitTensorParallel: "1"})
+	set(-day, "", record.Traits{
+		record.TraitGPU:        "Simulated GPU",
+		record.TraitPowerLimit: "140",
+		record.TraitDriver:     "580.95",
+		record.TraitCUDA:       "13.0",
+		record.TraitCPU:        "Simulated CPU, 20 threads",
+		record.TraitRAM:        "128 GiB",
+		record.TraitOS:         "ubuntu 24.04",
+		record.TraitRuntime:    string(record.SGLang),
+		record.TraitVersion:    "0.5.9",
+		record.TraitModel:      Model,
+	})
+	set(-day, Model, record.Traits{
+		record.TraitQuantisation:   "fp8",
+		record.TraitContext:        fmt.Sprint(window),
+		record.TraitBatchLimit:     "32",
+		record.TraitSpeculative:    "none",
+		record.TraitTensorParallel: "1",
+	})
 	set(speculated, Model, record.Traits{record.TraitSpeculative: "EAGLE"})
 
-	c := &record.Calibration{ID: "simulated", Upstream: record.DefaultUpstream, Model: Model, InputTokens: 1024, OutputTokens: 512,
-		Span: record.Span{From: w.start.Add(-time.Hour), To: w.start.Add(-40 * time.Minute)}}
+	c := &record.Calibration{
+		ID:           "simulated",
+		Upstream:     record.DefaultUpstream,
+		Model:        Model,
+		InputTokens:  1024,
+		OutputTokens: 512,
+		Span:         record.Span{From: w.start.Add(-time.Hour), To: w.start.Add(-40 * time.Minute)},
+	}
 	for i, total := range []float64{25.7, 50.2, 97.1, 183, 331, 339} {
 		n := float64(int(1) << i)
-		c.Levels = append(c.Levels, record.Level{Concurrency: 1 << i, Runs: 3, TotalTokS: total, MinTotalTokS: total * 0.99, MaxTotalTokS: total * 1.01,
-			RequestTokS: total / n, DecodeTokS: record.Some(1.012 * total / n), FirstTokenMS: record.Some(1024 * (n + 1) / 2 / prefillSpeed * 1000),
-			PrefillTokS: record.Some[float64](prefillSpeed), PowerW: record.Some(busyW + total/6 - 4.3), InputTokens: 1024, OutputTokens: 512})
+		c.Levels = append(c.Levels, record.Level{
+			Concurrency:  1 << i,
+			Runs:         3,
+			TotalTokS:    total,
+			MinTotalTokS: total * 0.99,
+			MaxTotalTokS: total * 1.01,
+			RequestTokS:  total / n,
+			DecodeTokS:   record.Some(1.012 * total / n),
+			FirstTokenMS: record.Some(1024 * (n + 1) / 2 / prefillSpeed * 1000),
+			PrefillTokS:  record.Some[float64](prefillSpeed),
+			PowerW:       record.Some(busyW + total/6 - 4.3),
+			InputTokens:  1024,
+			OutputTokens: 512,
+		})
 	}
 	l.Calibration(c)
 
-	for _, n := range []struct {
-		at       time.Duration
-		text     string
-		corrects int64
-	}{
-		{8 * day, "All of this is simulated by tacho demo. 26 tok/s looks too low: think tokens are probably not counted.", 0},
-		{12 * day, "They were counted: total and answer-only speed differ. Trying speculative decoding next.", 1},
-	} {
-		l.Note(&record.Note{At: w.start.Add(n.at), Text: n.text, Corrects: record.Opt[int64]{V: n.corrects, Known: n.corrects > 0}})
-	}
+	l.Note(&record.Note{
+		At:   w.start.Add(8 * day),
+		Text: "All of this is simulated by tacho demo. 26 tok/s looks too low: think tokens are probably not counted.",
+	})
+	l.Note(&record.Note{
+		At:       w.start.Add(12 * day),
+		Text:     "They were counted: total and answer-only speed differ. Trying speculative decoding next.",
+		Corrects: record.Some[int64](1),
+	})
 }

@@ -35,7 +35,8 @@ func Traffic(ctx context.Context, base string, once bool) error {
 		group.Go(func() error {
 			random := rand.New(rand.NewPCG(uint64(i), 1))
 			if once {
-				c.think, c.say = c.think/50, c.say/50
+				c.think = c.think / 50
+				c.say = c.say / 50
 				return c.call(ctx, client, base, random)
 			}
 			for {
@@ -62,8 +63,10 @@ func (c caller) call(ctx context.Context, client *http.Client, base string, rand
 	if c.maxTokens > 0 {
 		limit = fmt.Sprintf(`"max_tokens":%d,`, c.maxTokens)
 	}
-	body := fmt.Sprintf(`{"model":%q,%s"stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"%sthink %d say %d"}]}`,
-		Model, limit, strings.Repeat("word ", int(around(random, 400, 0.6))), around(random, c.think, 0.6), around(random, c.say, 0.5))
+	const template = `{"model":%q,%s"stream":true,"stream_options":{"include_usage":true},` +
+		`"messages":[{"role":"user","content":"%sthink %d say %d"}]}`
+	padding := strings.Repeat("word ", int(around(random, 400, 0.6)))
+	body := fmt.Sprintf(template, Model, limit, padding, around(random, c.think, 0.6), around(random, c.say, 0.5))
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/v1/chat/completions", strings.NewReader(body))
 	if err != nil {
 		return err
