@@ -65,6 +65,9 @@ func (p *Preset) Scatter() (answers []Answer) {
 // BusyUpTo shares the busy time out over rising concurrencies. Each gets the time
 // above the one before it, and the last also all above itself.
 func (u *Utilization) BusyUpTo(levels []int) []Figure {
+	if len(levels) == 0 {
+		return nil
+	}
 	times := make([]int64, len(levels))
 	var busy int64
 	for level, spent := range u.machine.Levels[1:] {

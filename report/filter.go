@@ -47,7 +47,9 @@ func resolveName(what, typed string, names []string) (string, error) {
 		return typed, nil
 	}
 	for _, matches := range []func(name, part string) bool{strings.EqualFold, strings.Contains} {
-		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(plain(name), plain(typed)) })
+		found := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !matches(plain(name), plain(typed))
+		})
 		if len(found) == 1 {
 			return found[0], nil
 		}
@@ -72,7 +74,8 @@ func quoted(names []string) string {
 func (g *gaps) addUnmatched(s *summary.Summary) {
 	add := func(what, typed string, names []string) {
 		g.add(typed != "" && len(names) > 0 && !slices.Contains(names, typed), "filter",
-			"Anything of the %s %q: no request goes by that name in this period. There are %s.", what, typed, quoted(names))
+			"Anything of the %s %q: no request goes by that name in this period. There are %s.",
+			what, typed, quoted(names))
 	}
 	if len(s.Requests) == 0 {
 		add("upstream", s.Filter.Upstream, s.History.Upstreams(s.Machines))

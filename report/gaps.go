@@ -27,7 +27,7 @@ type gaps []Gap
 
 func (g *gaps) add(when bool, kind, format string, args ...any) {
 	if when {
-		*g = append(*g, Gap{kind, fmt.Sprintf(format, args...)})
+		*g = append(*g, Gap{Kind: kind, Message: fmt.Sprintf(format, args...)})
 	}
 }
 
@@ -43,7 +43,8 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 	for _, e := range r.Environment {
 		keys := listOf(e.Missing, func(key record.TraitKey) string { return string(key) })
 		message := fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
-			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.", r.On(e.Upstream), strings.Join(keys, ", "))
+			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.",
+			r.On(e.Upstream), strings.Join(keys, ", "))
 		gap := Gap{Kind: "environment", Message: message}
 		if len(keys) > 0 && !slices.Contains(g, gap) {
 			g = append(g, gap)
@@ -93,7 +94,8 @@ func (g *gaps) addCapabilities(m *summary.Machine, on string) {
 	for _, model := range calibrated {
 		stale := staleness(model)
 		g.add(stale != "", "stale_calibration",
-			"Today's capability of %s%s. Its calibration is stale: %s. Run `tacho calibrate` again.", model.Name, on, stale)
+			"Today's capability of %s%s. Its calibration is stale: %s. Run `tacho calibrate` again.",
+			model.Name, on, stale)
 	}
 	g.add(len(unrated) > 0, "calibration",
 		"The capability of %s%s. Run `tacho calibrate`, or give --capability.", someOf(unrated, unnamedModel), on)
@@ -150,7 +152,8 @@ func (g *gaps) addCounts(all summary.Set, estimatedShare Figure) {
 	add(generations.Without(record.CompletionKnown), "unknown_counts",
 		"The output length of %s. They are left out of token figures.")
 	add(all.With(record.AbandonedUnseen), "abandoned_counts",
-		"The output length of %s whose client left before the reply. They are left out of token figures and utilization.")
+		"The output length of %s whose client left before the reply. "+
+			"They are left out of token figures and utilization.")
 	add(counted.Without(record.PromptKnown), "unknown_prompts",
 		"The prompt length of %s, which the server did not report; see the ask_usage setting.")
 	add(counted.Without(record.ReasoningKnown), "unknown_reasoning",
@@ -175,9 +178,10 @@ func (g *gaps) addMerged(s *summary.Summary) {
 		"Each system prompt of %s by itself. There are over %d, so the rare ones are merged, and new ones not judged.",
 		someOf(s.ChangingPrompts, unnamedClient), rollup.MaxPrompts)
 	others := s.Requests.Where(func(k *record.Kind) bool { return k.Client == record.Others }).Count()
-	g.add(others > 0, "merged",
+	g.add(s.Crowded && others > 0, "merged",
 		"Who sent %s. There are too many clients and settings to tell apart, so the rarest are merged as %s, "+
-			"and not judged. Totals are whole; --client shows any one in full.", unit.Of(others, "request"), record.Others)
+			"and not judged. Totals are whole; --client shows any one in full.",
+		unit.Of(others, "request"), record.Others)
 }
 
 const (

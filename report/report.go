@@ -132,8 +132,8 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := finding.All(s)
-	if err := s.Recount(ctx, source, claimsOf(found)); err != nil {
+	found, err := judge(ctx, source, s)
+	if err != nil {
 		return nil, err
 	}
 	r := newReport(s, &opts)
@@ -142,10 +142,28 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	return r, ctx.Err()
 }
 
+// judge looks again whenever a finding's requests had to be counted from the rows, so
+// that its message and evidence rest on that count too.
+func judge(ctx context.Context, source Source, s *summary.Summary) ([]*finding.Finding, error) {
+	for {
+		found := finding.All(s)
+		recounted, err := s.Recount(ctx, source, claimsOf(found))
+		if err != nil || !recounted {
+			return found, err
+		}
+	}
+}
+
 // summarize reads a second time if the filter proves to hold only parts of names.
 func summarize(ctx context.Context, source Source, opts *Options) (*summary.Summary, error) {
 	read := func(f Filter) (*summary.Summary, error) {
-		filter := record.Query{Span: opts.Span, Rules: opts.Rules, Upstream: f.Upstream, Client: f.Client, Model: f.Model}
+		filter := record.Query{
+			Span:     opts.Span,
+			Rules:    opts.Rules,
+			Upstream: f.Upstream,
+			Client:   f.Client,
+			Model:    f.Model,
+		}
 		return summary.Build(ctx, source, summary.Options{Filter: filter, Zone: opts.Zone, Configured: opts.configured})
 	}
 	filter := Filter{Client: opts.Client, Model: opts.Model, Upstream: opts.Upstream}

@@ -14,7 +14,7 @@ func capTooTight(p *summary.Preset) *Finding {
 	if p.Deliberate || l.Advice == summary.Runaways {
 		return nil
 	}
-	answers := p.Cuts.Answers
+	answers := p.Answers()
 	cut := p.Claim(record.ShowCutByCap)
 	e := Evidence{
 		"answers":    figure.Exactly(answers),
@@ -49,7 +49,8 @@ func raiseAdvice(l *summary.Lengths) string {
 	case !l.Suggested.Known:
 		return "Raise it; " + harmless + "."
 	case l.Advice == summary.WindowLimited:
-		return fmt.Sprintf("Raise it to %s, all that fits beside its longest prompt; %s.", unit.Tokens(l.Suggested), harmless)
+		return fmt.Sprintf("Raise it to %s, all that fits beside its longest prompt; %s.",
+			unit.Tokens(l.Suggested), harmless)
 	}
 	return fmt.Sprintf("Raise it to %s; %s.", suggestion(l), harmless)
 }

@@ -16,9 +16,10 @@ func contextFull(p *summary.Preset) *Finding {
 	if p.Lengths.Window.Known {
 		window += " of " + unit.Tokens(p.Lengths.Window) + " tokens"
 	}
-	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(p.Cuts.Answers)}
+	answers := p.Answers()
+	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(answers)}
 	return Finding{Severity: High, Evidence: e, Requests: cut}.saying(
 		"%s of %s were cut because prompt and answer filled %s. "+
 			"Shorten the prompts or enlarge the window; max_tokens is not the limit.",
-		unit.Count(cut.N), unit.Of(p.Cuts.Answers, "answer"), window)
+		unit.Count(cut.N), unit.Of(answers, "answer"), window)
 }

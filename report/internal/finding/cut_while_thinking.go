@@ -16,8 +16,9 @@ func cutWhileThinking(p *summary.Preset) *Finding {
 	if p.Lengths.Advice == summary.Runaways {
 		advice = "Limit its thinking budget, or turn thinking off."
 	}
-	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(p.Cuts.Answers)}
+	answers := p.Answers()
+	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(answers)}
 	return Finding{Severity: High, Evidence: e, Requests: cut}.saying(
 		"%s of %s were cut while still thinking, so they held no answer at all. %s",
-		unit.Count(cut.N), unit.Of(p.Cuts.Answers, "reply"), advice)
+		unit.Count(cut.N), unit.Of(answers, "reply"), advice)
 }

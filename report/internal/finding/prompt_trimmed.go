@@ -10,7 +10,7 @@ import (
 func promptTrimmed(p *summary.Preset) *Finding {
 	window := p.Lengths.Window
 	runtime, _ := p.Machine().Setup.Value(p.Target, record.TraitRuntime)
-	onOllama := runtime == string(record.Ollama) || p.Machine().Runtime() == record.Ollama
+	onOllama := runtime == string(record.Ollama) || p.Machine().Runtime == record.Ollama
 	trimmed := p.Claim(record.ShowTrimmed, func(q *record.Query) {
 		if onOllama && len(p.Settings.Requests.Without(record.TrimKnown)) > 0 {
 			q.Window = window.V

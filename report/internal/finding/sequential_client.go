@@ -3,7 +3,6 @@ package finding
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
@@ -38,7 +37,8 @@ func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Gro
 	})
 	alone := sent.Set.Sum(func(c *rollup.Cell) int64 { return c.Alone })
 	backToBack := sent.Set.Sum(func(c *rollup.Cell) int64 { return c.BackToBack })
-	if sent.N < summary.MinAnswers || alone*10 < sent.N*9 || backToBack*2 < sent.N || client.Name == record.Others {
+	paced := sent.Set.Count()
+	if paced < summary.MinAnswers || alone*10 < paced*9 || backToBack*2 < paced || client.Name == record.Others {
 		return nil
 	}
 	model := sent.Set.Commonest(summary.Served)
@@ -47,17 +47,14 @@ func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Gro
 	}
 	e := Evidence{
 		"requests":           figure.Exactly(sent.N),
-		"alone_share":        share(alone, sent.N),
-		"back_to_back_share": share(backToBack, sent.N),
+		"alone_share":        share(alone, paced),
+		"back_to_back_share": share(backToBack, paced),
 		"median_latency_ms":  figure.Round(sent.Set.Latency().Median()),
 		"speedup":            {},
 	}
 	advice := "Send several at once, if they are independent; `tacho calibrate` will tell the gain."
-	about := func(w *summary.WhatIf) bool {
-		return w.Upstream == m.Name && w.Client == client.Name && w.Model == model
-	}
-	if i := slices.IndexFunc(s.WhatIfs, about); i >= 0 {
-		advice = batchingAdvice(m, s.WhatIfs[i], e)
+	if w := m.WhatIf(client.Name, model); w != nil {
+		advice = batchingAdvice(m, w, e)
 	}
 	if advice == "" {
 		return nil

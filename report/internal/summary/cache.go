@@ -53,7 +53,7 @@ func (m *Machine) cacheInDoubt(each cost, set Set) bool {
 
 // CacheAdvice says how to make the server report its cached tokens.
 func (m *Machine) CacheAdvice() string {
-	switch m.Runtime() {
+	switch m.Runtime {
 	case record.VLLM:
 		return "Start vLLM with --enable-prompt-tokens-details."
 	case record.SGLang:

@@ -1,10 +1,6 @@
 package summary
 
-import (
-	"context"
-
-	"tacho/store/record"
-)
+import "tacho/store/record"
 
 // A Claim is a set of requests, and the query that lists them. Nothing but that
 // query chooses them, so the count and the list cannot differ.
@@ -19,10 +15,11 @@ type Claim struct {
 }
 
 // Claim returns the requests among set that match the summary's filter, once narrow
-// has added to it. set must hold all that can.
+// has added to it. set must hold all that can, but for those of merged clients.
 func (s *Summary) Claim(set Set, narrow func(*record.Query)) *Claim {
-	c := &Claim{Query: s.Filter, rough: s.Crowded}
+	c := &Claim{Query: s.Filter}
 	narrow(&c.Query)
+	c.rough = s.Crowded && (c.Query.Preset != nil || c.Query.Client != "")
 	for _, cell := range set {
 		n, exact := cell.Count(&c.Query)
 		c.N += n
@@ -31,47 +28,14 @@ func (s *Summary) Claim(set Set, narrow func(*record.Query)) *Claim {
 			c.Set = append(c.Set, cell)
 		}
 	}
+	return s.corrected(c)
+}
+
+// corrected gives c the count from the rows, if there has been one.
+func (s *Summary) corrected(c *Claim) *Claim {
+	if counted := s.recounted[keyOf(&c.Query)]; counted != nil {
+		c.N = counted.N
+		c.rough = false
+	}
 	return c
-}
-
-// Recount makes the claims' counts exact, from the rows, where rollups could not. That
-// takes thousands of callers, or a chosen cap among thousands of computed ones.
-func (s *Summary) Recount(ctx context.Context, source Source, claims []*Claim) error {
-	// Each row is tried only against the claims about its client, or about none.
-	byClient := map[string][]*Claim{}
-	for _, c := range claims {
-		if c.rough {
-			c.N = 0
-			c.rough = false
-			byClient[c.client()] = append(byClient[c.client()], c)
-		}
-	}
-	if len(byClient) == 0 {
-		return nil
-	}
-	return source.Requests(ctx, s.Filter.Span, func(r *record.Request) error {
-		count := func(claims []*Claim) {
-			for _, c := range claims {
-				if c.Query.Matches(r) {
-					c.N++
-				}
-			}
-		}
-		count(byClient[""])
-		if name := s.Filter.Rules.Name(r); name != "" {
-			count(byClient[name])
-		}
-		return nil
-	}, record.KindFields()...)
-}
-
-// client is the only one whose requests can match, or "".
-func (c *Claim) client() string {
-	switch q := &c.Query; {
-	case q.Preset != nil && q.Preset.Client != "":
-		return q.Preset.Client
-	case q.Client != record.Unnamed:
-		return q.Client
-	}
-	return ""
 }

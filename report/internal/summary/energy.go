@@ -55,7 +55,14 @@ func (m *Machine) energy() Energy {
 		return Energy{}
 	}
 	zero := record.Some(0.0)
-	e := Energy{GPUs: len(m.boards), PowerW: zero, IdlePowerW: zero, Joules: zero, IdleJoules: zero, Tokens: m.sampledTokens}
+	e := Energy{
+		GPUs:       len(m.boards),
+		PowerW:     zero,
+		IdlePowerW: zero,
+		Joules:     zero,
+		IdleJoules: zero,
+		Tokens:     m.sampledTokens,
+	}
 	var all rollup.Board
 	for i, gpu := range slices.Sorted(maps.Keys(m.boards)) {
 		b := m.boards[gpu]

@@ -14,6 +14,8 @@ type family struct {
 	requests Set
 	// chosenCaps are those that were not computed for each request.
 	chosenCaps []int64
+	// mixed is set if some uses of a chosen cap were merged with the computed ones.
+	mixed bool
 	// variants are in order of first use.
 	variants []*Settings
 }
@@ -21,8 +23,11 @@ type family struct {
 // Settings are a cap and a thinking setting, with the requests that had them.
 type Settings struct {
 	record.Variant
-	Requests   Set
-	replacedBy *Settings
+	Requests Set
+	// order is the place among its family's variants.
+	order int
+	// replaced is the last that it took over from, of those that had enough requests to compare.
+	replacedBy, replaced *Settings
 	// early and late are when all but the first and the last fiftieth had started, once they are needed.
 	early, late record.Opt[int64]
 }
@@ -47,6 +52,7 @@ func familiesOf(requests Set) (families []*family) {
 	}
 	for _, f := range families {
 		f.chosenCaps = chosenCaps(f.requests)
+		f.mixed = f.hidesChosenCaps()
 		f.variants = f.findVariants()
 	}
 	return families
@@ -67,6 +73,16 @@ func chosenCaps(requests Set) (chosen []int64) {
 		}
 	}
 	return chosen
+}
+
+func (f *family) hidesChosenCaps() bool {
+	computed := f.requests.Where(func(k *record.Kind) bool { return k.Cap.State == record.CapVaries })
+	for tokens := range computed.Counts((*rollup.Cell).AllCaps).All() {
+		if slices.Contains(f.chosenCaps, int64(tokens)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *family) findVariants() (variants []*Settings) {
@@ -92,14 +108,24 @@ func (f *family) findVariants() (variants []*Settings) {
 			cmp.Compare(a.Thinking, b.Thinking),
 		)
 	})
+	linkReplacements(variants)
+	return variants
+}
+
+func linkReplacements(variants []*Settings) {
 	for i, old := range variants {
+		old.order = i
 		// Nobody changes settings this often; and it bounds the search.
 		later := variants[i+1 : min(i+1+4*maxChosenCaps, len(variants))]
-		if next := slices.IndexFunc(later, func(v *Settings) bool { return v.replaces(old) }); next >= 0 {
-			old.replacedBy = later[next]
+		next := slices.IndexFunc(later, func(v *Settings) bool { return v.replaces(old) })
+		if next < 0 {
+			continue
+		}
+		old.replacedBy = later[next]
+		if old.Requests.Count() >= MinReplacing {
+			later[next].replaced = old
 		}
 	}
-	return variants
 }
 
 // replaces reports whether v took over when old stopped. A fiftieth of either

@@ -60,7 +60,8 @@ func (s *Summary) Changes() (changes []Change) {
 		known[t.Upstream][id] = cmp.Or(t.Value, was)
 		changed := was != "" && t.Value != "" && t.Value != was && t.Key != record.TraitAddress
 		if changed && s.Filter.Span.Contains(t.At) && s.includes(t.Upstream) {
-			changes = append(changes, Change{At: t.At, Upstream: t.Upstream, Model: t.Model, Key: t.Key, From: was, To: t.Value})
+			change := Change{At: t.At, Upstream: t.Upstream, Model: t.Model, Key: t.Key, From: was, To: t.Value}
+			changes = append(changes, change)
 		}
 	}
 	return changes

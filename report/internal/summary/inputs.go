@@ -22,49 +22,34 @@ func (p *Preset) ByInput() (bands []InputBand) {
 	if known.Count() < quarters*MinReplacing {
 		return nil
 	}
-	promptOf := func(p rollup.Point) int64 { return p.Prompt.V }
-	completionOf := func(p rollup.Point) int64 { return p.Completion.V }
-	rest := sortedBy(known.Points().List(), promptOf)
+	points := known.Points().List()
+	var prompts rollup.Counts
+	for _, point := range points {
+		prompts.Add(point.Prompt.V, point.Weight)
+	}
+	all := prompts.Distribution()
 	var edges [quarters]int64
 	for i := range edges {
-		edges[i] = promptOf(atPercentile(rest, 100*int64(i+1)/quarters))
+		edges[i] = all.Tokens(100 * (i + 1) / quarters).V
 	}
-	for _, edge := range edges {
-		n, _ := slices.BinarySearchFunc(rest, edge+1, func(p rollup.Point, tokens int64) int {
-			return cmp.Compare(promptOf(p), tokens)
-		})
-		if n == 0 {
+	var within [quarters]struct{ prompts, completions rollup.Counts }
+	for _, point := range points {
+		i, _ := slices.BinarySearch(edges[:], point.Prompt.V)
+		within[i].prompts.Add(point.Prompt.V, point.Weight)
+		within[i].completions.Add(point.Completion.V, point.Weight)
+	}
+	for _, band := range within {
+		lengths := band.prompts.Distribution()
+		if lengths.N == 0 {
 			return nil
 		}
-		band := InputBand{Answers: weightOf(rest[:n]), MedianPrompt: promptOf(atPercentile(rest[:n], 50))}
-		band.MedianCompletion = completionOf(atPercentile(sortedBy(rest[:n], completionOf), 50))
-		bands = append(bands, band)
-		rest = rest[n:]
+		bands = append(bands, InputBand{
+			Answers:          lengths.N,
+			MedianPrompt:     lengths.Tokens(50).V,
+			MedianCompletion: band.completions.Distribution().Tokens(50).V,
+		})
 	}
 	return bands
-}
-
-// sortedBy sorts points in place.
-func sortedBy(points []rollup.Point, key func(rollup.Point) int64) []rollup.Point {
-	slices.SortFunc(points, func(a, b rollup.Point) int { return cmp.Compare(key(a), key(b)) })
-	return points
-}
-
-func weightOf(points []rollup.Point) (weight int64) {
-	for _, p := range points {
-		weight += p.Weight
-	}
-	return weight
-}
-
-// atPercentile takes sorted points, at least one.
-func atPercentile(points []rollup.Point, percent int64) rollup.Point {
-	rank := (percent*weightOf(points) + 99) / 100
-	for len(points) > 1 && rank > points[0].Weight {
-		rank -= points[0].Weight
-		points = points[1:]
-	}
-	return points[0]
 }
 
 // A CapUse is the uncut answers under one of the caps that a client used with one
@@ -85,7 +70,12 @@ func (s *Summary) CapsCompared() (uses []CapUse) {
 		for _, v := range f.variants {
 			whole := v.Requests.whole()
 			if (v.Cap.State == record.CapSet || v.Cap.State == record.CapNone) && whole.Count() >= MinReplacing {
-				use := CapUse{Name: cmp.Or(f.Header, f.Client), Model: f.Model, MaxTokens: v.MaxTokens(), Answers: whole}
+				use := CapUse{
+					Name:      cmp.Or(f.Header, f.Client),
+					Model:     f.Model,
+					MaxTokens: v.MaxTokens(),
+					Answers:   whole,
+				}
 				byThinking[v.Thinking] = append(byThinking[v.Thinking], use)
 			}
 		}

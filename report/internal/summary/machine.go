@@ -25,6 +25,8 @@ type Machine struct {
 	Models []*Model
 	// Lost is how many requests could not be stored.
 	Lost int64
+	// Runtime is the probed or configured one, or else the one that most requests recorded.
+	Runtime record.Runtime
 
 	Use      Use
 	Energy   Energy
@@ -36,6 +38,7 @@ type Machine struct {
 	unannounced []interval.Interval
 	models      map[string]*Model
 	boards      map[string]*rollup.Board
+	whatIfs     map[workload]*WhatIf
 	// sampledTokens were generated while a GPU was being sampled.
 	sampledTokens float64
 	ledger        ledger
@@ -49,11 +52,12 @@ type Machine struct {
 func (r *reader) newMachine(upstream string) *Machine {
 	span := r.Filter.Span
 	m := &Machine{
-		Name:   upstream,
-		Setup:  r.History.SetupAt(upstream, span.To),
-		models: map[string]*Model{},
-		boards: map[string]*rollup.Board{},
-		course: make([]step, r.steps.count),
+		Name:    upstream,
+		Setup:   r.History.SetupAt(upstream, span.To),
+		models:  map[string]*Model{},
+		boards:  map[string]*rollup.Board{},
+		whatIfs: map[workload]*WhatIf{},
+		course:  make([]step, r.steps.count),
 	}
 	var calibrating, uptime []interval.Interval
 	for _, c := range r.History.Facts.Calibrations {
@@ -139,6 +143,7 @@ func (r *reader) measure(m *Machine) {
 	m.Models = r.modelsOf(m)
 	m.Use = r.useOf(m)
 	if r.depth == inFull {
+		m.Runtime = m.findRuntime()
 		m.Energy = m.energy()
 		m.Timeline = r.timeline(m)
 	}
@@ -162,8 +167,7 @@ func requestSeconds(levels rollup.Levels) (seconds float64) {
 	return seconds
 }
 
-// Runtime is the probed or configured one, or else the one that most requests recorded.
-func (m *Machine) Runtime() record.Runtime {
+func (m *Machine) findRuntime() record.Runtime {
 	if runtime, _ := m.Setup.Value("", record.TraitRuntime); runtime != "" {
 		return record.Runtime(runtime)
 	}

@@ -96,7 +96,9 @@ func (r *reader) modelsOf(m *Machine) []*Model {
 		model := m.model(group.Name)
 		model.Requests = append(model.Requests, group.Set...)
 	}
-	maps.DeleteFunc(m.models, func(_ string, model *Model) bool { return len(model.Requests) == 0 && model.Tokens == 0 })
+	maps.DeleteFunc(m.models, func(_ string, model *Model) bool {
+		return len(model.Requests) == 0 && model.Tokens == 0
+	})
 	// An idle machine's capabilities are worth showing too.
 	idle := len(m.models) == 0
 	for _, c := range r.History.Facts.Calibrations {

@@ -64,6 +64,8 @@ func (n *namer) doubtPacing(cells []*rollup.Cell) {
 	clientOf := func(c *rollup.Cell) callerOn {
 		return callerOn{upstream: c.Kind.Upstream, Caller: record.Caller{Client: n.nameOf(&c.Kind)}}
 	}
+	// Tests are paced apart, and refused requests not at all.
+	cells = Set(cells).Without(record.Test | record.Refused | record.Broken)
 	active := map[callerOn]map[record.Caller]interval.Interval{}
 	for _, c := range cells {
 		client := clientOf(c)
@@ -106,6 +108,9 @@ func (s *Summary) Names(keys ...func(*record.Kind) string) []string {
 		}
 	}
 	delete(counts, "")
+	if s.Crowded {
+		delete(counts, record.Others)
+	}
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
 	})

@@ -26,8 +26,13 @@ type Novelty struct {
 	// Upstream and Client are those of its first request in the period.
 	Upstream, Client string
 	FirstSeen        time.Time
-	Requests         *Claim
+
+	claim   Claim
+	summary *Summary
 }
+
+// Claim returns its production requests.
+func (n *Novelty) Claim() *Claim { return n.summary.corrected(new(n.claim)) }
 
 func changingPrompts(uses []*rollup.PromptUse) (clients []string) {
 	for _, use := range uses {
@@ -61,6 +66,7 @@ func requestsOf(uses []*rollup.PromptUse) (n int64) {
 func (s *Summary) findNovelties(ctx context.Context, source Source, previous *Summary) error {
 	seen := &firstSeen{ctx: ctx, source: source}
 	earlier := previous.combinations()
+	index := indexPrompts(s.prompts)
 	for c, uses := range s.combinations() {
 		had := requestsOf(earlier[c])
 		if had >= minCombination || had+requestsOf(uses) < minCombination {
@@ -72,28 +78,42 @@ func (s *Summary) findNovelties(ctx context.Context, source Source, previous *Su
 			slices.ContainsFunc(c.Parts(), isNew) {
 			continue
 		}
-		pioneer := slices.MinFunc(uses, func(a, b *rollup.PromptUse) int { return cmp.Compare(a.First, b.First) }).Kind
-		if s.settled(seen, pioneer.Client, first) && !s.keepsChangingPrompts(seen, pioneer.Client) {
-			n := &Novelty{Combination: c, Upstream: pioneer.Upstream, Client: pioneer.Client, FirstSeen: first}
-			n.Requests = s.claimCombination(c, uses)
-			s.Novelties = append(s.Novelties, n)
+		pioneer := slices.MinFunc(uses, byFirstUse).Kind
+		if !s.settled(seen, pioneer.Client, first) || s.keepsChangingPrompts(seen, index.byClient[pioneer.Client]) {
+			continue
 		}
+		n := &Novelty{Combination: c, Upstream: pioneer.Upstream, Client: pioneer.Client, FirstSeen: first, summary: s}
+		n.claim = Claim{Query: s.Filter, N: requestsOf(uses), rough: s.crowdedPrompts || index.mayHide(c)}
+		n.claim.Query.Production = true
+		n.claim.Query.Combination = &n.Combination
+		s.Novelties = append(s.Novelties, n)
 	}
 	return seen.err
 }
 
-func (s *Summary) claimCombination(c record.Combination, uses []*rollup.PromptUse) *Claim {
-	claim := &Claim{Query: s.Filter}
-	claim.Query.Production = true
-	claim.Query.Combination = &c
-	// A client whose prompts keep changing, and which is not seen with this one, is taken not to use it.
-	related := slices.DeleteFunc(slices.Clone(s.prompts), func(use *rollup.PromptUse) bool {
-		return !slices.ContainsFunc(uses, func(u *rollup.PromptUse) bool { return u.Kind.Client == use.Kind.Client })
-	})
-	var exact bool
-	claim.N, exact = (&rollup.Rollup{Prompts: related, Crowded: s.Crowded}).Count(&claim.Query)
-	claim.rough = !exact
-	return claim
+func byFirstUse(a, b *rollup.PromptUse) int { return cmp.Compare(a.First, b.First) }
+
+type promptIndex struct {
+	byClient map[string][]*rollup.PromptUse
+	// merged has the models and thinking settings of the prompts that are not told apart.
+	merged map[record.Combination]bool
+}
+
+func indexPrompts(uses []*rollup.PromptUse) promptIndex {
+	index := promptIndex{byClient: map[string][]*rollup.PromptUse{}, merged: map[record.Combination]bool{}}
+	for _, use := range uses {
+		index.byClient[use.Kind.Client] = append(index.byClient[use.Kind.Client], use)
+		if use.SystemPrompt == record.Others {
+			index.merged[record.Combination{Model: use.Kind.Served, Thinking: use.Kind.Thinking}] = true
+		}
+	}
+	return index
+}
+
+// mayHide reports whether some of c's requests may be among the merged.
+func (index promptIndex) mayHide(c record.Combination) bool {
+	c.SystemPrompt = ""
+	return index.merged[c]
 }
 
 // settled reports whether the client's first week was over by t.
@@ -106,13 +126,14 @@ func (s *Summary) settled(seen *firstSeen, client string, t time.Time) bool {
 	})
 }
 
-func (s *Summary) keepsChangingPrompts(seen *firstSeen, client string) bool {
-	if slices.Contains(s.ChangingPrompts, client) {
+// keepsChangingPrompts takes one client's uses.
+func (s *Summary) keepsChangingPrompts(seen *firstSeen, uses []*rollup.PromptUse) bool {
+	if slices.ContainsFunc(uses, func(use *rollup.PromptUse) bool { return use.SystemPrompt == record.Others }) {
 		return true
 	}
 	fresh := map[string]bool{}
-	for _, use := range s.prompts {
-		if use.Kind.Client == client && !seen.before(record.PromptSighting(use.SystemPrompt), s.Filter.Span.From) {
+	for _, use := range uses {
+		if !seen.before(record.PromptSighting(use.SystemPrompt), s.Filter.Span.From) {
 			fresh[use.SystemPrompt] = true
 		}
 	}

@@ -33,14 +33,19 @@ type Preset struct {
 
 // Claim returns those of the preset's requests that a selection holds. more may narrow it further.
 func (p *Preset) Claim(show record.Selection, more ...func(*record.Query)) *Claim {
-	return p.summary.Claim(p.family.requests, func(q *record.Query) {
+	c := p.summary.Claim(p.Settings.Requests, func(q *record.Query) {
 		q.Preset = &p.Preset
 		q.Show = show
 		for _, narrow := range more {
 			narrow(q)
 		}
 	})
+	c.rough = c.rough || p.family.mixed
+	return p.summary.corrected(c)
 }
+
+// Answers is the number of finished generations, which a claim is a part of.
+func (p *Preset) Answers() int64 { return p.Claim(record.ShowAnswers).N }
 
 // Query is all of the preset's requests.
 func (p *Preset) Query() record.Query {
@@ -115,9 +120,9 @@ func (s *Summary) newPreset(f *family, variants []*Settings) *Preset {
 	p.Cuts = p.Settings.Requests.Cuts()
 	p.Sender = p.Settings.Requests.Commonest(Client)
 	p.Target = p.Settings.Requests.Commonest(Asked)
-	for _, old := range f.variants {
-		if slices.Contains(variants, old.replacedBy) && old.Requests.Count() >= MinReplacing {
-			p.Before = old
+	for _, v := range variants {
+		if v.replaced != nil && (p.Before == nil || v.replaced.order > p.Before.order) {
+			p.Before = v.replaced
 		}
 	}
 	return p

@@ -150,7 +150,7 @@ func (r *reader) machine(upstream string) *Machine {
 func (r *reader) finish() {
 	whole := r.merger.Result(interval.Of(r.Filter.Span))
 	all := Set(whole.Cells)
-	r.Crowded = whole.Crowded
+	r.Crowded = whole.Crowded && slices.ContainsFunc(all, merged)
 	r.Requests = all.Where(r.Filter.Admits)
 	r.callers = r.namer.callers
 	r.families = familiesOf(r.Requests)
@@ -159,6 +159,7 @@ func (r *reader) finish() {
 		return use.Kind.Marks.Has(record.Test) || !r.Filter.Admits(&use.Kind)
 	})
 	r.ChangingPrompts = changingPrompts(r.prompts)
+	r.crowdedPrompts = whole.Crowded
 
 	for _, group := range all.GroupBy(Upstream) {
 		r.machine(group.Name).Requests = group.Set
@@ -173,6 +174,10 @@ func (r *reader) finish() {
 		m.Observed = interval.Union(append(m.Observed, m.unannounced...))
 		r.Machines = append(r.Machines, m)
 	}
+}
+
+func merged(c *rollup.Cell) bool {
+	return c.Kind.Client == record.Others || c.Kind.Served == record.Others
 }
 
 // addIdleMachines adds those that were watched but had no request. A period without

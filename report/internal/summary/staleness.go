@@ -31,7 +31,8 @@ type recentStep struct {
 
 func (m *Machine) noteDecodeSpeeds(step *rollup.Part) {
 	model := m.model(step.Kind.Served)
-	model.recent = append(model.recent, recentStep{at: step.At, requests: step.Requests, speeds: step.Timing.DecodeSpeed})
+	latest := recentStep{at: step.At, requests: step.Requests, speeds: step.Timing.DecodeSpeed}
+	model.recent = append(model.recent, latest)
 	var requests int64
 	for i := len(model.recent) - 1; i > 0; i-- {
 		requests += model.recent[i].requests

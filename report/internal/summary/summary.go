@@ -71,14 +71,19 @@ type Summary struct {
 
 	families []*family
 	prompts  []*rollup.PromptUse
+	// crowdedPrompts is set if some of those may have lost their models.
+	crowdedPrompts bool
 	// callers are those behind each name that a rule or their parts gave.
 	callers map[string][]record.Caller
+	// recounted are the claims that were counted from the rows.
+	recounted map[claimKey]*Claim
 }
 
 // Build reads the period, and the one before it for comparison.
 func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
+	span := opts.Filter.Span
 	before := opts
-	before.Filter.Span = record.Span{From: opts.Filter.Span.From.Add(-opts.Filter.Span.Duration()), To: opts.Filter.Span.From}
+	before.Filter.Span = record.Span{From: span.From.Add(-span.Duration()), To: span.From}
 	var s, previous *Summary
 	group, groupCtx := errgroup.WithContext(ctx)
 	// A caller beside the traffic could not contain a panic in these goroutines.

@@ -38,18 +38,20 @@ const maxSteps = 200
 // stepsOver picks the narrowest round width that gives few enough steps. Those below a
 // slot's take reading the rows, so they are for short periods only.
 func stepsOver(v interval.Interval) steps {
-	length := time.Duration(v.Length()) * time.Microsecond
-	width := rollup.Day * (1 + length/(maxSteps*rollup.Day))
+	// A period of centuries is too long for a Duration.
+	length := v.Length()
+	day := rollup.Day.Microseconds()
+	width := day * (1 + length/(maxSteps*day))
 	for _, w := range []time.Duration{
 		6 * time.Hour, 3 * time.Hour, time.Hour, 30 * time.Minute, 10 * time.Minute, rollup.Slot,
 		time.Minute, 30 * time.Second, 10 * time.Second,
 	} {
-		if length/w < maxSteps {
-			width = w
+		if length/w.Microseconds() < maxSteps {
+			width = w.Microseconds()
 		}
 	}
-	from := interval.Floor(v.From, width.Microseconds())
-	return steps{from: from, width: width.Microseconds(), count: int((v.To-from-1)/width.Microseconds()) + 1}
+	from := interval.Floor(v.From, width)
+	return steps{from: from, width: width, count: max(int((v.To-from-1)/width), 0) + 1}
 }
 
 func (s steps) of(at int64) int { return min(max(int((at-s.from)/s.width), 0), s.count-1) }

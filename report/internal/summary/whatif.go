@@ -33,6 +33,13 @@ type Forecast struct {
 	Speedup     Value
 }
 
+type workload struct{ client, model string }
+
+// WhatIf returns nil if there is none for that client and served model.
+func (m *Machine) WhatIf(client, model string) *WhatIf {
+	return m.whatIfs[workload{client: client, model: model}]
+}
+
 func (s *Summary) whatIfs() (all []*WhatIf) {
 	for _, m := range s.Machines {
 		for _, model := range m.Models {
@@ -41,7 +48,9 @@ func (s *Summary) whatIfs() (all []*WhatIf) {
 			}
 			for _, client := range model.Requests.Succeeded().Where(s.Filter.Admits).GroupBy(Client) {
 				if client.Count() > 1 && client.Seconds() > 0 && client.Name != record.Others {
-					all = append(all, m.whatIf(model, client))
+					w := m.whatIf(model, client)
+					m.whatIfs[workload{client: client.Name, model: model.Name}] = w
+					all = append(all, w)
 				}
 			}
 		}
@@ -77,7 +86,8 @@ func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	for i, level := range c.Levels {
 		each := curve.at(float64(min(int64(level.Concurrency), w.Requests)))
 		times[i] = scale * max(m.price(each, client.Set), slowest)
-		w.Levels = append(w.Levels, Forecast{Concurrency: level.Concurrency, Seconds: times[i], Speedup: Ratio(times[0], times[i])})
+		forecast := Forecast{Concurrency: level.Concurrency, Seconds: times[i], Speedup: Ratio(times[0], times[i])}
+		w.Levels = append(w.Levels, forecast)
 	}
 	w.Best = max(slices.IndexFunc(times, func(t float64) bool { return slices.Min(times) >= mostOfPeak*t }), 0)
 	return w
