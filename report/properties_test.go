@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"testing"
 	"time"
 
@@ -133,33 +132,4 @@ func TestValuesThatCannotBeTrueReachNoFigure(t *testing.T) {
 			r.LatencyMS = record.Some(-1.0)
 		}
 	}))), `{"totals.requests":3,"totals.completion_tokens":400,"totals.prompt_tokens":200,"totals.reasoning_tokens":0,"totals.cache_hit_share":null}`)
-}
-
-// BenchmarkBuild sets a week's report against a bare scan of its rows, against a
-// tenth of them, and against the same week among a year's.
-func BenchmarkBuild(b *testing.B) {
-	weeks := func(count, each int) *store.DB {
-		random := rand.New(rand.NewPCG(1, 1))
-		return newDB(b, func(s *scene) {
-			step := week / time.Duration(each)
-			s.add(count*each, -time.Duration(count-1)*week, step, anyRequest(random, step, 20))
-		})
-	}
-	timed := func(do func()) (best float64) {
-		best = math.Inf(1)
-		for range 3 {
-			runtime.GC()
-			start := time.Now()
-			do()
-			best = min(best, time.Since(start).Seconds())
-		}
-		return best
-	}
-	seconds := func(db *store.DB) float64 { return timed(func() { build(b, db) }) }
-	large := weeks(1, 1_000_000)
-	whole := seconds(large)
-	b.ReportMetric(whole, "s")
-	b.ReportMetric(whole/timed(func() { large.Requests(b.Context(), span(0, week), func(*record.Request) error { return nil }) }), "report/scan")
-	b.ReportMetric(whole/seconds(weeks(1, 100_000)), "1M/100k")
-	b.ReportMetric(seconds(weeks(52, 10_000))/seconds(weeks(2, 10_000)), "year/fortnight")
 }
