@@ -62,11 +62,14 @@ const nginxSettings = `daemon off; master_process off; pid %[1]s/nginx.pid; erro
 events { worker_connections 30000; }
 http {
   access_log off; keepalive_requests 100000000;
-  client_body_temp_path %[1]s; proxy_temp_path %[1]s; fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
+  client_body_temp_path %[1]s; proxy_temp_path %[1]s; fastcgi_temp_path %[1]s;
+  uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
   upstream server { server %[3]s; keepalive 1024; keepalive_requests 100000000; }
   server {
     listen %[2]s backlog=4096;
-    location / { proxy_pass http://server; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; }
+    location / {
+      proxy_pass http://server; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
+    }
   }
 }`
 
@@ -76,18 +79,21 @@ func newLab(withPeers bool) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, self, binary := &lab{folder: folder}, os.Args[0], filepath.Join(folder, "tacho")
-	l.upstream = &contender{name: "upstream", command: func(addr string) *exec.Cmd { return exec.Command(self, "-role", "upstream", addr) }}
+	l := &lab{folder: folder}
+	l.upstream = &contender{name: "upstream", command: func(addr string) *exec.Cmd {
+		return exec.Command(os.Args[0], "-role", "upstream", addr)
+	}}
 	l.nginx = &contender{name: "nginx", command: func(addr string) *exec.Cmd {
 		settings := filepath.Join(folder, "nginx.conf")
-		_ = os.WriteFile(settings, fmt.Appendf(nil, nginxSettings, folder, addr, l.upstream.addr), 0o600) // nginx says so if it is missing
+		// nginx says so if it is missing.
+		_ = os.WriteFile(settings, fmt.Appendf(nil, nginxSettings, folder, addr, l.upstream.addr), 0o600)
 		return exec.Command("sh", "-c", `ulimit -n "$(ulimit -Hn)"; PATH=$PATH:/usr/sbin exec nginx -c "$0"`, settings)
 	}}
-	l.bare = &contender{name: "ReverseProxy", command: func(addr string) *exec.Cmd { return exec.Command(self, "-role", "bare", addr, l.upstream.addr) }}
-	l.tacho = &contender{name: "tacho", command: func(addr string) *exec.Cmd {
-		return exec.Command(binary, "serve", "--upstream", "http://"+l.upstream.addr, "--listen", addr, "--ui-listen", "127.0.0.1:0", "--db", l.db())
+	l.bare = &contender{name: "ReverseProxy", command: func(addr string) *exec.Cmd {
+		return exec.Command(os.Args[0], "-role", "bare", addr, l.upstream.addr)
 	}}
-	if out, err := exec.Command("go", "build", "-o", binary, "tacho/cmd/tacho").CombinedOutput(); err != nil {
+	l.tacho = l.serving("tacho", l.binary(), l.db())
+	if out, err := exec.Command("go", "build", "-o", l.binary(), "tacho/cmd/tacho").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("building tacho: %w: %s", err, out), l.close())
 	}
 	started := []*contender{l.upstream, l.tacho}
@@ -102,6 +108,16 @@ func newLab(withPeers bool) (*lab, error) {
 	l.direct = &contender{name: "direct", addr: l.upstream.addr}
 	return l, nil
 }
+
+// serving is a `tacho serve` in front of the upstream.
+func (l *lab) serving(name, binary, db string) *contender {
+	return &contender{name: name, command: func(addr string) *exec.Cmd {
+		return exec.Command(binary, "serve", "--upstream", "http://"+l.upstream.addr, "--listen", addr,
+			"--ui-listen", "127.0.0.1:0", "--db", db)
+	}}
+}
+
+func (l *lab) binary() string { return filepath.Join(l.folder, "tacho") }
 
 func (l *lab) db() string { return filepath.Join(l.folder, "bench.db") }
 

@@ -5,6 +5,7 @@
 //	go run ./cmd/bench
 //	go run ./cmd/bench -soak 10m
 //	go run ./cmd/bench -bulk
+//	go run ./cmd/bench -reports FOLDER -release BINARY
 package main
 
 import (
@@ -24,6 +25,11 @@ func main() {
 	streams := flag.Int("streams", 5000, "how many streams are held open to measure memory")
 	soak := flag.Duration("soak", 0, "instead, run mixed traffic with disconnects through tacho for this long")
 	bulk := flag.Bool("bulk", false, "instead, measure the peak memory under a huge upload and large replies")
+	var reading readBench
+	flag.StringVar(&reading.folder, "reports", "", "instead, measure reports, on databases kept in this `folder`")
+	flag.StringVar(&reading.release, "release", "", "with -reports, the `binary` of the release to compare with")
+	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
+	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports, how many the peers are compared on")
 	role := flag.String("role", "", "internal: be the upstream, or the bare proxy")
 	flag.Parse()
 
@@ -33,6 +39,10 @@ func main() {
 		err = play(*role, flag.Args())
 	case *bulk:
 		err = runBulk()
+	case reading.folder != "":
+		reading.rounds = *rounds
+		reading.each = *each
+		err = reading.run()
 	default:
 		err = run(*rounds, *each, *streams, *soak)
 	}
@@ -60,11 +70,26 @@ func run(rounds int, each time.Duration, streams int, soak time.Duration) (err e
 	out := table.NewWriter()
 	out.AppendHeader(table.Row{"Median (range)", "direct", "nginx", "ReverseProxy", "tacho", "tacho ÷ nginx"})
 	for _, m := range []measurement{
-		{"CPU per 1 KB request, 32 clients, µs", func(c *contender) (float64, error) { return c.cpuPerRequest(each) }},
-		{"CPU per chunk at a 10 ms pace, 64 streams, µs", func(c *contender) (float64, error) { return c.cpuPerChunk(each) }},
-		{"Added median latency, one client, µs", func(c *contender) (float64, error) { return l.addedLatency(c, each) }},
-		{fmt.Sprintf("Memory per open stream, %d open, KB", streams), func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) }},
-		{"Requests a second, 32 clients", func(c *contender) (float64, error) { return c.rate(each) }},
+		{
+			name: "CPU per 1 KB request, 32 clients, µs",
+			take: func(c *contender) (float64, error) { return c.cpuPerRequest(each) },
+		},
+		{
+			name: "CPU per chunk at a 10 ms pace, 64 streams, µs",
+			take: func(c *contender) (float64, error) { return c.cpuPerChunk(each) },
+		},
+		{
+			name: "Added median latency, one client, µs",
+			take: func(c *contender) (float64, error) { return l.addedLatency(c, each) },
+		},
+		{
+			name: fmt.Sprintf("Memory per open stream, %d open, KB", streams),
+			take: func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) },
+		},
+		{
+			name: "Requests a second, 32 clients",
+			take: func(c *contender) (float64, error) { return c.rate(each) },
+		},
 	} {
 		row, err := l.compare(m, rounds)
 		if err != nil {
