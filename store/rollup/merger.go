@@ -106,8 +106,8 @@ func forStoring(points int64) packing {
 	return packing{points: points, stored: true, sketch: coarseKey, counts: coarseCount}
 }
 
-// forMerging loses nothing but points, of which it keeps more than a week's days have.
-func forMerging() packing { return packing{points: 8 * dayPoints} }
+// forMerging loses nothing but points, of which it keeps more than the days and hours of a week have.
+func forMerging() packing { return packing{points: 10 * dayPoints} }
 
 func (m *Merger) stayBounded() {
 	if m.tooManyKeys() {
