@@ -13,7 +13,8 @@ type liveFile struct {
 	// DB is nil while the file cannot be opened. It is watched all the same, since its
 	// WAL may hold what an earlier connection wrote.
 	*DB
-	files fileGroup
+	files        fileGroup
+	watchedSince time.Time
 	// walOnly is what would be lost without the WAL, counted as if it were.
 	walOnly counters
 	// walRequests is how many of those were stored, and not counted as lost already.
@@ -33,7 +34,7 @@ func watchLive(path string) (*liveFile, error) {
 	if err != nil {
 		return nil, errorOfKind(ErrUnwritable, "cannot open the database: %w", err)
 	}
-	return &liveFile{files: files}, nil
+	return &liveFile{files: files, watchedSince: time.Now()}, nil
 }
 
 func (f *liveFile) connected() bool { return f != nil && f.DB != nil }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -282,5 +283,19 @@ func TestAnOrphanReplacesNoOther(t *testing.T) {
 	both := string(must(os.ReadFile(path+orphanSuffix))) + string(must(os.ReadFile(path+orphanSuffix+"2")))
 	if both != "firstsecond" {
 		t.Errorf("the orphans hold %q", both)
+	}
+}
+
+func TestARetiredWriterStaysWithANewFileOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	folder, leave := smallDisk(t)
+	path := filepath.Join(folder, "tacho.db")
+	leave(1)
+	began := time.Now()
+	w := startWriter(t, WriterOptions{Path: path})
+	w.Retire()
+	w.mustClose(t)
+	if stayed := time.Since(began); stayed < 2*retryEvery {
+		t.Errorf("it left after %v, before a successor's next try", stayed)
 	}
 }

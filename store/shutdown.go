@@ -44,6 +44,9 @@ func (w *Writer) finish(opening context.Context) error {
 			break
 		}
 	}
+	if w.heartbeat.ended && errors.Is(fault, ErrDisk) {
+		w.watchForSuccessor(ctx)
+	}
 	for _, f := range w.vacating {
 		w.closeVacated(f)
 	}
@@ -58,6 +61,17 @@ func (w *Writer) finish(opening context.Context) error {
 		return closing
 	}
 	return w.keepAtExit(fault)
+}
+
+// watchForSuccessor stays with a new file until the successor has had time to find it.
+// On a full disk the file needs its WAL, and a move that nobody saw would part them.
+func (w *Writer) watchForSuccessor(ctx context.Context) {
+	// The successor may wait for a lock on the last file, and then for its next try.
+	const timeToFind = 3 * retryEvery
+	for w.file != nil && time.Since(w.file.watchedSince) < timeToFind {
+		time.Sleep(flushEvery)
+		w.vacate(ctx)
+	}
 }
 
 // keepAtExit returns Close's error. fault is why the backlog was not written, if known.
