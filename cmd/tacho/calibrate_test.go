@@ -28,14 +28,18 @@ func (u *user) calibrate(upstream, args string) gjson.Result {
 
 func TestCalibrateBesideServeWithAGPU(t *testing.T) {
 	u := newUser(t)
-	if out, err := exec.Command(program(t, "cc"), "-shared", "-fPIC", "-o", u.path("libnvidia-ml.so.1"), "../../testdata/nvml/nvml.c").CombinedOutput(); err != nil {
+	library := u.path("libnvidia-ml.so.1")
+	compile := exec.Command(program(t, "cc"), "-shared", "-fPIC", "-o", library, "../../testdata/nvml/nvml.c")
+	if out, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	u.env = append(u.env, "LD_LIBRARY_PATH="+u.dir, "FAKE_NVML="+u.path("words"))
 	_, upstream := simulate(t, proxytest.Options{Runtime: record.SGLang, Slots: 2, TokenTime: 5 * time.Millisecond})
 	u.write("t.toml", "[[upstream]]\nname = 'box'")
 	s := u.serve(upstream, "--config", "t.toml")
-	eventually(t, "serve has stored what it found", func() bool { return u.report().Get("environment.0.values.runtime").Str != "" })
+	eventually(t, "serve has stored what it found", func() bool {
+		return u.report().Get("environment.0.values.runtime").Str != ""
+	})
 	c := u.calibrate(upstream, quickShape+" --concurrency 1,2")
 	check(t, c, `{"upstream":"box","levels.#":2,"levels.1.concurrency":2,"levels.1.runs":1,"levels.0.power_w":200}`)
 	post(t, s.base+chatPath, script("say 200", ""))
@@ -46,8 +50,10 @@ func TestCalibrateBesideServeWithAGPU(t *testing.T) {
 	if status := s.stop(); status != 0 {
 		t.Errorf("with a hung driver, status %d", status)
 	}
-	check(t, u.report(), `{"totals.requests":2,"utilization.0.gpu_util":0.4,"utilization.0.avg_power_w":[220,260],"environment.0.missing.#":0,
-		"utilization.0.models.0.capability_source":"calibrated","utilization.0.models.0.capability_tok_s":%s}`, c.Get("capability_tok_s").Raw)
+	check(t, u.report(), `{"totals.requests":2,"utilization.0.gpu_util":0.4,
+		"utilization.0.avg_power_w":[220,260],"environment.0.missing.#":0,
+		"utilization.0.models.0.capability_source":"calibrated","utilization.0.models.0.capability_tok_s":%s}`,
+		c.Get("capability_tok_s").Raw)
 }
 
 func TestCalibrateAsksFirstAndKeepsLevelsWhenInterrupted(t *testing.T) {
@@ -76,16 +82,19 @@ func TestCalibrateAsksFirstAndKeepsLevelsWhenInterrupted(t *testing.T) {
 	contains(t, p.output(), "1 knee", "still rising", "are kept")
 	s := u.serve(upstream)
 	s.stop()
-	check(t, u.report(), `{"utilization.0.models.0.calibration.unfinished":true,"utilization.0.models.0.calibration.levels.#":1}`)
+	check(t, u.report(),
+		`{"utilization.0.models.0.calibration.unfinished":true,"utilization.0.models.0.calibration.levels.#":1}`)
 }
 
 func serverCounter(t testing.TB, upstream, name string) float64 {
 	_, page := get(t, upstream+"/metrics")
-	return must(strconv.ParseFloat(regexp.MustCompile(`(?m)^llamacpp:` + name + ` (\S+)`).FindStringSubmatch(page)[1], 64))
+	value := regexp.MustCompile(`(?m)^llamacpp:` + name + ` (\S+)`).FindStringSubmatch(page)[1]
+	return must(strconv.ParseFloat(value, 64))
 }
 
 func TestRealLlamaCppCalibration(t *testing.T) {
-	u, direct := newUser(t), llamaCpp(t)
+	u := newUser(t)
+	direct := llamaCpp(t)
 	// Through a tacho, each of its requests leaves a record to compare with.
 	s := u.serve(direct)
 	check(t, u.calibrate(s.base, quickShape+" --concurrency 1,4"), `{"levels.#":2,"model":"tinythink.gguf"}`)
@@ -107,13 +116,20 @@ func TestRealLlamaCppCalibration(t *testing.T) {
 func BenchmarkWhatIf(b *testing.B) {
 	for name, server := range map[string]func(*testing.B) string{
 		"simulated": func(b *testing.B) string {
-			_, url := simulate(b, proxytest.Options{Runtime: record.VLLM, Slots: 8, TokenTime: 2 * time.Millisecond, Slowdown: 0.1, PrefillTime: 20 * time.Microsecond})
+			_, url := simulate(b, proxytest.Options{
+				Runtime:     record.VLLM,
+				Slots:       8,
+				TokenTime:   2 * time.Millisecond,
+				Slowdown:    0.1,
+				PrefillTime: 20 * time.Microsecond,
+			})
 			return url
 		},
 		"llama.cpp": func(b *testing.B) string { return llamaCpp(b) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			u, upstream := newUser(b), server(b)
+			u := newUser(b)
+			upstream := server(b)
 			u.calibrate(upstream, " --yes --input-tokens 32 --output-tokens 128 --runs 5 --concurrency 1,2,4")
 			s := u.serve(upstream)
 			batch := func(client string, atOnce int) {
@@ -140,7 +156,9 @@ func BenchmarkWhatIf(b *testing.B) {
 			batch("four", 4)
 			s.stop()
 			r := u.report()
-			b.ReportMetric(r.Get(`what_if.#(client=="one").levels.2.seconds`).Num/r.Get(`what_if.#(client=="four").took_s`).Num, "forecast/actual")
+			forecast := r.Get(`what_if.#(client=="one").levels.2.seconds`).Num
+			actual := r.Get(`what_if.#(client=="four").took_s`).Num
+			b.ReportMetric(forecast/actual, "forecast/actual")
 		})
 	}
 }
@@ -148,14 +166,22 @@ func BenchmarkWhatIf(b *testing.B) {
 // BenchmarkCalibrate reports calibrate's figure ÷ the truth, over real sockets.
 func BenchmarkCalibrate(b *testing.B) {
 	b.Run("simulated", func(b *testing.B) {
-		sim, url := simulate(b, proxytest.Options{Runtime: record.VLLM, Slots: 8, TokenTime: 2 * time.Millisecond, Slowdown: 0.1})
-		b.ReportMetric(newUser(b).calibrate(url, " --yes --runs 1").Get("capability_tok_s").Num/sim.Throughput(8, 1024, 512), "measured/true")
+		sim, url := simulate(b, proxytest.Options{
+			Runtime:   record.VLLM,
+			Slots:     8,
+			TokenTime: 2 * time.Millisecond,
+			Slowdown:  0.1,
+		})
+		measured := newUser(b).calibrate(url, " --yes --runs 1").Get("capability_tok_s").Num
+		b.ReportMetric(measured/sim.Throughput(8, 1024, 512), "measured/true")
 	})
 	b.Run("llama.cpp", func(b *testing.B) {
 		url := llamaCpp(b)
 		c := newUser(b).calibrate(url, " --yes --input-tokens 32 --output-tokens 256 --runs 9 --concurrency 4")
-		seconds := serverCounter(b, url, "tokens_predicted_seconds_total") + serverCounter(b, url, "prompt_seconds_total")
+		seconds := serverCounter(b, url, "tokens_predicted_seconds_total") +
+			serverCounter(b, url, "prompt_seconds_total")
 		// It adds up the seconds of its slots, which ran side by side.
-		b.ReportMetric(c.Get("capability_tok_s").Num/(4*serverCounter(b, url, "tokens_predicted_total")/seconds), "measured/counters")
+		counted := 4 * serverCounter(b, url, "tokens_predicted_total") / seconds
+		b.ReportMetric(c.Get("capability_tok_s").Num/counted, "measured/counters")
 	})
 }

@@ -18,9 +18,14 @@ import (
 // Each client returns what it saw of a server.
 
 func useOpenAIGo(t *testing.T, base string) string {
-	client, ctx := openai.NewClient(option.WithBaseURL(base+"/v1"), option.WithAPIKey("none"), option.WithMaxRetries(0)), t.Context()
+	client := openai.NewClient(option.WithBaseURL(base+"/v1"), option.WithAPIKey("none"), option.WithMaxRetries(0))
+	ctx := t.Context()
 	ask := func(text string) openai.ChatCompletionNewParams {
-		return openai.ChatCompletionNewParams{Model: "tinythink", Temperature: openai.Float(0), Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(text)}}
+		return openai.ChatCompletionNewParams{
+			Model:       "tinythink",
+			Temperature: openai.Float(0),
+			Messages:    []openai.ChatCompletionMessageParamUnion{openai.UserMessage(text)},
+		}
 	}
 	var saw strings.Builder
 	note := func(what string, reply *openai.ChatCompletion, err error) {
@@ -36,8 +41,15 @@ func useOpenAIGo(t *testing.T, base string) string {
 	reply, err := client.Chat.Completions.New(ctx, ask("think 2 say 2"))
 	note("chat", reply, err)
 	weather := ask("weather in Oslo")
-	weather.Tools = []openai.ChatCompletionToolUnionParam{openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{Name: "get_weather",
-		Parameters: openai.FunctionParameters{"type": "object", "properties": map[string]any{"city": map[string]string{"type": "string"}}}})}
+	weather.Tools = []openai.ChatCompletionToolUnionParam{
+		openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
+			Name: "get_weather",
+			Parameters: openai.FunctionParameters{
+				"type":       "object",
+				"properties": map[string]any{"city": map[string]string{"type": "string"}},
+			},
+		}),
+	}
 	reply, err = client.Chat.Completions.New(ctx, weather)
 	note("tools", reply, err)
 	reply, err = client.Chat.Completions.New(ctx, ask(""), option.WithJSONSet("messages", "none"))
@@ -48,15 +60,22 @@ func useOpenAIGo(t *testing.T, base string) string {
 		fmt.Fprintf(&saw, "%q", stream.Current().Choices[0].Delta.Content)
 	}
 	fmt.Fprintln(&saw, stream.Err(), stream.Close())
-	fmt.Fprintln(&saw, must(client.Responses.New(ctx, responses.ResponseNewParams{Model: "tinythink", Temperature: openai.Float(0),
-		Input: responses.ResponseNewParamsInputUnion{OfString: openai.String("think 2 say 2")}})).OutputText())
-	stream = client.Chat.Completions.NewStreaming(ctx, ask("think forever"), option.WithHeader("X-Tacho-Client", "go leaves"), option.WithJSONSet("max_tokens", 2000))
+	fmt.Fprintln(&saw, must(client.Responses.New(ctx, responses.ResponseNewParams{
+		Model:       "tinythink",
+		Temperature: openai.Float(0),
+		Input:       responses.ResponseNewParamsInputUnion{OfString: openai.String("think 2 say 2")},
+	})).OutputText())
+	stream = client.Chat.Completions.NewStreaming(ctx, ask("think forever"),
+		option.WithHeader("X-Tacho-Client", "go leaves"), option.WithJSONSet("max_tokens", 2000))
 	fmt.Fprintln(&saw, stream.Next(), stream.Close())
 	return saw.String()
 }
 
 func useAnthropicGo(t *testing.T, base string) string {
-	client := anthropic.NewClient(anthropicoption.WithBaseURL(base), anthropicoption.WithAPIKey("none"), anthropicoption.WithMaxRetries(0),
+	client := anthropic.NewClient(
+		anthropicoption.WithBaseURL(base),
+		anthropicoption.WithAPIKey("none"),
+		anthropicoption.WithMaxRetries(0),
 		anthropicoption.WithJSONSet("temperature", 0))
 	ask := anthropic.MessageNewParams{Model: "tinythink", MaxTokens: 300,
 		Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("think 2 say 2"))}}
@@ -93,18 +112,28 @@ func useOllamaCommand(t *testing.T, base string) string {
 	home := t.TempDir()
 	// The command has no flag for the temperature.
 	post(t, base+"/api/create", `{"model":"cold","from":"tinythink","parameters":{"temperature":0}}`)
-	return stdoutOf(t, ollamaCommand(t, base, home, "run", "cold", "think 2 say 2")) + stdoutOf(t, ollamaCommand(t, base, home, "show", "cold"))
+	answer := stdoutOf(t, ollamaCommand(t, base, home, "run", "cold", "think 2 say 2"))
+	return answer + stdoutOf(t, ollamaCommand(t, base, home, "show", "cold"))
 }
 
 func TestOfficialClientsSeeTheSameThroughTacho(t *testing.T) {
-	for server, start := range map[string]func(testing.TB) string{"llama.cpp": func(t testing.TB) string { return llamaCpp(t) }, "ollama": ollama} {
+	for server, start := range map[string]func(testing.TB) string{
+		"llama.cpp": func(t testing.TB) string { return llamaCpp(t) },
+		"ollama":    ollama,
+	} {
 		t.Run(server, func(t *testing.T) {
-			u, direct := newUser(t), start(t)
+			u := newUser(t)
+			direct := start(t)
 			s := u.serve(direct)
 			for _, c := range []struct {
 				name, leaves string
 				use          func(*testing.T, string) string
-			}{{"openai-go", "go leaves", useOpenAIGo}, {"openai-python", "python leaves", useOpenAIPython}, {"anthropic-go", "", useAnthropicGo}, {"ollama", "", useOllamaCommand}} {
+			}{
+				{name: "openai-go", leaves: "go leaves", use: useOpenAIGo},
+				{name: "openai-python", leaves: "python leaves", use: useOpenAIPython},
+				{name: "anthropic-go", use: useAnthropicGo},
+				{name: "ollama", use: useOllamaCommand},
+			} {
 				if c.name == "ollama" && server != "ollama" {
 					continue
 				}
@@ -114,7 +143,8 @@ func TestOfficialClientsSeeTheSameThroughTacho(t *testing.T) {
 						t.Errorf("direct:\n%s\nthrough tacho:\n%s", want, diff)
 					}
 					if c.leaves != "" {
-						check(t, u.recordOf(t, c.leaves), `{"stream":true,"status":200}`) // the model may end its reply first
+						// The model may end its reply first.
+						check(t, u.recordOf(t, c.leaves), `{"stream":true,"status":200}`)
 						if server == "llama.cpp" {
 							contains(t, want, "get_weather")
 						}

@@ -89,7 +89,8 @@ func TestAFailingDriverCostsOneGapInTheGPUSamples(t *testing.T) {
 				case <-r.Context().Done():
 				}
 			})))
-			stream := must(http.Post(s.base+chatPath, "application/json", strings.NewReader(script("", `"stream":true`))))
+			stream := must(http.Post(s.base+chatPath, "application/json",
+				strings.NewReader(script("", `"stream":true`))))
 			defer stream.Body.Close()
 
 			first := awaitGPUReadings(t, u, s, 3)

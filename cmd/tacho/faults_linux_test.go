@@ -42,9 +42,15 @@ func (p *process) limit(t testing.TB, resource int, to uint64) (lift func()) {
 func TestTrafficFlowsThroughAFaultOfTheDisk(t *testing.T) {
 	for name, begin := range map[string]func(*user, string) (*serving, func()){
 		"locked for 15 s": func(u *user, upstream string) (*serving, func()) {
-			s, db := u.serve(upstream), must(sql.Open("sqlite", u.path("tacho.db")+"?_txlock=immediate&_pragma=busy_timeout(9000)"))
-			tx, over := must(db.Begin()), time.After(15*time.Second)
-			return s, func() { <-over; tx.Rollback(); db.Close() }
+			s := u.serve(upstream)
+			db := must(sql.Open("sqlite", u.path("tacho.db")+"?_txlock=immediate&_pragma=busy_timeout(9000)"))
+			tx := must(db.Begin())
+			over := time.After(15 * time.Second)
+			return s, func() {
+				<-over
+				tx.Rollback()
+				db.Close()
+			}
 		},
 		"full": func(u *user, upstream string) (*serving, func()) {
 			s := u.serve(upstream)
@@ -86,12 +92,14 @@ func TestTrafficFlowsThroughAFaultOfTheDisk(t *testing.T) {
 // The race detector would stretch the second that a record may take to reach the file.
 func TestKilledUnderLoad(t *testing.T) {
 	t.Parallel()
-	u, random := newPlainUser(t), rand.New(rand.NewPCG(1, 1))
+	u := newPlainUser(t)
+	random := rand.New(rand.NewPCG(1, 1))
 	_, upstream := simulate(t, proxytest.Options{})
 	var mu sync.Mutex
 	owed := map[string]bool{}
 	for round := range 20 {
-		s, ended := u.serve(upstream), map[string]time.Time{}
+		s := u.serve(upstream)
+		ended := map[string]time.Time{}
 		var clients sync.WaitGroup
 		for client := range 3 {
 			clients.Go(func() {
@@ -99,7 +107,9 @@ func TestKilledUnderLoad(t *testing.T) {
 				defer pace.Stop()
 				for i := 0; ; i++ {
 					name := fmt.Sprint(round, "-", client, "-", i)
-					if _, _, err := call(http.MethodPost, s.base+chatPath, script("", `"stream":true`), "X-Tacho-Client", name); err != nil {
+					body := script("", `"stream":true`)
+					_, _, err := call(http.MethodPost, s.base+chatPath, body, "X-Tacho-Client", name)
+					if err != nil {
 						return
 					}
 					mu.Lock()
@@ -122,7 +132,8 @@ func TestKilledUnderLoad(t *testing.T) {
 	db := must(sql.Open("sqlite", u.path("tacho.db")))
 	defer db.Close()
 	var verdict string
-	if db.QueryRow("PRAGMA integrity_check").Scan(&verdict); verdict != "ok" || len(owed) == 0 {
+	db.QueryRow("PRAGMA integrity_check").Scan(&verdict)
+	if verdict != "ok" || len(owed) == 0 {
 		t.Errorf("integrity: %q, with %d requests", verdict, len(owed))
 	}
 	for _, r := range u.records() {
@@ -167,7 +178,8 @@ func TestLargeBodiesUnderAMemoryCap(t *testing.T) {
 	for range 12 {
 		clients.Go(func() {
 			// A refused upload may also break off while it is still being sent.
-			if status, reply, err := call(http.MethodPost, s.base+chatPath, images); err == nil && status != http.StatusOK && !strings.Contains(reply, "max_buffered") {
+			status, reply, err := call(http.MethodPost, s.base+chatPath, images)
+			if err == nil && status != http.StatusOK && !strings.Contains(reply, "max_buffered") {
 				t.Errorf("%d %s", status, reply)
 			}
 		})
@@ -183,7 +195,9 @@ func TestNoSecretIsKept(t *testing.T) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("Play") {
 		case "answer":
-			fmt.Fprint(w, `{"choices":[{"message":{"reasoning":"CANARY","content":"CANARY"},"finish_reason":"stop"}],"error":{"message":"CANARY"}}`)
+			fmt.Fprint(w,
+				`{"choices":[{"message":{"reasoning":"CANARY","content":"CANARY"},"finish_reason":"stop"}],`+
+					`"error":{"message":"CANARY"}}`)
 		case "garbage":
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			fmt.Fprint(conn, "CANARY CANARY\r\n\r\n")
@@ -196,7 +210,8 @@ func TestNoSecretIsKept(t *testing.T) {
 	var seen bytes.Buffer
 	send := func(key, play string, want int) {
 		status, reply, _ := call(http.MethodPost, s.base+chatPath+"?key=CANARY",
-			`{"messages":[{"role":"system","content":"CANARY"},{"role":"user","content":"CANARY think 3"}]}`, "Authorization", "Bearer "+key, "Play", play)
+			`{"messages":[{"role":"system","content":"CANARY"},{"role":"user","content":"CANARY think 3"}]}`,
+			"Authorization", "Bearer "+key, "Play", play)
 		if status != want {
 			t.Errorf("%s %s: status %d", key, play, status)
 		} else if status == http.StatusBadGateway {
@@ -211,7 +226,8 @@ func TestNoSecretIsKept(t *testing.T) {
 	send("CANARY", "", http.StatusBadGateway)
 	eventually(t, "all are recorded", func() bool { return len(u.records()) == 5 })
 
-	for _, page := range []string{"", "presets", "capacity", "requests", "export", "healthz", "metrics", "api/report", "request?id=" + u.records()[2].Get("id").Str} {
+	for _, page := range []string{"", "presets", "capacity", "requests", "export", "healthz", "metrics", "api/report",
+		"request?id=" + u.records()[2].Get("id").Str} {
 		_, reply := get(t, s.ui+"/"+page)
 		seen.WriteString(reply)
 	}
@@ -220,7 +236,8 @@ func TestNoSecretIsKept(t *testing.T) {
 	}
 	u.run("backup", "copy.db")
 	for _, file := range []string{"tacho.db", "tacho.db-wal", "tacho.db-shm", "copy.db"} {
-		if seen.Write(must(os.ReadFile(u.path(file)))); must(os.Stat(u.path(file))).Mode().Perm() != 0o600 {
+		seen.Write(must(os.ReadFile(u.path(file))))
+		if must(os.Stat(u.path(file))).Mode().Perm() != 0o600 {
 			t.Errorf("%s is not private", file)
 		}
 	}

@@ -51,7 +51,8 @@ func fitsATerminal(t testing.TB, report string) {
 func TestGoldenFiles(t *testing.T) {
 	u := seeded(t)
 	for format, ending := range map[string]string{"text": "txt", "markdown": "md", "html": "html", "json": "json"} {
-		got, path := u.do("report "+goldenWeek+" --format "+format), "../../testdata/golden/report."+ending
+		got := u.do("report " + goldenWeek + " --format " + format)
+		path := "../../testdata/golden/report." + ending
 		if *update {
 			os.WriteFile(path, []byte(got), 0o644)
 		}
@@ -97,7 +98,8 @@ func line(id, more string) string {
 }
 
 func TestExportImportExport(t *testing.T) {
-	first, second := seeded(t), newUser(t)
+	first := seeded(t)
+	second := newUser(t)
 	exported := first.do("export")
 	second.write("in", exported)
 	contains(t, second.do("import in"), "; 0 had")
@@ -110,22 +112,31 @@ func TestExportImportExport(t *testing.T) {
 func TestImportNamesABadLineAndKeepsNothing(t *testing.T) {
 	u := newUser(t)
 	for bad, word := range map[string]string{
-		`{"id":"b"`: "JSON object", `[]`: "JSON object", `{"id":"b"}`: "started_at", "{\"id\":\"\xe9\"}": "UTF-8",
-		line("b", `"completion_tokens":-1`): "completion_tokens", line("b", `"prompt_tokens":1e30`): "too large",
-		line("b", `"completion_tokens":5,"reasoning_tokens":6`): "above", line("b", `"latency_ms":1e12`): "milliseconds",
-		line("b", `"started_at":"2026-03-03 10:00"`): "zone", line("b", `"truncated":"yes"`): "true, false", strings.Repeat("x", 2<<20): "1 MiB",
+		`{"id":"b"`:                         "JSON object",
+		`[]`:                                "JSON object",
+		`{"id":"b"}`:                        "started_at",
+		"{\"id\":\"\xe9\"}":                 "UTF-8",
+		line("b", `"completion_tokens":-1`): "completion_tokens",
+		line("b", `"prompt_tokens":1e30`):   "too large",
+		line("b", `"completion_tokens":5,"reasoning_tokens":6`): "above",
+		line("b", `"latency_ms":1e12`):                          "milliseconds",
+		line("b", `"started_at":"2026-03-03 10:00"`):            "zone",
+		line("b", `"truncated":"yes"`):                          "true, false",
+		strings.Repeat("x", 2<<20):                              "1 MiB",
 	} {
 		u.write("in", line("a", "")+"\n"+bad)
 		u.fails("import in", 1, "line 3", word, "Nothing was imported")
 	}
-	u.write("in", "\uFEFF"+`{"ID":"a","Started_At":"2026-03-03 19:00:00 +09:00","latency_ms":1500,"outcome":"OK"}`+"\r\n\r\n")
+	u.write("in", "\uFEFF"+`{"ID":"a","Started_At":"2026-03-03 19:00:00 +09:00","latency_ms":1500,"outcome":"OK"}`+
+		"\r\n\r\n")
 	contains(t, u.do("import in"), "Imported 1 request")
 	check(t, u.records()[0], `{"started_at":"2026-03-03T10:00:00.000000Z","outcome":"ok","completion_tokens":null}`)
 }
 
 func TestUsersTextStaysText(t *testing.T) {
 	u := newUser(t)
-	u.write("in", line("a", `"client":"=1|<b>[x](y)\u001b[2J\u202e`+strings.Repeat("猫", 50)+`","model":" @x","truncated":false,"completion_tokens":50`))
+	client := `=1|<b>[x](y)\u001b[2J\u202e` + strings.Repeat("猫", 50)
+	u.write("in", line("a", `"client":"`+client+`","model":" @x","truncated":false,"completion_tokens":50`))
 	u.do("import in")
 	u.run("note", "--at", "2026-03-04", "<b>first\n# line")
 	contains(t, u.run("note", "--corrects", "1", "second"), "note 2")
@@ -134,7 +145,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	fitsATerminal(t, plain)
 	contains(t, plain, "corrected by note 2", "second")
 	for _, format := range []string{"markdown", "html"} {
-		if got := u.do("report " + goldenWeek + " --format " + format); strings.Contains(got, "1|<b>") || strings.Contains(got, "<b>first") ||
+		got := u.do("report " + goldenWeek + " --format " + format)
+		if strings.Contains(got, "1|<b>") || strings.Contains(got, "<b>first") ||
 			format == "markdown" && (strings.Contains(got, "[x](y)") || strings.Contains(got, "\n# line")) {
 			t.Errorf("markup in %s", got)
 		}
@@ -146,12 +158,14 @@ func TestTenThousandClientsGiveAReadableReport(t *testing.T) {
 	u := newUser(t)
 	var in strings.Builder
 	for i := range 30_000 {
-		in.WriteString(line(fmt.Sprint(i), fmt.Sprintf(`"client":"c%d","truncated":true,"truncated_by":"context","completion_tokens":9`, i/3)))
+		in.WriteString(line(fmt.Sprint(i),
+			fmt.Sprintf(`"client":"c%d","truncated":true,"truncated_by":"context","completion_tokens":9`, i/3)))
 	}
 	u.write("in", in.String())
 	u.do("import in")
 	got := u.do("report " + goldenWeek)
-	if fitsATerminal(t, got); strings.Count(got, "\n") > 100 {
+	fitsATerminal(t, got)
+	if strings.Count(got, "\n") > 100 {
 		t.Errorf("%d lines", strings.Count(got, "\n"))
 	}
 	contains(t, got, "9,995 more")

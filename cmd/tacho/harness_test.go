@@ -93,14 +93,16 @@ func (u *user) write(name, content string) {
 
 func (u *user) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(u.binary, args...)
-	cmd.Dir, cmd.Env = u.dir, u.env
+	cmd.Dir = u.dir
+	cmd.Env = u.env
 	return cmd
 }
 
 func (u *user) try(args ...string) (stdout, stderr string, status int) {
 	cmd := u.command(args...)
 	var out, errs strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &errs
+	cmd.Stdout = &out
+	cmd.Stderr = &errs
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		u.t.Fatal(err)
 	}
@@ -168,7 +170,8 @@ func contains(t testing.TB, text string, words ...string) {
 // of two numbers is an inclusive range.
 func check(t testing.TB, doc gjson.Result, want string, args ...any) {
 	t.Helper()
-	if want = fmt.Sprintf(want, args...); !json.Valid([]byte(want)) {
+	want = fmt.Sprintf(want, args...)
+	if !json.Valid([]byte(want)) {
 		t.Fatalf("not JSON: %s", want)
 	}
 	for path, w := range gjson.Parse(want).Map() {
@@ -206,7 +209,9 @@ func (p *process) output() string {
 func start(t testing.TB, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{Cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p, p, time.Second
+	cmd.Stdout = p
+	cmd.Stderr = p
+	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -30,7 +30,8 @@ func llamaCpp(t testing.TB, args ...string) string {
 // documents returns the JSON documents of a reply, streamed or not.
 func documents(reply string) (docs []gjson.Result) {
 	for line := range strings.Lines(reply) {
-		if line = strings.TrimPrefix(line, "data: "); strings.HasPrefix(line, "{") {
+		line = strings.TrimPrefix(line, "data: ")
+		if strings.HasPrefix(line, "{") {
 			docs = append(docs, gjson.Parse(line))
 		}
 	}
@@ -54,19 +55,38 @@ func TestRealLlamaCppChat(t *testing.T) {
 	direct := llamaCpp(t)
 	s := u.serve(direct)
 	for _, c := range []struct{ name, text, limit, want string }{
-		{"finished", "think 6 say 3", "null", `{"truncated":false,"answered":true,"finish_reason":"stop","reasoning_tokens":[52,62]}`},
-		{"cut", "think 3 say 9", "60", `{"truncated":true,"truncated_by":"request_cap","answered":true,"reasoning_tokens":[27,33]}`},
-		{"cut while thinking", "think forever", "50", `{"truncated":true,"truncated_by":"request_cap","answered":false,"reasoning_tokens":50}`},
+		{
+			name:  "finished",
+			text:  "think 6 say 3",
+			limit: "null",
+			want:  `{"truncated":false,"answered":true,"finish_reason":"stop","reasoning_tokens":[52,62]}`,
+		},
+		{
+			name:  "cut",
+			text:  "think 3 say 9",
+			limit: "60",
+			want:  `{"truncated":true,"truncated_by":"request_cap","answered":true,"reasoning_tokens":[27,33]}`,
+		},
+		{
+			name:  "cut while thinking",
+			text:  "think forever",
+			limit: "50",
+			want:  `{"truncated":true,"truncated_by":"request_cap","answered":false,"reasoning_tokens":50}`,
+		},
 	} {
 		own := gjson.Get(post(t, direct+chatPath, script(c.text, `"max_tokens":`+c.limit)), "usage")
 		for _, stream := range []bool{false, true} {
 			name := fmt.Sprint(c.name, " ", stream)
 			t.Run(name, func(t *testing.T) {
-				reply := post(t, s.base+chatPath, script(c.text, fmt.Sprintf(`"max_tokens":%s,"stream":%v`, c.limit, stream)), "X-Tacho-Client", name)
+				reply := post(t, s.base+chatPath,
+					script(c.text, fmt.Sprintf(`"max_tokens":%s,"stream":%v`, c.limit, stream)), "X-Tacho-Client", name)
 				rec := u.recordOf(t, name)
 				check(t, rec, c.want)
-				check(t, rec, `{"outcome":"ok","stream":%v,"completion_source":"reported","prompt_tokens":%s,"completion_tokens":%s,"server_decode_ms":%s}`,
-					stream, own.Get("prompt_tokens").Raw, own.Get("completion_tokens").Raw, last(reply, "timings.predicted_ms").Raw)
+				check(t, rec,
+					`{"outcome":"ok","stream":%v,"completion_source":"reported","prompt_tokens":%s,`+
+						`"completion_tokens":%s,"server_decode_ms":%s}`,
+					stream, own.Get("prompt_tokens").Raw, own.Get("completion_tokens").Raw,
+					last(reply, "timings.predicted_ms").Raw)
 			})
 		}
 	}
@@ -74,7 +94,8 @@ func TestRealLlamaCppChat(t *testing.T) {
 }
 
 func TestRealLlamaCppAPIs(t *testing.T) {
-	u, direct := newUser(t), llamaCpp(t)
+	u := newUser(t)
+	direct := llamaCpp(t)
 	s := u.serve(direct)
 	contains(t, s.output(), "Server: llama.cpp b", "never added")
 	const prompt = `"prompt":"<|im_start|>user\n%s<|im_end|>\n<|im_start|>assistant\n"`
@@ -89,17 +110,26 @@ func TestRealLlamaCppAPIs(t *testing.T) {
 	// Told that it is Ollama, tacho asks no tokenizer.
 	estimating.write("tacho.toml", "[[upstream]]\nruntime = 'ollama'")
 	blind := estimating.serve(direct, "--config", "tacho.toml")
-	for _, text := range []string{"think 6 say 3", "think 15 say 8", "think 5 say 2 in korean", "think 3 say 6 in korean"} {
-		ids := gjson.Get(post(t, direct+"/completion", fmt.Sprintf(`{"temperature":0,"return_tokens":true,`+prompt+"}", text)), "tokens").Array()
+	for _, text := range []string{
+		"think 6 say 3",
+		"think 15 say 8",
+		"think 5 say 2 in korean",
+		"think 3 say 6 in korean",
+	} {
+		request := fmt.Sprintf(`{"temperature":0,"return_tokens":true,`+prompt+"}", text)
+		ids := gjson.Get(post(t, direct+"/completion", request), "tokens").Array()
 		truth := float64(slices.IndexFunc(ids, func(id gjson.Result) bool { return id.Int() == closer }) + 1)
 		for _, stream := range []bool{false, true} {
-			name, body := fmt.Sprint(text, stream), script(text, fmt.Sprintf(`"stream":%v`, stream))
+			name := fmt.Sprint(text, stream)
+			body := script(text, fmt.Sprintf(`"stream":%v`, stream))
 			post(t, s.base+chatPath, body, "X-Tacho-Client", name)
-			check(t, u.recordOf(t, name), `{"reasoning_source":"tokenized","reasoning_tokens":[%g,%g]}`, truth-4, truth+4)
+			check(t, u.recordOf(t, name), `{"reasoning_source":"tokenized","reasoning_tokens":[%g,%g]}`,
+				truth-4, truth+4)
 			post(t, blind.base+chatPath, body, "X-Tacho-Client", name)
 			estimate := estimating.recordOf(t, name)
 			check(t, estimate, `{"reasoning_source":"estimated","reasoning_tokens":[%g,%g]}`, truth*0.9, truth*1.1)
-			t.Logf("%s: generated %g, tokenized %s, estimated %s", name, truth, u.recordOf(t, name).Get("reasoning_tokens"), estimate.Get("reasoning_tokens"))
+			t.Logf("%s: generated %g, tokenized %s, estimated %s", name, truth,
+				u.recordOf(t, name).Get("reasoning_tokens"), estimate.Get("reasoning_tokens"))
 		}
 	}
 }
@@ -108,7 +138,8 @@ func TestRealLlamaCppEmbeddings(t *testing.T) {
 	u := newUser(t)
 	s := u.serve(llamaCpp(t, "--embeddings", "--pooling", "mean"))
 	reply := post(t, s.base+"/v1/embeddings", `{"input":["think 6","say 3"]}`, "X-Tacho-Client", "e")
-	check(t, u.recordOf(t, "e"), `{"api":"embeddings","outcome":"ok","prompt_tokens":%s}`, last(reply, "usage.prompt_tokens").Raw)
+	check(t, u.recordOf(t, "e"), `{"api":"embeddings","outcome":"ok","prompt_tokens":%s}`,
+		last(reply, "usage.prompt_tokens").Raw)
 }
 
 func TestRealLlamaCppInfill(t *testing.T) {
@@ -146,7 +177,8 @@ func TestRealLlamaCppErrors(t *testing.T) {
 			for key, want := range map[string]string{"secret": "context_overflow", "wrong": "auth"} {
 				name := fmt.Sprint(api.name, stream, key)
 				header := []string{"X-Tacho-Client", name, "Authorization", "Bearer " + key}
-				if _, _, err := call(http.MethodPost, s.base+api.path, api.body(long, 5, stream), header...); err != nil {
+				_, _, err := call(http.MethodPost, s.base+api.path, api.body(long, 5, stream), header...)
+				if err != nil {
 					t.Fatal(err)
 				}
 				check(t, u.recordOf(t, name), `{"error_kind":%q}`, want)

@@ -18,10 +18,12 @@ import (
 // ollama starts a real Ollama that has the model, not yet loaded.
 func ollama(t testing.TB) string {
 	t.Helper()
-	base, home := "http://"+freeAddress(), t.TempDir()
+	base := "http://" + freeAddress()
+	home := t.TempDir()
 	p := start(t, ollamaCommand(t, base, home, "serve"))
 	p.await(t, "Ollama is up", func() bool { return answers(base + "/api/version") })
-	if out, err := ollamaCommand(t, base, home, "create", "tinythink", "-f", tinythink("Modelfile")).CombinedOutput(); err != nil {
+	out, err := ollamaCommand(t, base, home, "create", "tinythink", "-f", tinythink("Modelfile")).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return base
@@ -65,8 +67,10 @@ func checkAPI(t *testing.T, u *user, direct, through string, api realAPI, want s
 					own = last(post(t, direct+api.path, api.body(text, limit, false)), api.count)
 				}
 				rec := u.recordOf(t, name)
-				check(t, rec, `{"api":%q,"outcome":"ok","stream":%v,"completion_source":"reported","completion_tokens":%s,
-					"prompt_tokens":14,"truncated":%v,"answered":true,"context_window":2048}`, api.name, stream, own.Raw, limit == 60)
+				check(t, rec,
+					`{"api":%q,"outcome":"ok","stream":%v,"completion_source":"reported","completion_tokens":%s,
+					"prompt_tokens":14,"truncated":%v,"answered":true,"context_window":2048}`,
+					api.name, stream, own.Raw, limit == 60)
 				check(t, rec, want)
 			})
 		}
@@ -108,7 +112,8 @@ func embeddingModelfile(t *testing.T) string {
 }
 
 func TestRealOllamaEmbeddings(t *testing.T) {
-	u, direct := newUser(t), ollama(t)
+	u := newUser(t)
+	direct := ollama(t)
 	create := ollamaCommand(t, direct, t.TempDir(), "create", "embedder", "-f", embeddingModelfile(t))
 	if out, err := create.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -131,7 +136,8 @@ func TestRealOllamaEmbeddings(t *testing.T) {
 }
 
 func TestRealOllama(t *testing.T) {
-	u, direct := newUser(t), ollama(t)
+	u := newUser(t)
+	direct := ollama(t)
 	s := u.serve(direct, "--config", os.DevNull)
 	contains(t, s.output(), "Server: ollama 0.", "added to streams that lack it")
 	if _, loaded := get(t, direct+"/api/ps"); gjson.Get(loaded, "models.#").Int() != 0 {
@@ -149,7 +155,8 @@ func TestRealOllama(t *testing.T) {
 		varying := regexp.MustCompile(`"id":"[^"]*"|"created":\d+`)
 		for path, body := range map[string]string{chatPath: script("think 2 say 2", `"stream":true`),
 			"/v1/completions": `{"model":"tinythink","temperature":0,"stream":true,"prompt":"think 2 say 2"}`} {
-			want, got := post(t, direct+path, body), post(t, s.base+path, body, "X-Tacho-Client", path)
+			want := post(t, direct+path, body)
+			got := post(t, s.base+path, body, "X-Tacho-Client", path)
 			if varying.ReplaceAllString(got, "") != varying.ReplaceAllString(want, "") {
 				t.Errorf("got\n%s\nwant\n%s", got, want)
 			}
@@ -179,11 +186,13 @@ func TestRealOllama(t *testing.T) {
 		if window >= 1000000 || loadMS == 0 {
 			t.Fatalf("Ollama loaded a window of %d in %g ms", window, loadMS)
 		}
-		check(t, u.recordOf(t, "lowered"), `{"context_window":%d,"server_load_ms":[%g,%g]}`, window, loadMS-0.01, loadMS+0.01)
+		check(t, u.recordOf(t, "lowered"), `{"context_window":%d,"server_load_ms":[%g,%g]}`,
+			window, loadMS-0.01, loadMS+0.01)
 	})
 	t.Run("hosts and origins", func(t *testing.T) {
 		status, reply := get(t, s.base+"/api/tags", "Host", "llm.example")
-		if contains(t, reply, "allowed_hosts"); status != http.StatusForbidden {
+		contains(t, reply, "allowed_hosts")
+		if status != http.StatusForbidden {
 			t.Errorf("a foreign Host got %d", status)
 		}
 		if status, _ := get(t, s.base+"/api/tags", "Origin", "https://app.example"); status != http.StatusForbidden {
@@ -192,7 +201,10 @@ func TestRealOllama(t *testing.T) {
 		s.awaitOutput(t, "OLLAMA_ORIGINS")
 		other := newUser(t)
 		other.env = append(other.env, "TACHO_ALLOWED_HOSTS=LLM.example")
-		for _, base := range []string{other.serve(direct).base, newUser(t).serve(host(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))).base} {
+		for _, base := range []string{
+			other.serve(direct).base,
+			newUser(t).serve(host(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))).base,
+		} {
 			if status, _ := get(t, base+"/api/tags", "Host", "llm.example:443"); status != http.StatusOK {
 				t.Errorf("an allowed Host, or any before another server, got %d", status)
 			}

@@ -18,10 +18,13 @@ func TestTheDebProxiesAndReports(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("releases are made on amd64")
 	}
-	goreleaser, dpkg, u := program(t, "goreleaser"), program(t, "dpkg-deb"), newUser(t)
+	goreleaser := program(t, "goreleaser")
+	dpkg := program(t, "dpkg-deb")
+	u := newUser(t)
 	u.write("release.yaml", string(must(os.ReadFile("../../.goreleaser.yaml")))+"\ndist: "+u.path("dist"))
 	release := exec.Command(goreleaser, "release", "--snapshot", "--config", u.path("release.yaml"))
-	release.Dir, release.Env = "../..", append(os.Environ(), "ONLY_AMD64=1")
+	release.Dir = "../.."
+	release.Env = append(os.Environ(), "ONLY_AMD64=1")
 	stdoutOf(t, release)
 	stdoutOf(t, exec.Command(dpkg, "--extract", must(filepath.Glob(u.path("dist/*.deb")))[0], u.path("root")))
 	read := func(name string) string { return string(must(os.ReadFile(u.path("root/" + name)))) }
@@ -33,7 +36,9 @@ func TestTheDebProxiesAndReports(t *testing.T) {
 	line, _, _ = strings.Cut(line, "\n")
 	words := strings.Fields(strings.ReplaceAll(" "+line, " /", " "+u.path("root")+"/"))
 	_, upstream := simulate(t, proxytest.Options{})
-	s := startServing(t, exec.Command(words[0], append(words[1:], "--upstream", upstream, "--listen", "127.0.0.1:0", "--ui-listen", "127.0.0.1:0", "--db", u.path("t.db"))...))
+	words = append(words, "--upstream", upstream, "--db", u.path("t.db"))
+	words = append(words, "--listen", "127.0.0.1:0", "--ui-listen", "127.0.0.1:0")
+	s := startServing(t, exec.Command(words[0], words[1:]...))
 	post(t, s.base+chatPath, script("say 42", ""))
 	if _, script := get(t, s.ui+"/static/uplot/uPlot.iife.min.js"); !strings.Contains(script, "uPlot") {
 		t.Error("the UI's assets are missing")

@@ -39,7 +39,8 @@ func (u *user) startLineage(cmd *exec.Cmd) *lineage {
 	log := must(os.CreateTemp(u.t.TempDir(), "log"))
 	defer log.Close()
 	l := &lineage{t: u.t, first: cmd, exited: make(chan struct{}), logPath: log.Name()}
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		u.t.Fatal(err)
 	}
@@ -262,7 +263,8 @@ func TestAReloadTakesTheBinaryAndTheSettingsOnDisk(t *testing.T) {
 	install(u.binary)
 	u.write("t.toml", settings("before", address))
 	cmd := u.serveCommand("", "--config", "t.toml")
-	cmd.Path, cmd.Args[0] = u.path("current"), "./current"
+	cmd.Path = u.path("current")
+	cmd.Args[0] = "./current"
 	l := u.startLineage(cmd)
 
 	refused := func(cause string) {
@@ -284,7 +286,8 @@ func TestAReloadTakesTheBinaryAndTheSettingsOnDisk(t *testing.T) {
 	// The port keeps its number under another spelling, and a second one opens.
 	install(u.binary)
 	second := freeAddress()
-	u.write("t.toml", settings("after", strings.Replace(address, "127.0.0.1", "localhost", 1))+settings("added", second))
+	byName := strings.Replace(address, "127.0.0.1", "localhost", 1)
+	u.write("t.toml", settings("after", byName)+settings("added", second))
 	l.handOver()
 	l.awaitOnlyLatest()
 	post(t, l.base+chatPath, script("", ""), "X-Tacho-Client", "one")
@@ -362,7 +365,8 @@ func TestAServiceManagerFollowsTheHandover(t *testing.T) {
 	expect("RELOADING=1")
 	expect("READY=1", fmt.Sprint("MAINPID=", l.latest()))
 	// Only of its own children does a manager hear that they crashed.
-	contains(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", l.latest())))), fmt.Sprint("PPid: ", os.Getpid()))
+	contains(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", l.latest())))),
+		fmt.Sprint("PPid: ", os.Getpid()))
 
 	u.write("t.toml", "nonsense")
 	l.hangUp(l.latest(), "goes on as before")

@@ -31,9 +31,12 @@ func TestFromTrafficToReport(t *testing.T) {
 	}
 	check(t, u.records()[4], `{"client":"probe 127.0.0.1","upstream":"default","api":"chat","truncated":true}`)
 	r := u.report("--capability", "1000")
-	check(t, r, `{"totals.requests":6,"totals.completion_tokens":141,"totals.reasoning_tokens":40,"totals.prompt_tokens":20,
-		"capped.answers":4,"capped.rate":0.25,"capped.deliberate.capped":1,"presets.0.client":"app","presets.0.max_tokens":50,
-		"utilization.0.peak_concurrency":1,"utilization.0.models.0.capability_source":"configured","latency.total.n":6}`)
+	check(t, r, `{"totals.requests":6,"totals.completion_tokens":141,
+		"totals.reasoning_tokens":40,"totals.prompt_tokens":20,
+		"capped.answers":4,"capped.rate":0.25,"capped.deliberate.capped":1,
+		"presets.0.client":"app","presets.0.max_tokens":50,
+		"utilization.0.peak_concurrency":1,"utilization.0.models.0.capability_source":"configured",
+		"latency.total.n":6}`)
 	want := 141 / r.Get("period.observed_s").Num / 1000
 	check(t, r, `{"utilization.0.real":[%g,%g]}`, want*0.94, want*1.06)
 	check(t, u.report(), `{"utilization.0.real":null}`)
@@ -79,7 +82,9 @@ func TestDowntimeIsNotIdleTime(t *testing.T) {
 		up += time.Since(started)
 		u.run("report")
 	}
-	check(t, u.report(), `{"period.observed_s":[0.0001,%g],"totals.requests":0,"utilization.0.busy":0,"not_measured.#(kind==\"downtime\").kind":"downtime"}`, up.Seconds())
+	check(t, u.report(),
+		`{"period.observed_s":[0.0001,%g],"totals.requests":0,"utilization.0.busy":0,`+
+			`"not_measured.#(kind==\"downtime\").kind":"downtime"}`, up.Seconds())
 }
 
 func TestTrafficFlowsWithoutADatabaseAndIsRecordedOnceThereIsOne(t *testing.T) {
@@ -109,7 +114,8 @@ func TestWrongUsage(t *testing.T) {
 	u.fails("report", 1, u.path("tacho.db"))
 	u.fails("export", 1, u.path("tacho.db"))
 	_, taken := simulate(t, proxytest.Options{})
-	u.fails("serve --upstream http://127.0.0.1:1 --listen "+strings.TrimPrefix(taken, "http://"), 1, "in use", "--listen")
+	u.fails("serve --upstream http://127.0.0.1:1 --listen "+strings.TrimPrefix(taken, "http://"), 1, "in use",
+		"--listen")
 	if files := must(os.ReadDir(u.dir)); len(files) > 0 {
 		t.Errorf("they made %v", files)
 	}
@@ -120,7 +126,8 @@ func TestSeveralUpstreamsAndClientRules(t *testing.T) {
 	u := newUser(t)
 	_, a := simulate(t, proxytest.Options{Runtime: record.VLLM, Key: "secret"})
 	_, b := simulate(t, proxytest.Options{Runtime: record.SGLang, Key: "other"})
-	settings := fmt.Sprintf("[[upstream]]\nname='a'\nurl=%q\nlisten='127.0.0.1:0'\nkey_env='A_KEY'\n[[upstream]]\nname='b'\nurl=%q\nlisten='127.0.0.1:0'\n", a, b)
+	settings := fmt.Sprintf("[[upstream]]\nname='a'\nurl=%q\nlisten='127.0.0.1:0'\nkey_env='A_KEY'\n"+
+		"[[upstream]]\nname='b'\nurl=%q\nlisten='127.0.0.1:0'\n", a, b)
 	u.write("t.toml", settings)
 	u.fails("serve --config t.toml", 2, "key_env")
 	u.env = append(u.env, "A_KEY=secret")
@@ -131,7 +138,9 @@ func TestSeveralUpstreamsAndClientRules(t *testing.T) {
 	s.stop()
 
 	_, hash, _ := strings.Cut(u.records()[1].Get("client").Str, "key:")
-	u.write("t.toml", settings+"[[client]]\nname='sdk'\nuser_agent='openai/python'\naddress='127.0.0.0/8'\n[[client]]\nname='cron'\nkey_hash='"+hash+"'")
+	u.write("t.toml", settings+
+		"[[client]]\nname='sdk'\nuser_agent='openai/python'\naddress='127.0.0.0/8'\n"+
+		"[[client]]\nname='cron'\nkey_hash='"+hash+"'")
 	records := u.records("--config", "t.toml")
 	check(t, records[0], `{"client":"sdk","upstream":"a","runtime":"vllm"}`)
 	check(t, records[1], `{"client":"cron","upstream":"b","runtime":null}`)

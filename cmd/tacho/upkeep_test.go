@@ -18,7 +18,8 @@ import (
 )
 
 func TestTwoTachosCountTimeAndTokensOnce(t *testing.T) {
-	u, started := newUser(t), time.Now()
+	u := newUser(t)
+	started := time.Now()
 	_, upstream := simulate(t, proxytest.Options{Runtime: record.VLLM})
 	both := []*serving{u.serve(upstream), u.serve(upstream)}
 	for _, s := range both {
@@ -28,11 +29,13 @@ func TestTwoTachosCountTimeAndTokensOnce(t *testing.T) {
 	for _, s := range both {
 		s.stop()
 	}
-	check(t, u.report(), `{"period.observed_s":[0,%g],"utilization.0.server_tokens":1000,"findings.#":0}`, time.Since(started).Seconds())
+	check(t, u.report(), `{"period.observed_s":[0,%g],"utilization.0.server_tokens":1000,"findings.#":0}`,
+		time.Since(started).Seconds())
 }
 
 func TestAnUpstreamThatPointsBackAtTacho(t *testing.T) {
-	a, b := freeAddress(), freeAddress()
+	a := freeAddress()
+	b := freeAddress()
 	for _, ring := range [][]string{{a, a}, {a, b, a}} {
 		var all []*serving
 		for i, listen := range ring[:len(ring)-1] {
@@ -56,7 +59,8 @@ func TestACorruptFileIsNamedAndLeftAlone(t *testing.T) {
 	s := u.serve(upstream)
 	post(t, s.base+chatPath, script("", ""))
 	s.stop()
-	if contains(t, s.output(), "tacho.db is corrupt"); string(must(os.ReadFile(u.path("tacho.db")))) != string(damaged) {
+	contains(t, s.output(), "tacho.db is corrupt")
+	if string(must(os.ReadFile(u.path("tacho.db")))) != string(damaged) {
 		t.Error("the file changed")
 	}
 }
@@ -69,7 +73,8 @@ func TestRetentionAndBackup(t *testing.T) {
 	s := u.serve(upstream)
 	u.run("backup", "copy.db")
 	u.fails("backup copy.db", 1, "already exists")
-	if s.stop(); len(u.records()) != all || len(u.records("--db", "copy.db")) != all {
+	s.stop()
+	if len(u.records()) != all || len(u.records("--db", "copy.db")) != all {
 		t.Error("requests were lost without a retention, or in the copy")
 	}
 	recent := len(u.records("--since", "47h"))
@@ -78,7 +83,8 @@ func TestRetentionAndBackup(t *testing.T) {
 	if kept := len(u.records()); kept < recent {
 		t.Errorf("kept %d of %d recent requests", kept, recent)
 	}
-	check(t, u.report(), `{"period.observed_s":[172000,172900],"notes.#":2,"utilization.0.models.0.capability_tok_s":339}`)
+	check(t, u.report(),
+		`{"period.observed_s":[172000,172900],"notes.#":2,"utilization.0.models.0.capability_tok_s":339}`)
 }
 
 func TestTLSOnEverySide(t *testing.T) {
@@ -86,7 +92,10 @@ func TestTLSOnEverySide(t *testing.T) {
 	upstream := httptest.NewTLSServer(proxytest.New(proxytest.Options{Runtime: record.VLLM}))
 	defer upstream.Close()
 	u.write("cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: upstream.Certificate().Raw})))
-	u.write("key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(upstream.TLS.Certificates[0].PrivateKey))})))
+	u.write("key", string(pem.EncodeToMemory(&pem.Block{
+		Type:  "PRIVATE KEY",
+		Bytes: must(x509.MarshalPKCS8PrivateKey(upstream.TLS.Certificates[0].PrivateKey)),
+	})))
 	u.write("t.toml", "tls_cert = 'cert'")
 	u.fails("serve --config t.toml --upstream "+upstream.URL, 2, "tls_key")
 	u.write("t.toml", "tls_cert = 'cert'\ntls_key = 'key'\nui_tls_cert = 'cert'\nui_tls_key = 'key'\nca_file = 'cert'")
@@ -94,7 +103,8 @@ func TestTLSOnEverySide(t *testing.T) {
 	contains(t, s.output(), "Server: vllm", "clients: https://", "UI: https://")
 	for _, url := range []string{s.base + "/v1/models", s.base + "/v1/models", s.ui} {
 		resp := must(upstream.Client().Get(url))
-		if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
 			t.Error(url, resp.Status)
 		}
 	}
@@ -110,10 +120,12 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	}
 	_, upstream := simulate(t, proxytest.Options{})
 	for _, fixture := range fixtures {
-		u, name := newUser(t), strings.TrimSuffix(fixture, ".db")
+		u := newUser(t)
+		name := strings.TrimSuffix(fixture, ".db")
 		u.write("tacho.db", string(must(os.ReadFile(fixture))))
 		whole := func() {
-			records, lines := u.records(), documents(string(must(os.ReadFile(name+".jsonl"))))
+			records := u.records()
+			lines := documents(string(must(os.ReadFile(name + ".jsonl"))))
 			if len(records) != len(lines) {
 				t.Fatalf("%s: %d of %d requests", fixture, len(records), len(lines))
 			}
@@ -121,7 +133,9 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 				check(t, records[i], "%s", want.Raw)
 			}
 			want := must(os.ReadFile(name + ".json"))
-			check(t, u.report("--from", gjson.GetBytes(want, `period\.from`).Str, "--to", gjson.GetBytes(want, `period\.to`).Str), "%s", want)
+			from := gjson.GetBytes(want, `period\.from`).Str
+			to := gjson.GetBytes(want, `period\.to`).Str
+			check(t, u.report("--from", from, "--to", to), "%s", want)
 		}
 		whole()
 		u.serve(upstream).stop() // which migrates it

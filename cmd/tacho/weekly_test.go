@@ -17,9 +17,11 @@ import (
 )
 
 func TestAMissedWeekIsSentOnceAfterARestart(t *testing.T) {
-	u, posted := newUser(t), make(chan string, 10)
+	u := newUser(t)
+	posted := make(chan string, 10)
 	u.seed(time.Now())
-	cut := `"client":"<!channel>","truncated":true,"truncated_by":"context","started_at":"` + time.Now().Add(-4*24*time.Hour).Format(time.RFC3339) + `"`
+	cut := `"client":"<!channel>","truncated":true,"truncated_by":"context","started_at":"` +
+		time.Now().Add(-4*24*time.Hour).Format(time.RFC3339) + `"`
 	u.write("in", line("a", cut)+line("b", cut)+line("c", cut))
 	u.do("import in")
 	var calls atomic.Int64
@@ -31,7 +33,10 @@ func TestAMissedWeekIsSentOnceAfterARestart(t *testing.T) {
 		posted <- string(must(io.ReadAll(r.Body)))
 	}))
 	// Its day was the day before yesterday, so none comes due while the test runs.
-	u.env = append(u.env, "TACHO_WEBHOOK_URL="+hook+"/CANARY", "TACHO_WEBHOOK_FORMAT=slack", "TACHO_REPORT_FOLDER=reports",
+	u.env = append(u.env,
+		"TACHO_WEBHOOK_URL="+hook+"/CANARY",
+		"TACHO_WEBHOOK_FORMAT=slack",
+		"TACHO_REPORT_FOLDER=reports",
 		"TACHO_REPORT_SCHEDULE=0 8 * * "+time.Now().UTC().AddDate(0, 0, -2).Format("Mon"))
 	_, upstream := simulate(t, proxytest.Options{})
 	db := must(sql.Open("sqlite", u.path("tacho.db")+"?_pragma=busy_timeout(9000)"))
@@ -41,7 +46,8 @@ func TestAMissedWeekIsSentOnceAfterARestart(t *testing.T) {
 		db.QueryRow("SELECT count(*) = 2 FROM meta WHERE key LIKE 'bookmark %'").Scan(&both)
 		return both
 	})
-	if s.stop(); calls.Load() > 0 {
+	s.stop()
+	if calls.Load() > 0 {
 		t.Fatal("it sent a report before one was due")
 	}
 
@@ -50,7 +56,8 @@ func TestAMissedWeekIsSentOnceAfterARestart(t *testing.T) {
 	contains(t, gjson.Get(<-posted, "text").Str, "Real utilization: ", "cut at max_tokens=4000", "&lt;!channel&gt;")
 	s.awaitOutput(t, `delivered the scheduled report" to=webhook`)
 	s.awaitOutput(t, `delivered the scheduled report" to=folder`)
-	if s.stop(); strings.Contains(s.output(), "CANARY") || !strings.Contains(s.output(), "answered 502") {
+	s.stop()
+	if strings.Contains(s.output(), "CANARY") || !strings.Contains(s.output(), "answered 502") {
 		t.Error("the log has the URL, or lacks the failure")
 	}
 	s = u.serve(upstream)
@@ -65,10 +72,12 @@ func TestAMissedWeekIsSentOnceAfterARestart(t *testing.T) {
 }
 
 func TestReportsComeOnScheduleAsJSON(t *testing.T) {
-	u, posted := newUser(t), make(chan gjson.Result, 100)
-	u.env = append(u.env, "TACHO_REPORT_SCHEDULE=@every 1s", "TACHO_WEBHOOK_URL="+host(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		posted <- gjson.ParseBytes(must(io.ReadAll(r.Body)))
-	})))
+	u := newUser(t)
+	posted := make(chan gjson.Result, 100)
+	u.env = append(u.env, "TACHO_REPORT_SCHEDULE=@every 1s",
+		"TACHO_WEBHOOK_URL="+host(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			posted <- gjson.ParseBytes(must(io.ReadAll(r.Body)))
+		})))
 	_, upstream := simulate(t, proxytest.Options{})
 	u.serve(upstream)
 	first := <-posted
