@@ -41,10 +41,15 @@ func importFile(ctx context.Context, name, database string) error {
 		return fmt.Errorf("%w; name a file that `tacho export` wrote", err)
 	}
 	reader := exchange.Reader{ParseTime: period.ParseTime}
+	var odd oddOutcomes
 	imported, err := store.Import(ctx, database, func(ctx context.Context, add func(*record.Request)) error {
 		input := openInput(ctx, name)
 		defer input.Close()
-		if err := reader.Read(input, add); err != nil {
+		err := reader.Read(input, func(r *record.Request) {
+			odd.add(r.Outcome)
+			add(r)
+		})
+		if err != nil {
 			return fmt.Errorf("%s, %w", name, err)
 		}
 		return nil
@@ -56,12 +61,32 @@ func importFile(ctx context.Context, name, database string) error {
 		keys := slices.Sorted(maps.Keys(reader.Unknown))
 		fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", keys)
 	}
+	if odd.count > 0 {
+		fmt.Fprintf(os.Stderr, "Reports will not count as failed %s with an outcome such as %q. "+
+			"tacho knows ok, client_left, rejected, upstream_error and shutdown.\n",
+			unit.Of(odd.count, "request"), odd.example)
+	}
 	fmt.Printf("Imported %s into %s; %s had an id that was already there.\n",
 		unit.Of(imported.Added, "request"), imported.Path, unit.Count(imported.Skipped))
 	if err := rollUp(ctx, imported.Path); err != nil {
 		fmt.Fprintf(os.Stderr, "Reports will be slower until `tacho serve` has summed the requests up: %v\n", err)
 	}
 	return nil
+}
+
+// oddOutcomes counts the outcomes that tacho has no meaning for, such as another log's "error".
+type oddOutcomes struct {
+	count   int64
+	example record.Outcome
+}
+
+func (o *oddOutcomes) add(outcome record.Outcome) {
+	switch outcome {
+	case "", record.OK, record.ClientLeft, record.Rejected, record.UpstreamError, record.Shutdown:
+	default:
+		o.count++
+		o.example = cmp.Or(o.example, outcome)
+	}
 }
 
 func rollUp(ctx context.Context, path string) error {

@@ -67,7 +67,8 @@ func (in *Reader) readLine(line []byte, fields map[string]record.Field) (err err
 	case !utf8.Valid(line):
 		return errors.New("it is not UTF-8; save the file as UTF-8")
 	case line[0] != '{' || !json.Valid(line):
-		return errors.New("it is not a JSON object; give one a line, as `tacho export --format jsonl` writes them")
+		return fmt.Errorf("it is not a JSON object%s; give one a line, as `tacho export --format jsonl` writes them",
+			whyNoObject(line))
 	}
 	gjson.ParseBytes(line).ForEach(func(key, value gjson.Result) bool {
 		f, ok := fields[strings.ToLower(strings.TrimSpace(key.Str))]
@@ -84,6 +85,23 @@ func (in *Reader) readLine(line []byte, fields map[string]record.Field) (err err
 	return err
 }
 
+// whyNoObject names the cause where it can, to follow "it is not a JSON object".
+func whyNoObject(line []byte) string {
+	switch {
+	case line[0] == '[':
+		return ", but starts an array (jq -c '.[]' takes that apart)"
+	case line[0] != '{':
+		return ", as it does not start with {"
+	case bytes.ContainsRune(line, '\r'):
+		return ", as the file's lines end in CR alone (save it with LF or CRLF)"
+	}
+	var object json.RawMessage
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &object)); ok {
+		return fmt.Sprintf(" (at byte %d: %v)", syntax.Offset, syntax)
+	}
+	return ""
+}
+
 func (in *Reader) set(f record.Field, v gjson.Result) error {
 	switch {
 	case f.Time != nil:
@@ -96,6 +114,8 @@ func (in *Reader) set(f record.Field, v gjson.Result) error {
 		*f.Bool = record.Some(v.Bool())
 	case f.Bool != nil:
 		return errors.New("must be true, false or null")
+	case v.Type == gjson.String:
+		return fmt.Errorf("is the text %q; give a number without quotes, or null if unknown", record.Name(v.Str))
 	case v.Type != gjson.Number || v.Num < 0:
 		return errors.New("must be a number of 0 or more, or null if unknown")
 	case f.Real != nil && v.Num <= 1e15:
@@ -119,6 +139,10 @@ func (in *Reader) setTime(to *time.Time, text string) (err error) {
 	return nil
 }
 
+func missing(key string) error {
+	return fmt.Errorf("%s is missing or null; each line needs id, started_at and latency_ms", key)
+}
+
 // check finds what no single value shows, and settles the spelling of words.
 func check(r *record.Request) error {
 	words := []*string{
@@ -137,8 +161,12 @@ func check(r *record.Request) error {
 		*word = strings.ToLower(strings.TrimSpace(*word))
 	}
 	switch {
-	case r.ID == "" || r.StartedAt.IsZero() || !r.LatencyMS.Known:
-		return errors.New("id, started_at and latency_ms are needed, and one is missing")
+	case r.ID == "":
+		return missing("id")
+	case r.StartedAt.IsZero():
+		return missing("started_at")
+	case !r.LatencyMS.Known:
+		return missing("latency_ms")
 	case r.LatencyMS.V > record.Millis(record.MaxLatency).V:
 		return errors.New("latency_ms is over 30 days; check that it is in milliseconds")
 	case r.CompletionTokens.Known && r.ReasoningTokens.V > r.CompletionTokens.V:

@@ -92,8 +92,7 @@ func (c *Config) readFile() error {
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 		// The line itself is not quoted: it may hold a key.
 		line, column := syntax.Position()
-		return fmt.Errorf("%s, line %d, column %d: %w; write each setting once, as key = \"value\", and save as UTF-8",
-			c.file, line, column, err)
+		return fmt.Errorf("%s, line %d, column %d: %w; %s", c.file, line, column, err, syntaxAdvice(string(raw), line))
 	}
 	if err == nil {
 		err = decoder{folder: filepath.Dir(c.file)}.table(reflect.ValueOf(c).Elem(), table, "")
@@ -102,4 +101,18 @@ func (c *Config) readFile() error {
 		return fmt.Errorf("%s: %w", c.file, err)
 	}
 	return nil
+}
+
+// syntaxAdvice names the causes that an editor does not show.
+func syntaxAdvice(file string, line int) string {
+	lines := strings.Split(file, "\n")
+	faulty := strings.TrimSuffix(lines[min(max(line, 1), len(lines))-1], "\r")
+	const usual = `write each setting once, as key = "value", and save as UTF-8`
+	switch {
+	case strings.Contains(faulty, "\r"):
+		return "the lines end in CR alone, so save the file with LF or CRLF"
+	case strings.Contains(faulty, "\u00a0"):
+		return "the line has a no-break space, as text pasted from a page may, so retype its spaces; " + usual
+	}
+	return usual
 }
