@@ -1,14 +1,12 @@
 package store
 
 import (
-	"context"
-	"database/sql"
 	"time"
 
 	"tacho/store/record"
 )
 
-// A batch is what waits to be written.
+// A batch is what waits to be written, with its counters and uptime summed up.
 type batch struct {
 	requests []*record.Request
 	readings []reading
@@ -40,6 +38,20 @@ func (c *counters) addAll(other counters) {
 	for key, more := range other {
 		c.add(time.UnixMicro(key.minute), more)
 	}
+}
+
+func (c *counters) addList(list []Count) {
+	for _, more := range list {
+		c.add(more.Minute, more.Counters)
+	}
+}
+
+func (c *counters) list() []Count {
+	var list []Count
+	for key, row := range *c {
+		list = append(list, Count{Minute: time.UnixMicro(key.minute), Counters: row})
+	}
+	return list
 }
 
 func (c *counters) lose(upstream string, at time.Time) {
@@ -91,86 +103,22 @@ func (b *batch) dropHead() {
 	*b = batch{requests: b.requests[n:]}
 }
 
-// refusals are the rows of a batch that the database will never take.
-type refusals struct {
-	requests counters
-	readings int64
-	cause    error
-}
-
-// write adds b to tx. A row that is refused holds back no other; a request is then
-// counted as lost. But if a newer format is to blame, a newer tacho can store it,
-// and write fails.
-func (b *batch) write(ctx context.Context, db *DB, tx *sql.Tx) (refusals, error) {
-	var left refusals
-	seen, err := b.writeRequests(ctx, tx, &left)
-	if err == nil {
-		err = b.writeRest(ctx, tx, seen, &left)
-	}
-	if refused(err) || err == nil && left.cause != nil {
-		if err := db.checkFormat(ctx, tx); err != nil {
-			return left, err
-		}
-	}
-	return left, err
-}
-
-func (b *batch) writeRequests(ctx context.Context, tx *sql.Tx, left *refusals) (sightings, error) {
-	seen := sightings{}
-	if len(b.requests) == 0 {
-		return seen, nil
-	}
-	requests, err := newInserter[record.Request](ctx, tx, "requests")
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range b.requests {
-		_, err := requests.add(ctx, r)
-		switch {
-		case err == nil:
-			seen.add(r)
-		case refused(err) && !schemaMismatch(err):
-			left.requests.lose(r.Upstream, time.Now())
-			left.cause = err
-		default:
-			return nil, err
-		}
-	}
-	return seen, nil
-}
-
-func (b *batch) writeRest(ctx context.Context, tx *sql.Tx, seen sightings, left *refusals) error {
-	tolerate := func(err error) error {
-		if !refused(err) {
-			return err
-		}
-		left.readings++
-		left.cause = err
-		return nil
-	}
-	if err := tolerate(seen.write(ctx, tx)); err != nil {
-		return err
-	}
+// forBackend returns b as a [Backend] takes it.
+func (b *batch) forBackend() *Batch {
+	out := &Batch{Requests: b.requests, Counts: b.counters.list()}
 	for _, r := range b.readings {
-		if err := tolerate(r.write(ctx, tx)); err != nil {
-			return err
+		switch {
+		case r.server != nil:
+			out.ServerSamples = append(out.ServerSamples, *r.server)
+		case r.gpu != nil:
+			out.GPUSamples = append(out.GPUSamples, *r.gpu)
+		default:
+			out.Traits = append(out.Traits, r.traits...)
 		}
 	}
 	for key, span := range b.uptime {
-		if err := tolerate(extendUptime(ctx, tx, key.upstream, run{id: key.run, Span: span})); err != nil {
-			return err
-		}
+		uptime := record.Uptime{Upstream: key.upstream, Span: span}
+		out.Runs = append(out.Runs, Run{ID: key.run, Uptime: uptime})
 	}
-	var all counters
-	all.addAll(b.counters)
-	all.addAll(left.requests)
-	for key, c := range all {
-		_, err := tx.ExecContext(ctx, `INSERT INTO counters (at, upstream, lost, other) VALUES (?, ?, ?, ?)
-			ON CONFLICT DO UPDATE SET lost = lost + excluded.lost, other = other + excluded.other`,
-			key.minute, key.upstream, c.Lost, c.Other)
-		if err := tolerate(err); err != nil {
-			return err
-		}
-	}
-	return nil
+	return out
 }

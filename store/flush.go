@@ -2,11 +2,7 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"io/fs"
-	"os"
-	"slices"
 	"time"
 )
 
@@ -14,9 +10,7 @@ import (
 // The opening context ends a migration; a write is never cut short.
 func (w *Writer) loop(opening context.Context, tried chan<- struct{}) {
 	defer close(w.done)
-	_, err := os.Stat(w.opts.Path)
-	w.creating.Store(errors.Is(err, fs.ErrNotExist))
-	err = w.flush(opening, true)
+	err := w.flush(opening, true)
 	close(tried)
 	for {
 		wait, wake := flushEvery, w.wake
@@ -100,101 +94,55 @@ func (w *Writer) logHealth() {
 }
 
 func (w *Writer) write(opening context.Context, force bool) error {
-	ctx := context.WithoutCancel(opening)
-	w.vacate(ctx)
-	if !w.file.connected() {
-		if err := w.open(opening); err != nil {
-			return err
-		}
-	}
-	err := w.writeOpen(ctx, force)
-	if err != nil && !errors.Is(err, ErrLocked) {
-		// A connection stays read-only, or broken, after its cause has gone. But until
-		// the WAL is in the file, only this connection could tell what a move has lost.
-		w.file.checkpoint(ctx, copyWAL)
-		if len(w.file.walOnly) == 0 && w.file.inPlace() {
-			_ = w.file.disconnect() // err says more
-		}
+	err := w.writeHead(opening, force)
+	for err == nil && !w.backlog.empty() {
+		err = w.writeHead(opening, false)
 	}
 	return err
 }
 
-func (w *Writer) writeOpen(ctx context.Context, force bool) error {
-	if err := w.readClock(ctx); err != nil {
+// writeHead stores one batch. The database may have been replaced since the last, by one
+// with another key, so it is opened first.
+func (w *Writer) writeHead(opening context.Context, force bool) error {
+	if err := w.open(opening); err != nil {
 		return err
 	}
+	ctx := context.WithoutCancel(opening)
 	// What was kept is older than the backlog, so it goes first.
 	if err := w.storeKept(ctx); err != nil {
 		return err
 	}
-	if w.file.dirty {
-		// In a pause the file is made whole: a copy of it then lacks nothing, and a file
-		// that takes its place finds nothing in the WAL to apply.
-		mode := lookOnly
-		if len(w.backlog.requests) == 0 {
-			mode = copyWAL
-		}
-		w.file.checkpoint(ctx, mode)
+	if len(w.backlog.requests) == 0 {
+		w.backend.Sync(ctx)
 	}
-	for force || !w.backlog.empty() {
-		force = false
+	if force || !w.backlog.empty() {
 		head := w.keys.rehash(w.backlog.head())
-		if err := w.commit(ctx, head, nil); err != nil {
+		if _, err := w.store(ctx, head.forBackend()); err != nil {
 			return err
 		}
 		w.dropHead()
-		if !w.file.inPlace() {
-			return nil
-		}
-		w.prune(ctx)
 	}
-	w.prune(ctx)
+	if !w.heartbeat.ended {
+		w.backend.Prune(ctx, w.opts.Retention)
+	}
 	return nil
 }
 
-func (w *Writer) readClock(ctx context.Context) error {
-	if w.clock != nil {
-		return nil
-	}
-	now := time.Now()
-	clock, err := w.file.loadClock(ctx, now)
-	if err == nil {
-		err = w.file.saveClock(ctx, clock)
-	}
+// store hands b to the backend, and counts what that refuses.
+func (w *Writer) store(ctx context.Context, b *Batch) (Receipt, error) {
+	receipt, err := w.backend.Store(ctx, b)
 	if err != nil {
-		return err
+		return Receipt{}, err
 	}
-	w.clock = clock
-	w.clockRead = now
-	return nil
-}
-
-// commit writes b in one transaction, which begins with first unless that is nil.
-func (w *Writer) commit(ctx context.Context, b *batch, first func(*sql.Tx) error) error {
-	var left refusals
-	err := w.file.update(ctx, func(tx *sql.Tx) (err error) {
-		if first != nil {
-			if err := first(tx); err != nil {
-				return err
-			}
-		}
-		left, err = b.write(ctx, w.file.DB, tx)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	w.file.committed(b, left)
-	w.file.trimWAL(ctx)
-	if left.cause != nil && left.cause.Error() != w.loggedRefusal {
-		w.opts.Log.Warn("the database refused some rows for good, and stored the others", "cause", left.cause)
-		w.loggedRefusal = left.cause.Error()
+	if receipt.Refusal != nil && receipt.Refusal.Error() != w.loggedRefusal {
+		w.opts.Log.Warn("the database refused some rows for good, and stored the others", "cause", receipt.Refusal)
+		w.loggedRefusal = receipt.Refusal.Error()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.lost += left.requests.lost()
-	w.lostReadings += left.readings
-	return nil
+	w.lost += receipt.RefusedRequests
+	w.lostReadings += receipt.RefusedOthers
+	return receipt, nil
 }
 
 // dropHead makes room in the queue, once the backlog's head is safe.
@@ -208,7 +156,7 @@ func (w *Writer) dropHead() {
 }
 
 // countLost notes requests that were lost after they had left the queue, with the
-// rows that say so in the database.
+// rows that say so in the database. A backend may call it only from within its methods.
 func (w *Writer) countLost(requests int64, rows counters) {
 	w.backlog.counters.addAll(rows)
 	w.mu.Lock()
@@ -218,56 +166,14 @@ func (w *Writer) countLost(requests int64, rows counters) {
 
 // open keeps the heartbeat going meanwhile, as traffic flows during a migration.
 func (w *Writer) open(ctx context.Context) error {
-	for _, f := range w.vacating {
-		// Two WALs for one file would corrupt it.
-		if f.files.mainInPlace() {
-			return errorOfKind(ErrLocked,
-				"database %s was parted from its -wal or -shm, and another program still uses them", w.opts.Path)
-		}
-	}
 	var err error
 	opened := make(chan struct{})
 	go func() {
 		defer close(opened)
-		err = w.panics.Run(func() (err error) {
-			if w.file == nil {
-				if w.file, err = watchLive(w.opts.Path); err != nil {
-					return err
-				}
-			}
-			return w.file.connect(ctx, w.keys)
-		})
+		err = w.panics.Run(func() error { return w.backend.Open(ctx, w.keys) })
 	}()
 	for !closedWithin(opened, retryEvery) {
 		w.tick()
 	}
-	if err != nil && ctx.Err() != nil {
-		return errorOfKind(ErrLocked, "database %s was still being opened or migrated", w.opts.Path)
-	}
 	return err
-}
-
-// vacate lets go of files that were moved, replaced or deleted.
-func (w *Writer) vacate(ctx context.Context) {
-	if w.file != nil && !w.file.inPlace() {
-		w.opts.Log.Warn("the database was moved, replaced or deleted; tacho opens its path anew", "path", w.opts.Path)
-		w.vacating = append(w.vacating, w.file)
-		w.file = nil
-		w.clock = nil
-	}
-	w.vacating = slices.DeleteFunc(w.vacating, func(f *liveFile) bool {
-		done := f.vacate(ctx)
-		if done {
-			w.closeVacated(f)
-		}
-		return done
-	})
-}
-
-func (w *Writer) closeVacated(f *liveFile) {
-	if len(f.walOnly) > 0 && !f.files.hasWAL() {
-		w.opts.Log.Warn("the database left without its last records", "records", f.walRequests)
-		w.countLost(f.walRequests, f.walOnly)
-	}
-	_ = f.close() // what that could lose is counted
 }

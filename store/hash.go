@@ -103,7 +103,9 @@ func (k *keyring) hash(secret string) string {
 	return sum
 }
 
-func (k *keyring) use(key []byte) {
+func (k *keyring) Key() []byte { return k.current.Load().key }
+
+func (k *keyring) Use(key []byte) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if bytes.Equal(key, k.current.Load().key) {

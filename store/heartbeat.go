@@ -1,9 +1,7 @@
 package store
 
 import (
-	"context"
 	"crypto/rand"
-	"database/sql"
 	"time"
 
 	"tacho/store/record"
@@ -38,7 +36,7 @@ func (h *heartbeat) tick(now time.Time) (due bool) {
 		h.runs[n-1].To = now
 		return now.Sub(h.lastWrite) >= heartbeatEvery
 	}
-	h.runs = append(h.runs, run{rand.Text(), record.Span{From: now, To: now}})
+	h.runs = append(h.runs, run{id: rand.Text(), Span: record.Span{From: now, To: now}})
 	return true
 }
 
@@ -63,11 +61,4 @@ func (h *heartbeat) moveTo(b *batch, upstreams []string) {
 	h.lastWrite = h.runs[0].To
 	// Writing its start again would undo a pruning.
 	h.runs[0].From = h.runs[0].To
-}
-
-func extendUptime(ctx context.Context, tx *sql.Tx, upstream string, r run) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO uptime (upstream, run, from_at, to_at) VALUES (?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET from_at = min(from_at, excluded.from_at), to_at = max(to_at, excluded.to_at)`,
-		upstream, r.id, r.From.UnixMicro(), r.To.UnixMicro())
-	return err
 }

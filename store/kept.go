@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,8 +13,6 @@ import (
 
 // scanEvery is how often a writer looks for kept files. A predecessor may leave one at any time.
 const scanEvery = 2 * time.Second
-
-var errStoredBefore = errors.New("the kept file was stored before")
 
 // keepBacklog moves the backlog to kept files, one for each transaction that it will
 // take, and returns the last one's path.
@@ -56,8 +53,8 @@ func (w *Writer) storeKept(ctx context.Context) error {
 	return nil
 }
 
-// storeKeptFile notes the file's name in the transaction that stores it. So it is stored
-// once, though the process dies before removing it, or another writer reads it too.
+// storeKeptFile makes the file's name its batch's ID. So it is stored once, though the
+// process dies before removing it, or another writer reads it too.
 func (w *Writer) storeKeptFile(ctx context.Context, path string, b *batch, keyID string) error {
 	if keyID != w.keys.current.Load().id() {
 		// Under another key, a known client would show as a new one.
@@ -66,29 +63,16 @@ func (w *Writer) storeKeptFile(ctx context.Context, path string, b *batch, keyID
 			r.SystemPrompt = ""
 		}
 	}
-	err := w.commit(ctx, b, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, "INSERT OR IGNORE INTO meta (key, value) VALUES ('kept ' || ?, ?)",
-			keptID(path), len(b.requests))
-		if err != nil {
-			return err
-		}
-		if added, _ := result.RowsAffected(); added == 0 { // SQLite always knows
-			return errStoredBefore
-		}
-		for i := range b.readings {
-			if b.readings[i].traits, err = currentTraits(ctx, tx, b.readings[i].traits); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	switch {
-	case err == nil:
-		w.opts.Log.Info("stored the records that an earlier process had kept", "records", len(b.requests), "file", path)
-		// A checkpoint syncs the commit, which a power cut could otherwise undo.
-		w.file.checkpoint(ctx, copyWAL)
-	case !errors.Is(err, errStoredBefore):
+	kept := b.forBackend()
+	kept.ID = keptID(path)
+	receipt, err := w.store(ctx, kept)
+	if err != nil {
 		return err
+	}
+	if !receipt.Duplicate {
+		w.opts.Log.Info("stored the records that an earlier process had kept", "records", len(b.requests), "file", path)
+		// A power cut could otherwise undo the commit, and the file would be gone.
+		w.backend.Sync(ctx)
 	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) && w.shelf.firstComplaint(path) {
 		w.opts.Log.Warn("a kept file was stored, but cannot be removed", "cause", err)

@@ -41,16 +41,16 @@ func (f *liveFile) connected() bool { return f != nil && f.DB != nil }
 
 // connect opens the file for writing, and gives keys its key. That comes first, as
 // the key can be read from a file that is locked, read-only or slow to migrate.
-func (f *liveFile) connect(ctx context.Context, keys *keyring) error {
+func (f *liveFile) connect(ctx context.Context, keys Keyring) error {
 	// While the reader is open, a connection that fails runs no checkpoint as it closes.
 	reader := f.reader()
 	defer reader.Close()
 	if key, err := reader.hashKey(ctx); err == nil {
-		keys.use(key)
+		keys.Use(key)
 	}
 	f.files.findSidecars()
 
-	db, err := create(ctx, f.files.path, retryEvery, keys.current.Load().key)
+	db, err := create(ctx, f.files.path, retryEvery, keys.Key())
 	f.files.findSidecars()
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (f *liveFile) connect(ctx context.Context, keys *keyring) error {
 	if err != nil {
 		return errors.Join(db.explain(err), db.Close())
 	}
-	keys.use(key)
+	keys.Use(key)
 	f.DB = db
 	return nil
 }
@@ -83,12 +83,12 @@ func (f *liveFile) inPlace() bool {
 }
 
 // committed notes that b is in the WAL.
-func (f *liveFile) committed(b *batch, left refusals) {
+func (f *liveFile) committed(b *Batch, receipt Receipt) {
 	f.dirty = true
-	f.walRequests += int64(len(b.requests)) - left.requests.lost()
-	f.walOnly.addAll(b.counters)
+	f.walRequests += int64(len(b.Requests)) - receipt.RefusedRequests
+	f.walOnly.addList(b.Counts)
 	now := time.Now()
-	for _, r := range b.requests {
+	for _, r := range b.Requests {
 		f.walOnly.lose(r.Upstream, now)
 	}
 }

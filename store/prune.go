@@ -50,53 +50,65 @@ func deleteSome(table, key, timeColumn string) string {
 		table, key, timeColumn, pruneBatch)
 }
 
-func (w *Writer) pruneDue() bool {
-	return !w.heartbeat.ended && !time.Now().Before(w.nextPrune)
+func (fb *fileBackend) readClock(ctx context.Context) error {
+	if fb.clock != nil {
+		return nil
+	}
+	now := time.Now()
+	clock, err := fb.file.loadClock(ctx, now)
+	if err == nil {
+		err = fb.file.saveClock(ctx, clock)
+	}
+	if err != nil {
+		return err
+	}
+	fb.clock = clock
+	fb.clockRead = now
+	return nil
 }
 
-// prune runs after a good write, if it is due. Its failure holds back no record.
-func (w *Writer) prune(ctx context.Context) {
-	if !w.pruneDue() {
+// Prune deletes one batch, if that is due. Its failure holds back no record.
+func (fb *fileBackend) Prune(ctx context.Context, retention time.Duration) {
+	if time.Now().Before(fb.nextPrune) || fb.moved() {
 		return
 	}
-	more, err := w.pruneOnce(ctx, time.Now())
+	more, err := fb.pruneOnce(ctx, time.Now(), retention)
 	if err != nil {
-		w.opts.Log.Warn("could not apply the retention; tacho will try again", "cause", err)
+		fb.log.Warn("could not apply the retention; tacho will try again", "cause", err)
 	}
 	if err != nil || !more {
-		w.nextPrune = time.Now().Add(min(pruneEvery, cmp.Or(w.opts.Retention, pruneEvery)))
+		fb.nextPrune = time.Now().Add(min(pruneEvery, cmp.Or(retention, pruneEvery)))
 	}
 }
 
-func (w *Writer) pruneOnce(ctx context.Context, now time.Time) (more bool, err error) {
-	retention := w.opts.Retention
-	w.clock.advance(now, now.Sub(w.clockRead), retention)
-	w.clockRead = now
+func (fb *fileBackend) pruneOnce(ctx context.Context, now time.Time, retention time.Duration) (more bool, err error) {
+	fb.clock.advance(now, now.Sub(fb.clockRead), retention)
+	fb.clockRead = now
 	// The clock is followed without a retention too, for the day that one is set.
-	if err := w.file.saveClock(ctx, w.clock); err != nil || retention == 0 {
+	if err := fb.file.saveClock(ctx, fb.clock); err != nil || retention == 0 {
 		return false, err
 	}
-	before := w.clock.earliest(now).Add(-retention)
-	if w.clock.Doubted.IsZero() {
-		w.loggedHeld = false
-	} else if !w.loggedHeld {
-		w.loggedHeld = w.logHeld(ctx, before, now.Add(-retention))
+	before := fb.clock.earliest(now).Add(-retention)
+	if fb.clock.Doubted.IsZero() {
+		fb.loggedHeld = false
+	} else if !fb.loggedHeld {
+		fb.loggedHeld = fb.logHeld(ctx, before, now.Add(-retention), retention)
 	}
-	return w.file.prune(ctx, before, w.clock.Spared)
+	return fb.file.prune(ctx, before, fb.clock.Spared)
 }
 
 // logHeld names the requests that only the doubted clock calls too old, and
 // reports whether there are any.
-func (w *Writer) logHeld(ctx context.Context, from, to time.Time) bool {
+func (fb *fileBackend) logHeld(ctx context.Context, from, to time.Time, retention time.Duration) bool {
 	var held int64
-	err := w.file.sql.QueryRowContext(ctx, "SELECT count(*) FROM requests WHERE started_at >= ? AND started_at < ?",
+	err := fb.file.sql.QueryRowContext(ctx, "SELECT count(*) FROM requests WHERE started_at >= ? AND started_at < ?",
 		from.UnixMicro(), to.UnixMicro()).Scan(&held)
 	if err != nil || held == 0 {
 		return false
 	}
-	w.opts.Log.Warn("retention holds back requests, as the clock is far ahead of the database; check the clock",
+	fb.log.Warn("retention holds back requests, as the clock is far ahead of the database; check the clock",
 		"requests", held,
-		"database_time", w.clock.Trusted.UTC().Format(time.RFC3339),
-		"pruned_within", (probation(w.opts.Retention) - w.clock.DoubtedFor).Round(time.Second))
+		"database_time", fb.clock.Trusted.UTC().Format(time.RFC3339),
+		"pruned_within", (probation(retention) - fb.clock.DoubtedFor).Round(time.Second))
 	return true
 }

@@ -25,17 +25,16 @@ func addHourly(t *testing.T, path string, end time.Time, hours int) {
 // runAt is a run of a writer with 30 days' retention, whose clock starts at start.
 func runAt(t *testing.T, path string, start time.Time, length time.Duration) {
 	t.Helper()
-	w := &Writer{opts: WriterOptions{Retention: 30 * oneDay, Log: slog.New(slog.DiscardHandler)}, clockRead: start}
-	w.file = must(watchLive(path))
-	succeed(t, w.file.connect(t.Context(), newKeyring()))
-	defer w.file.close()
-	w.clock = must(w.file.loadClock(t.Context(), start))
+	fb := &fileBackend{log: slog.New(slog.DiscardHandler), clockRead: start}
+	fb.file = must(watchLive(path))
+	succeed(t, fb.file.connect(t.Context(), newKeyring()))
+	defer fb.file.close()
+	fb.clock = must(fb.file.loadClock(t.Context(), start))
 	for passed := time.Duration(0); passed <= length; passed += 12 * time.Hour {
 		now := start.Add(passed)
-		w.backlog.addUptime(uptimeKey{upstream: "default", run: start.String()}, record.Span{From: now, To: now})
-		succeed(t, w.commit(t.Context(), &w.backlog, nil))
-		w.dropHead()
-		must(w.pruneOnce(t.Context(), now))
+		beat := record.Uptime{Upstream: "default", Span: record.Span{From: now, To: now}}
+		must(fb.Store(t.Context(), &Batch{Runs: []Run{{ID: start.String(), Uptime: beat}}}))
+		must(fb.pruneOnce(t.Context(), now, 30*oneDay))
 	}
 }
 

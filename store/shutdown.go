@@ -34,44 +34,21 @@ func (w *Writer) finish(opening context.Context) error {
 	var fault error
 	for {
 		fault = w.flush(opening, true)
-		if w.file.connected() {
-			// SQLite's own last checkpoint passes over a file that has just been moved.
-			w.file.checkpoint(ctx, copyWAL)
-		}
-		w.vacate(ctx)
-		unfinished := errors.Is(fault, ErrLocked) || fault == nil && (!w.backlog.empty() || len(w.vacating) > 0)
+		unfinished := errors.Is(fault, ErrLocked) || fault == nil && !w.backend.Sync(ctx)
 		if !unfinished || closedWithin(opening.Done(), flushEvery) {
 			break
 		}
 	}
-	if w.heartbeat.ended && errors.Is(fault, ErrDisk) {
-		w.watchForSuccessor(ctx)
+	file, isFile := w.backend.(*fileBackend)
+	if isFile && w.heartbeat.ended && errors.Is(fault, ErrDisk) {
+		file.watchForSuccessor(ctx)
 	}
-	for _, f := range w.vacating {
-		w.closeVacated(f)
-	}
-	w.vacating = nil
-	var closing error
-	if w.file != nil {
-		closing = w.file.close()
-		w.file = nil
-	}
+	closing := w.backend.Close(ctx)
 	w.collect(false)
 	if w.backlog.empty() {
 		return closing
 	}
 	return w.keepAtExit(fault)
-}
-
-// watchForSuccessor stays with a new file until the successor has had time to find it.
-// On a full disk the file needs its WAL, and a move that nobody saw would part them.
-func (w *Writer) watchForSuccessor(ctx context.Context) {
-	// The successor may wait for a lock on the last file, and then for its next try.
-	const timeToFind = 3 * retryEvery
-	for w.file != nil && time.Since(w.file.watchedSince) < timeToFind {
-		time.Sleep(flushEvery)
-		w.vacate(ctx)
-	}
 }
 
 // keepAtExit returns Close's error. fault is why the backlog was not written, if known.

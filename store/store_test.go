@@ -322,7 +322,7 @@ func TestPrunedTimeStaysUnobservedWhileARunGoesOn(t *testing.T) {
 		var b batch
 		beat.moveTo(&b, []string{"default"})
 		if err := db.update(t.Context(), func(tx *sql.Tx) error {
-			_, err := b.write(t.Context(), db, tx)
+			_, err := db.insertBatch(t.Context(), tx, b.forBackend())
 			return err
 		}); err != nil {
 			t.Fatal(err)

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"tacho/internal/contain"
@@ -36,7 +35,10 @@ const (
 
 // WriterOptions configure a [Writer].
 type WriterOptions struct {
+	// Path is the SQLite file. What cannot be stored at exit is kept in files named after it.
 	Path string
+	// Backend, if set, gets the records in place of that file. Path is still needed.
+	Backend Backend
 	// Upstreams are those whose uptime the writer's heartbeats record.
 	Upstreams []string
 	// Queue is how many requests may wait for the disk. Zero means [DefaultQueue].
@@ -52,16 +54,15 @@ type WriterOptions struct {
 // does not fit is counted as lost. What is still queued at Close is kept in a file,
 // from which another Writer of that database stores it.
 type Writer struct {
-	opts WriterOptions
-	keys *keyring
+	opts    WriterOptions
+	backend Backend
+	keys    *keyring
 	// panics makes a fault of one, as recording must not stop the traffic.
 	panics *contain.Guard
-	// creating is set if there was no database at the start.
-	creating atomic.Bool
-	wake     chan struct{}
-	stop     chan struct{}
-	done     chan struct{}
-	close    func() error
+	wake   chan struct{}
+	stop   chan struct{}
+	done   chan struct{}
+	close  func() error
 
 	mu           sync.Mutex
 	queue        batch
@@ -74,22 +75,15 @@ type Writer struct {
 	retiredAt time.Time
 
 	// The rest belongs to the goroutine that runs loop.
-	file *liveFile // nil while none is open
-	// vacating are files that were moved away, and still lack some of their WAL.
-	vacating  []*liveFile
 	backlog   batch
 	heartbeat heartbeat
 	shelf     shelf
-	clock     *retentionClock // nil until it is read from the file
-	clockRead time.Time
-	nextPrune time.Time
 	nextScan  time.Time
 
 	loggedFault        string
 	loggedRefusal      string
 	loggedLost         int64
 	loggedLostReadings int64
-	loggedHeld         bool
 }
 
 // NewWriter starts a writer. It does not fail, and waits only briefly for the
@@ -104,21 +98,26 @@ func NewWriter(opts WriterOptions) *Writer {
 		opts.Path = path
 	}
 	w := &Writer{
-		opts:   opts,
-		keys:   newKeyring(),
-		panics: contain.NewGuard(opts.Log, "a write to the database"),
-		wake:   make(chan struct{}, 1),
-		stop:   make(chan struct{}),
-		done:   make(chan struct{}),
-		fault:  fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
-		shelf:  newShelf(opts.Path),
+		opts:    opts,
+		backend: opts.Backend,
+		keys:    newKeyring(),
+		panics:  contain.NewGuard(opts.Log, "a write to the database"),
+		wake:    make(chan struct{}, 1),
+		stop:    make(chan struct{}),
+		done:    make(chan struct{}),
+		fault:   fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
+		shelf:   newShelf(opts.Path),
+	}
+	file := &fileBackend{path: opts.Path, log: opts.Log, lost: w.countLost}
+	if w.backend == nil {
+		w.backend = file
 	}
 	opening, stopOpening := context.WithCancel(context.Background())
 	w.close = sync.OnceValue(func() error { return w.shutDown(stopOpening) })
 
 	tried := make(chan struct{})
 	go w.loop(opening, tried)
-	if !closedWithin(tried, openPatience) && w.creating.Load() {
+	if !closedWithin(tried, openPatience) && file.creating.Load() {
 		closedWithin(tried, createPatience)
 	}
 	return w
