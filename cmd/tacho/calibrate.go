@@ -32,7 +32,8 @@ func calibrateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "calibrate",
 		Short: "Measure how many tokens a second the server can generate",
-		Long: "Loads the server with made-up requests at growing concurrency, and stores the curve. Reports set real\n" +
+		Long: "Loads the server with made-up requests at growing concurrency, and stores the curve. " +
+			"Reports set real\n" +
 			"traffic against its peak. It can run beside `tacho serve`; its time is left out of their figures.",
 		Example: "  tacho calibrate --upstream http://127.0.0.1:8000\n" +
 			"  tacho calibrate --config tacho.toml --upstream gpu0 --concurrency 1,8,32 --yes\n" +

@@ -168,7 +168,10 @@ func (s *Scheduler) deliverWithRetries(ctx context.Context, span record.Span) er
 	pauses.Multiplier = 2
 	pauses.MaxInterval = 5 * time.Minute
 	_, err := backoff.Retry(ctx, try,
-		backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0), backoff.WithNotify(warn))
+		backoff.WithBackOff(pauses),
+		backoff.WithMaxTries(tries),
+		backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(warn))
 	return err
 }
 
