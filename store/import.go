@@ -137,7 +137,7 @@ func (db *DB) deriveHistory(ctx context.Context) error {
 	everything := record.Span{From: time.UnixMicro(-1 << 62), To: time.UnixMicro(1 << 62)}
 	err := db.Requests(ctx, everything, func(r *record.Request) error {
 		seen.add(r)
-		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span())
+		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), maxImportedSilence)
 		if len(seen)+len(watched) < maxBatch {
 			return nil
 		}

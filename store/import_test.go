@@ -35,30 +35,47 @@ func officeLog(month time.Month) []record.Request {
 
 func checkJanuaryAndMarch(t *testing.T, path string) {
 	t.Helper()
+	checkObserved(t, path, "Jan 1 09h to Jan 30 10h", "Mar 2 09h to Mar 31 10h")
+}
+
+func checkObserved(t *testing.T, path string, want ...string) {
+	t.Helper()
 	db := must(OpenAlone(t.Context(), path))
 	defer db.Close()
 	var got []string
 	for _, u := range must(db.uptime(t.Context(), record.AllTime())) {
 		got = append(got, u.From.Format("Jan 2 15h")+" to "+u.To.Format("Jan 2 15h"))
 	}
-	if want := []string{"Jan 1 09h to Jan 30 10h", "Mar 2 09h to Mar 31 10h"}; !slices.Equal(got, want) {
+	if !slices.Equal(got, want) {
 		t.Errorf("observed %q, want %q", got, want)
 	}
 }
 
-func TestImportsObserveTheSameHoweverTheyAreSplit(t *testing.T) {
-	log := slices.Concat(officeLog(time.January), officeLog(time.March))
-	random := rand.New(rand.NewPCG(3, 4))
-	for _, size := range []int{len(log), len(log) / 2, 5} {
+func TestFebruaryIsNotObservedBetweenJanuaryAndMarch(t *testing.T) {
+	january := officeLog(time.January)
+	march := officeLog(time.March)
+	both := slices.Concat(january, march)
+	rand.New(rand.NewPCG(3, 4)).Shuffle(len(both), func(i, j int) { both[i], both[j] = both[j], both[i] })
+	for _, imports := range [][][]record.Request{{both}, {january, march}, {march, january}} {
 		path := tempPath(t)
-		for piece := range slices.Chunk(log, size) {
-			importAll(t, path, piece...)
+		for _, log := range imports {
+			importAll(t, path, log...)
 		}
 		checkJanuaryAndMarch(t, path)
-		importAll(t, path, log...)
+		importAll(t, path, both...)
 		checkJanuaryAndMarch(t, path)
-		random.Shuffle(len(log), func(i, j int) { log[i], log[j] = log[j], log[i] })
 	}
+}
+
+func TestOnlyASeamBetweenImportsIsObserved(t *testing.T) {
+	path := tempPath(t)
+	for _, start := range []time.Duration{0, 90 * time.Minute, 26 * time.Hour} {
+		r := officeLog(time.June)[0]
+		r.ID = start.String()
+		r.StartedAt = r.StartedAt.Add(start)
+		importAll(t, path, r)
+	}
+	checkObserved(t, path, "Jun 1 09h to Jun 1 11h", "Jun 2 11h to Jun 2 12h")
 }
 
 func TestImportsThatFormat4JoinedAreReadApart(t *testing.T) {

@@ -13,17 +13,19 @@ import (
 // maxImportedSilence is the longest time without a request that still counts as idle in
 // imported logs. It holds a weekend with a holiday on each side. In a longer one, it is
 // more likely that nothing was logged.
-//
-// The rule looks at requests alone, so that it cannot matter how they were split into files.
 const maxImportedSilence = 5 * 24 * time.Hour
+
+// maxSeam is the same between two imports. Nothing says that the server was watched then,
+// so only what is plainly one log in two pieces is joined.
+const maxSeam = time.Hour
 
 // stretches are, for each upstream, the spans that count as observed, in order.
 type stretches map[string][]record.Span
 
-// add takes an upstream's spans in order of their starts.
-func (s stretches) add(upstream string, span record.Span) {
+// add takes an upstream's spans in order of their starts, and bridges a silence up to that long.
+func (s stretches) add(upstream string, span record.Span, silence time.Duration) {
 	spans := s[upstream]
-	if last := len(spans) - 1; last >= 0 && span.From.Sub(spans[last].To) <= maxImportedSilence {
+	if last := len(spans) - 1; last >= 0 && span.From.Sub(spans[last].To) <= silence {
 		spans[last] = spans[last].Cover(span)
 		return
 	}
@@ -46,11 +48,20 @@ func (s stretches) write(ctx context.Context, tx *sql.Tx, schema string) error {
 	return nil
 }
 
-// joinImportedUptime rewrites the target's imported runs as if they and the staged ones had come in one file.
+// joinImportedUptime adds the staged runs to the target's imported ones.
 func joinImportedUptime(ctx context.Context, tx *sql.Tx) error {
-	rows, err := tx.QueryContext(ctx, `SELECT upstream, from_at, to_at FROM main.uptime
-		UNION ALL SELECT upstream, from_at, to_at FROM target.uptime WHERE run GLOB 'import *'
-		ORDER BY from_at`)
+	// One import may have been staged in several parts.
+	if err := joinRuns(ctx, tx, "main", "SELECT * FROM main.uptime", maxImportedSilence); err != nil {
+		return err
+	}
+	const both = `SELECT upstream, from_at, to_at FROM main.uptime
+		UNION ALL SELECT upstream, from_at, to_at FROM target.uptime WHERE run GLOB 'import *'`
+	return joinRuns(ctx, tx, "target", both, maxSeam)
+}
+
+// joinRuns replaces a schema's imported runs by those of a query, joined.
+func joinRuns(ctx context.Context, tx *sql.Tx, schema, runs string, silence time.Duration) error {
+	rows, err := tx.QueryContext(ctx, "SELECT upstream, from_at, to_at FROM ("+runs+") ORDER BY from_at")
 	if err != nil {
 		return err
 	}
@@ -62,15 +73,15 @@ func joinImportedUptime(ctx context.Context, tx *sql.Tx) error {
 		if err := rows.Scan(&upstream, &from, &to); err != nil {
 			return err
 		}
-		joined.add(upstream, record.Span{From: time.UnixMicro(from), To: time.UnixMicro(to)})
+		joined.add(upstream, record.Span{From: time.UnixMicro(from), To: time.UnixMicro(to)}, silence)
 	}
 	if err := rows.Err(); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM target.uptime WHERE run GLOB 'import *'"); err != nil {
+	if _, err := tx.ExecContext(ctx, "DELETE FROM "+schema+".uptime WHERE run GLOB 'import *'"); err != nil {
 		return err
 	}
-	return joined.write(ctx, tx, "target")
+	return joined.write(ctx, tx, schema)
 }
 
 // uptime returns the runs that touch span.
