@@ -28,8 +28,9 @@ var bulkReplies = sync.OnceValue(func() map[string][]byte {
 	const reply = `{"choices":[{"message":{"content":"%s"},"logprobs":{"content":[%s{}]},"finish_reason":"stop"}],` +
 		`"usage":{"prompt_tokens":3,"completion_tokens":8000}}`
 	const logprob = `{"token":"tok","logprob":-0.12345,"bytes":[116,111,107]},`
+	logprobs := strings.Repeat(logprob, 11_000_000/len(logprob))
 	return map[string][]byte{
-		"logprobs": fmt.Appendf(nil, reply, strings.Repeat("tok ", 8000), strings.Repeat(logprob, 11_000_000/len(logprob))),
+		"logprobs": fmt.Appendf(nil, reply, strings.Repeat("tok ", 8000), logprobs),
 		"text":     fmt.Appendf(nil, reply, strings.Repeat("tok ", 11_000_000/4), ""),
 	}
 })

@@ -22,14 +22,16 @@ type client struct {
 
 func (c *contender) dial() (*client, error) {
 	conn, err := net.Dial("tcp", c.addr)
-	return &client{conn, bufio.NewReader(conn), c}, err
+	return &client{Conn: conn, replies: bufio.NewReader(conn), to: c}, err
 }
 
 // request spells one of about 1 KB. script is for proxytest.
 func request(prefix, script string, stream bool) []byte {
-	body := fmt.Sprintf(`{"model":"sim","stream":%v,"max_tokens":4000,"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"%s %s"}]}`,
+	body := fmt.Sprintf(`{"model":"sim","stream":%v,"max_tokens":4000,`+
+		`"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"%s %s"}]}`,
 		stream, strings.Repeat("x", 850), script)
-	return fmt.Appendf(nil, "POST %s/v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nUser-Agent: bench/1\r\nAuthorization: Bearer key\r\n"+
+	return fmt.Appendf(nil, "POST %s/v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"+
+		"User-Agent: bench/1\r\nAuthorization: Bearer key\r\n"+
 		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", prefix, len(body), body)
 }
 
