@@ -31,10 +31,10 @@ func (s *Set) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Re
 	if scan.NewestFirst {
 		before = startsAfter
 	}
-	sift := func(db *DB, ctx context.Context, _ record.Span, visit func(*record.Request) error, fields ...string) error {
+	sift := func(db *DB, ctx context.Context, _ record.Span, to func(*record.Request) error, only ...string) error {
 		own := *scan
-		own.Fields = fields
-		return db.Sift(ctx, &own, visit)
+		own.Fields = only
+		return db.Sift(ctx, &own, to)
 	}
 	return s.requests(ctx, sift, before, scan.Query.Span, visit, scan.Fields)
 }

@@ -116,7 +116,11 @@ func TestEachFindingListsTheRequestsThatItCounts(t *testing.T) {
 			rules:   record.Rules{{Name: "Ruled & named", UserAgent: "tight"}, {Name: "ships", UserAgent: "shipper"}},
 			filters: []string{"client=ruled", "client=(unnamed)"},
 		},
-		{name: "header presets", style: func(r *record.Request) { r.Preset = "a/" + r.Client }, filters: []string{"client=raised"}},
+		{
+			name:    "header presets",
+			style:   func(r *record.Request) { r.Preset = "a/" + r.Client },
+			filters: []string{"client=raised"},
+		},
 		{name: "two databases", hosts: []string{"two"}, filters: []string{"upstream=spare@two", "client=tight"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -174,7 +178,8 @@ func (s site) followFindings(scope string) (kinds []string) {
 		}
 		kinds = append(kinds, f.Get("kind").Str)
 		page := s.page(link)
-		if listed := s.walk(page); !slices.Equal(listed, ids) || !strings.Contains(page, unit.Of(want, "request")+"</b>") {
+		listed := s.walk(page)
+		if !slices.Equal(listed, ids) || !strings.Contains(page, unit.Of(want, "request")+"</b>") {
 			s.t.Errorf("%s: %s lists %d for %s", scope, link, len(listed), f.Raw)
 		}
 		s.checkFilterIsKept(page, link, f)

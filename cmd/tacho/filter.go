@@ -47,7 +47,13 @@ type requestVisitor = func(*record.Request) error
 // requestsOf returns a scan of every row in the period or, with a filter, of the requests
 // that its report counts.
 func requestsOf(ctx context.Context, db *store.Set, opts report.Options) (func(requestVisitor) error, error) {
-	q := record.Query{Span: opts.Span, Rules: opts.Rules, Upstream: opts.Upstream, Client: opts.Client, Model: opts.Model}
+	q := record.Query{
+		Span:     opts.Span,
+		Rules:    opts.Rules,
+		Upstream: opts.Upstream,
+		Client:   opts.Client,
+		Model:    opts.Model,
+	}
 	if !search.HasNames(q) {
 		return func(visit requestVisitor) error { return db.Requests(ctx, opts.Span, visit) }, nil
 	}

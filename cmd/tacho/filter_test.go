@@ -7,7 +7,8 @@ func TestFiltersTakePartsOfNames(t *testing.T) {
 	request := func(id, client, upstream string) string {
 		return line(id, `"client":"`+client+`","model":"Qwen3-8B","upstream":"`+upstream+`"`)
 	}
-	u.write("in", request("1", "OpenCode 10.0.0.1", "gpu1")+request("2", "openwebui", "gpu1")+request("3", "openwebui", "gpu2"))
+	u.write("in", request("1", "OpenCode 10.0.0.1", "gpu1")+
+		request("2", "openwebui", "gpu1")+request("3", "openwebui", "gpu2"))
 	u.do("import in")
 	// This says where to forward to, and is no filter.
 	u.env = append(u.env, "TACHO_UPSTREAM=http://127.0.0.1:1")

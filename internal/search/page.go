@@ -34,7 +34,7 @@ func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error)
 	if at.Key != nil {
 		p.at.Offset = 0
 	}
-	if err := p.search(ctx, s.span); err != nil {
+	if err := p.search(ctx); err != nil {
 		return Page{}, err
 	}
 	p.trim()
@@ -116,34 +116,46 @@ func (p *pageFinder) reachable(span interval.Interval) interval.Interval {
 	return span
 }
 
-func (p *pageFinder) search(ctx context.Context, span interval.Interval) error {
-	if p.reachable(span).Length() == 0 {
-		return nil
-	}
-	t, err := p.tally(ctx, span)
-	if err != nil || t.matches == 0 {
-		return err
-	}
-	if last := p.window.Last; last != nil && p.order.compareMoments(p.leadingKey(span, t), *last) > 0 {
-		return nil
-	}
-	if p.order.Column == ByTime && len(p.keys) == 0 && t.matches <= int64(p.at.Offset) {
-		p.at.Offset -= int(t.matches)
-		return nil
-	}
-	pieces := p.stored.split(span)
-	if pieces == nil {
-		return p.collect(ctx, p.reachable(span))
-	}
-	if err := p.likeliestFirst(ctx, pieces); err != nil {
-		return err
-	}
-	for _, piece := range pieces {
-		if err := p.search(ctx, piece); err != nil {
+// search takes the likeliest span first, so that the window narrows early and rules out the rest.
+func (p *pageFinder) search(ctx context.Context) error {
+	pending := []interval.Interval{p.span}
+	for len(pending) > 0 {
+		span := pending[0]
+		pending = pending[1:]
+		skip, err := p.skips(ctx, span)
+		if err != nil {
+			return err
+		}
+		if skip {
+			continue
+		}
+		if pieces := p.stored.split(span); pieces != nil {
+			pending, err = p.enqueue(ctx, pieces, pending)
+		} else {
+			err = p.collect(ctx, p.reachable(span))
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// skips reports whether none of a span's matches can be on the page.
+func (p *pageFinder) skips(ctx context.Context, span interval.Interval) (bool, error) {
+	if p.reachable(span).Length() == 0 {
+		return true, nil
+	}
+	t, err := p.tally(ctx, span)
+	if err != nil {
+		return false, err
+	}
+	if p.order.Column == ByTime && len(p.keys) == 0 && t.matches <= int64(p.at.Offset) {
+		p.at.Offset -= int(t.matches)
+		return true, nil
+	}
+	last := p.window.Last
+	return t.matches == 0 || last != nil && p.order.compareMoments(p.leadingKey(span, t), *last) > 0, nil
 }
 
 // leadingKey returns a key, without an id, that none of a span's matches comes before.
@@ -156,24 +168,25 @@ func (p *pageFinder) leadingKey(span interval.Interval, t tally) Key {
 
 func (p *pageFinder) newestFirst() bool { return p.order.Ascending == p.at.Back }
 
-// likeliestFirst sorts pieces so that the window narrows early.
-func (p *pageFinder) likeliestFirst(ctx context.Context, pieces []interval.Interval) error {
+// enqueue adds the pieces of the span that came before all that are pending.
+func (p *pageFinder) enqueue(ctx context.Context, pieces, pending []interval.Interval) ([]interval.Interval, error) {
 	if p.newestFirst() {
 		slices.Reverse(pieces)
 	}
+	pending = slices.Concat(pieces, pending)
 	if p.order.Column == ByTime || p.at.Back {
-		return nil
+		return pending, nil
 	}
-	leads := map[interval.Interval]record.Opt[float64]{}
-	for _, piece := range pieces {
-		t, err := p.tally(ctx, piece)
+	leads := map[interval.Interval]Key{}
+	for _, span := range pending {
+		t, err := p.tally(ctx, span)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		leads[piece] = t.lead
+		leads[span] = p.leadingKey(span, t)
 	}
-	slices.SortStableFunc(pieces, func(a, b interval.Interval) int { return p.order.compareValues(leads[a], leads[b]) })
-	return nil
+	slices.SortFunc(pending, func(a, b interval.Interval) int { return p.order.compare(leads[a], leads[b]) })
+	return pending, nil
 }
 
 func (p *pageFinder) collect(ctx context.Context, span interval.Interval) error {

@@ -31,7 +31,8 @@ func pick[T any](rng *rand.Rand, values ...T) T { return values[rng.IntN(len(val
 // randomRequest has many ties, unknowns and values that cannot be true.
 func randomRequest(rng *rand.Rand, id string, start time.Time) *record.Request {
 	count := func() record.Opt[int64] {
-		return pick(rng, record.Opt[int64]{}, record.Some[int64](-1), record.Some[int64](500), record.Some(rng.Int64N(9000)))
+		known := func(n int64) record.Opt[int64] { return record.Some(n) }
+		return pick(rng, record.Opt[int64]{}, known(-1), known(500), known(rng.Int64N(9000)))
 	}
 	return &record.Request{
 		ID:               id,
@@ -97,8 +98,10 @@ func history(t testing.TB, name string, rng *rand.Rand, bursts ...burst) string 
 }
 
 func randomQuery(rng *rand.Rand) record.Query {
+	from := at(pick(rng, -time.Hour, 62*time.Minute))
+	to := at(pick(rng, 100*time.Hour, 1530*time.Minute))
 	q := record.Query{
-		Span:  record.Span{From: at(pick(rng, -time.Hour, 62*time.Minute)), To: at(pick(rng, 100*time.Hour, 1530*time.Minute))},
+		Span:  record.Span{From: from, To: to},
 		Rules: record.Rules{{Name: "app", UserAgent: "curl"}},
 	}
 	narrowings := []func(){
@@ -111,11 +114,18 @@ func randomQuery(rng *rand.Rand) record.Query {
 		func() { q.MinTokens = 500 },
 		func() { q.Combination = &record.Combination{Model: "big", SystemPrompt: pick(rng, "", "p1")} },
 		func() {
+			byHeader := record.Family{Upstream: "b", Header: "chat"}
+			byClient := record.Family{Upstream: "b", Client: "app", Model: "m"}
+			limit := pick(rng, record.Cap{State: record.CapVaries}, record.Cap{State: record.CapSet, Tokens: 500})
 			q.Preset = &record.Preset{
-				Family:     pick(rng, record.Family{Upstream: "b", Header: "chat"}, record.Family{Upstream: "b", Client: "app", Model: "m"}),
+				Family:     pick(rng, byHeader, byClient),
 				ChosenCaps: []int64{500},
-				Variants:   []record.Variant{{Cap: pick(rng, record.Cap{State: record.CapVaries}, record.Cap{State: record.CapSet, Tokens: 500})}},
+				Variants:   []record.Variant{{Cap: limit}},
 			}
+		},
+		func() {
+			q.Show = record.ShowTrimmed
+			q.Window = 500
 		},
 	}
 	pick(rng, narrowings...)()
@@ -210,7 +220,8 @@ func compareWithScan(t *testing.T, rng *rand.Rand, source search.Source, all []r
 		}
 		wanted := want[max(from, 0):min(to, len(want))]
 		if !slices.Equal(got, wanted) || page.More != more {
-			t.Fatalf("%T, %+v, %+v, %+v: got %v (more: %v), want %v", source, q, order, position, got, page.More, wanted)
+			t.Fatalf("%T, %+v, %+v, %+v: got %v (more: %v), want %v",
+				source, q, order, position, got, page.More, wanted)
 		}
 	}
 	check(search.Position{}, 0, limit, len(want) > limit)
