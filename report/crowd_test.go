@@ -66,15 +66,12 @@ func (c crowdOf) Requests(_ context.Context, span record.Span, visit func(*recor
 func TestMoreClientsThanAreToldApart(t *testing.T) {
 	t.Parallel()
 	const clients = rollup.MaxKinds + 1000
-	var ordinary record.Request
-	db := newDB(t, hourly(1, every(func(r *record.Request) { ordinary = *r })))
-	source := crowdOf{Source: db}
+	source := crowdOf{Source: newDB(t, func(*scene) {})}
 	add := func(client string, alter func(*record.Request)) {
-		r := ordinary
-		r.StartedAt = at(time.Duration(len(source.rows)) * 100 * time.Millisecond)
+		r := ordinaryRequest(len(source.rows), time.Duration(len(source.rows))*100*time.Millisecond)
 		r.Client = client
-		alter(&r)
-		source.rows = append(source.rows, r)
+		alter(r)
+		source.rows = append(source.rows, *r)
 	}
 	for range 5 {
 		add("full", cutAt(9, record.ByContext))

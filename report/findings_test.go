@@ -150,6 +150,14 @@ func TestFindings(t *testing.T) {
 			r.ContextWindow = n(4096)
 			r.PromptTokens = n([]int{1900, 2050, 2300, 3100, 3900}[i])
 		})},
+		{"Ollama among other servers", "prompt_trimmed", "3 prompts", func(s *scene) {
+			s.trait(-day, record.TraitContext, "2048")
+			hourly(9, every(func(r *record.Request) {
+				r.Runtime = record.VLLM
+				r.ContextWindow = record.Opt[int64]{}
+				r.PromptTokens = n(2048)
+			}), first(3, func(r *record.Request) { r.Runtime = record.Ollama }))(s)
+		}},
 		{"prompts that fit", "", "", hourly(5, fills(record.Ollama, 2000))},
 		{"a server that does not trim", "", "", hourly(5, fills(record.VLLM, 2048))},
 		{"no cap", "no_cap", "262,044 tokens, about 218 minutes. Set max_tokens to 800.", hourly(30, uncapped)},

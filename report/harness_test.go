@@ -53,14 +53,34 @@ func (s *scene) up(from, to time.Duration) {
 	s.Uptime(fmt.Sprint(from), record.Uptime{Upstream: "default", Span: span(from, to)})
 }
 
+func ordinaryRequest(id int, start time.Duration) *record.Request {
+	return &record.Request{
+		ID:               fmt.Sprint(id),
+		StartedAt:        at(start),
+		Upstream:         "default",
+		Client:           "app",
+		Model:            "m",
+		API:              record.Chat,
+		Outcome:          record.OK,
+		LatencyMS:        record.Some(10_000.0),
+		PromptTokens:     n(100),
+		CompletionTokens: n(200),
+		CompletionSource: record.Reported,
+		ReasoningTokens:  n(0),
+		MaxTokens:        n(4000),
+		CapState:         record.CapSet,
+		Truncated:        record.Some(false),
+		Answered:         record.Some(true),
+		Concurrency:      n(1),
+		ContextWindow:    n(262144),
+	}
+}
+
 // add adds ordinary requests, one each step from start. change may alter each.
 func (s *scene) add(count int, start, step time.Duration, change func(i int, r *record.Request)) {
 	for i := range count {
 		s.ids++
-		r := &record.Request{ID: fmt.Sprint(s.ids), StartedAt: at(start + time.Duration(i)*step), Upstream: "default", Client: "app",
-			Model: "m", API: record.Chat, Outcome: record.OK, LatencyMS: record.Some(10_000.0), PromptTokens: n(100),
-			CompletionTokens: n(200), CompletionSource: record.Reported, ReasoningTokens: n(0), MaxTokens: n(4000), CapState: record.CapSet,
-			Truncated: record.Some(false), Answered: record.Some(true), Concurrency: n(1), ContextWindow: n(262144)}
+		r := ordinaryRequest(s.ids, start+time.Duration(i)*step)
 		if change != nil {
 			change(i, r)
 		}

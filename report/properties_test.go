@@ -37,14 +37,13 @@ func anyRequest(random *rand.Rand, length time.Duration, clients int) change {
 func eachSeed(t *testing.T, test func(t *testing.T, random *rand.Rand, requests []record.Request)) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))
-			var requests []record.Request
-			newDB(t, func(s *scene) {
-				s.add(30+random.IntN(400), 0, 0, func(i int, r *record.Request) {
-					anyRequest(random, time.Hour, 3)(i, r)
-					requests = append(requests, *r)
-				})
-			})
+			requests := make([]record.Request, 30+random.IntN(400))
+			for i := range requests {
+				requests[i] = *ordinaryRequest(i+1, 0)
+				anyRequest(random, time.Hour, 3)(i, &requests[i])
+			}
 			test(t, random, requests)
 		})
 	}

@@ -63,7 +63,8 @@ func (q *Query) Admits(k *Kind) bool {
 
 // AssumesWindow reports whether requests of that kind match only if [Query.Trims] their prompt.
 func (q *Query) AssumesWindow(k *Kind) bool {
-	return q.Show == ShowTrimmed && q.Window > 0 && !k.Marks.Has(TrimKnown)
+	mayBeOllama := k.Runtime == "" || k.Runtime == Ollama
+	return q.Show == ShowTrimmed && q.Window > 0 && mayBeOllama && !k.Marks.Has(TrimKnown)
 }
 
 // Trims is [Request.PromptTrimmed] for a prompt in the query's Window.

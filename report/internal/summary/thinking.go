@@ -37,6 +37,8 @@ func (s *Summary) ThoughtEnergyShare() Value {
 			continue
 		}
 		spent, _ := m.Requests.ThoughtTime()
+		// An idle machine spent nothing on thinking.
+		spent.Known = spent.Known || len(m.Requests.Without(record.Scoring)) == 0
 		if !spent.Known || !m.Energy.Joules.Known || !m.Energy.IdleJoules.Known {
 			return Value{}
 		}

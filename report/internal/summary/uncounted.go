@@ -41,19 +41,16 @@ func (set Set) topSpeed() float64 {
 		minTokens   = 32
 	)
 	decode := set.Sketch(func(c *rollup.Cell) rollup.Sketch { return c.Timing.DecodeSpeed })
-	if decode.N > 0 {
-		return decodeMargin * decode.Percentile(99).V
-	}
 	whole := set.Sketch(func(c *rollup.Cell) rollup.Sketch {
-		if c.Completion < minTokens*c.Requests {
+		if len(c.Timing.DecodeSpeed) > 0 || c.Completion < minTokens*c.Requests {
 			return nil
 		}
 		return c.Timing.TotalSpeed
 	})
-	if whole.N > 0 {
-		return wholeMargin * whole.Percentile(99).V
+	if decode.N+whole.N == 0 {
+		return math.Inf(1)
 	}
-	return math.Inf(1)
+	return max(decodeMargin*decode.Percentile(99).V, wholeMargin*whole.Percentile(99).V)
 }
 
 // mostUncounted is the most tokens that the uncounted requests can have taken.
