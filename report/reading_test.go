@@ -96,3 +96,12 @@ func TestOddPeriods(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkBesideAnEarlierRequestTakesTime(t *testing.T) {
+	db := newDB(t, func(s *scene) {
+		s.calibrate(-day, 20, 38, 70)
+		s.add(1, -time.Minute, 0, every(func(r *record.Request) { r.LatencyMS = record.Millis(time.Hour) }))
+		s.add(2, 0, 0, nil)
+	})
+	check(t, build(t, db), `{"what_if.0.took_s":10}`)
+}

@@ -74,7 +74,10 @@ func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	// Callers that a rule joins may have overlapped, but not for longer than the client was at work.
 	starts := client.Starts()
 	held := interval.Seconds(client.Sum(func(c *rollup.Cell) int64 { return c.HeldTime }))
-	w.TookS = min(held, interval.Seconds(starts.Length())+1.01*client.Latency().Percentile(100).V/1000)
+	longest := client.Latency().Percentile(100).V / 1000
+	w.TookS = min(held, interval.Seconds(starts.Length())+1.01*longest)
+	// A request from before the period may have held all of that time already.
+	w.TookS = max(w.TookS, client.Seconds()/float64(w.Requests))
 	w.BackToBack = 2*client.Sum(func(c *rollup.Cell) int64 { return c.BackToBack }) >= w.Requests
 	w.SpeedupIsLowerBound = KneeOf(c) > c.Levels[0].Concurrency && m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
 
