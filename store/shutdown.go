@@ -8,6 +8,11 @@ import (
 	"time"
 )
 
+// A successorWatcher is a backend that a retired writer must not leave at once on a full disk.
+type successorWatcher interface {
+	watchForSuccessor(ctx context.Context)
+}
+
 // shutDown is Close. stopOpening ends a migration that the loop may be in.
 func (w *Writer) shutDown(stopOpening context.CancelFunc) error {
 	deadline := time.Now().Add(retiredPatience)
@@ -39,9 +44,9 @@ func (w *Writer) finish(opening context.Context) error {
 			break
 		}
 	}
-	file, isFile := w.backend.(*fileBackend)
-	if isFile && w.heartbeat.ended && errors.Is(fault, ErrDisk) {
-		file.watchForSuccessor(ctx)
+	watcher, watches := w.backend.(successorWatcher)
+	if watches && w.heartbeat.ended && errors.Is(fault, ErrDisk) {
+		watcher.watchForSuccessor(ctx)
 	}
 	closing := w.backend.Close(ctx)
 	w.collect(false)
