@@ -121,12 +121,12 @@ func (m *Merger) stayBounded() {
 func (m *Merger) pack(how packing) {
 	m.loose = 0
 	using := &tally{}
-	each := pointsEach(m.cells.rows, how.points)
-	for _, c := range m.cells.rows {
+	shares := sharePoints(m.cells.rows, how.points)
+	for i, c := range m.cells.rows {
 		c.pack(using, how)
 		// Putting points in order only saves bytes, which matters only when they are stored.
-		if how.stored || c.Points.count() > each {
-			c.Points.thin(c.Requests, each)
+		if how.stored || c.Points.count() > shares[i] {
+			c.Points.thin(c.Requests, shares[i])
 		}
 	}
 	for _, parts := range m.partTables() {

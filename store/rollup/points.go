@@ -135,15 +135,25 @@ func evenly(list []Point, total, shares int64) []Point {
 	return kept
 }
 
-// pointsEach is the most points that each cell can have within a budget for all.
-func pointsEach(cells []*Cell, budget int64) int64 {
-	const fewest = 8
-	over := sort.Search(int(budget), func(each int) bool {
+// sharePoints returns how many points each cell may keep, within a budget for all. Families
+// get equal shares, which their cells divide by size: most of a preset's answers are in one.
+func sharePoints(cells []*Cell, budget int64) []int64 {
+	const fewest = 4
+	sizes := map[record.Kind]int64{}
+	for _, c := range cells {
+		sizes[capOwner(c.Kind)] += c.Requests
+	}
+	each := int64(sort.Search(int(budget), func(each int) bool {
 		var sum int64
-		for _, c := range cells {
-			sum += min(c.Requests, int64(each)+1)
+		for _, size := range sizes {
+			sum += min(size, int64(each)+1)
 		}
 		return sum > budget
-	})
-	return max(int64(over), fewest)
+	}))
+	shares := make([]int64, len(cells))
+	for i, c := range cells {
+		size := max(sizes[capOwner(c.Kind)], 1)
+		shares[i] = max(c.Requests*min(each, size)/size, fewest)
+	}
+	return shares
 }

@@ -15,7 +15,11 @@ import (
 // An InputBand is a quarter of a preset's answers, by the length of their prompts.
 type InputBand struct{ Answers, MedianPrompt, MedianCompletion int64 }
 
-// ByInput is empty unless there are enough answers, to prompts that differ enough.
+// minSampled is the fewest points that a band's median is taken from, where they are a sample.
+const minSampled = 200
+
+// ByInput is empty unless there are enough answers, to prompts that differ enough. Only the
+// points say how long each band's answers were.
 func (p *Preset) ByInput() (bands []InputBand) {
 	const quarters = 4
 	known := p.Settings.Requests.withLength().With(record.Finished | record.PromptKnown)
@@ -23,31 +27,30 @@ func (p *Preset) ByInput() (bands []InputBand) {
 		return nil
 	}
 	points := known.Points().List()
-	var prompts rollup.Counts
-	for _, point := range points {
-		prompts.Add(point.Prompt.V, point.Weight)
+	if sampled := int64(len(points)); sampled < known.Count() && sampled < quarters*minSampled {
+		return nil
 	}
-	all := prompts.Distribution()
-	var edges [quarters]int64
+	all := known.Prompts()
+	var edges [quarters - 1]int64
 	for i := range edges {
 		edges[i] = all.Tokens(100 * (i + 1) / quarters).V
 	}
 	var within [quarters]struct{ prompts, completions rollup.Counts }
+	for tokens, n := range all.All() {
+		i, _ := slices.BinarySearch(edges[:], int64(tokens))
+		within[i].prompts.Add(int64(tokens), n)
+	}
 	for _, point := range points {
 		i, _ := slices.BinarySearch(edges[:], point.Prompt.V)
-		within[i].prompts.Add(point.Prompt.V, point.Weight)
 		within[i].completions.Add(point.Completion.V, point.Weight)
 	}
 	for _, band := range within {
-		lengths := band.prompts.Distribution()
-		if lengths.N == 0 {
+		prompts := band.prompts.Distribution()
+		length := band.completions.Distribution().Tokens(50)
+		if prompts.N == 0 || !length.Known {
 			return nil
 		}
-		bands = append(bands, InputBand{
-			Answers:          lengths.N,
-			MedianPrompt:     lengths.Tokens(50).V,
-			MedianCompletion: band.completions.Distribution().Tokens(50).V,
-		})
+		bands = append(bands, InputBand{Answers: prompts.N, MedianPrompt: prompts.Tokens(50).V, MedianCompletion: length.V})
 	}
 	return bands
 }
