@@ -41,7 +41,7 @@ func Step(at, width int64) Interval {
 // Seconds converts microseconds.
 func Seconds(micros int64) float64 { return float64(micros) / 1e6 }
 
-// A Set's intervals are sorted, and neither overlap nor touch.
+// A Set holds intervals that are sorted, and neither overlap nor touch.
 type Set []Interval
 
 // Union sorts list, and reuses its memory.

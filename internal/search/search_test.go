@@ -31,7 +31,7 @@ func pick[T any](rng *rand.Rand, values ...T) T { return values[rng.IntN(len(val
 // randomRequest has many ties, unknowns and values that cannot be true.
 func randomRequest(rng *rand.Rand, id string, start time.Time) *record.Request {
 	count := func() record.Opt[int64] {
-		known := func(n int64) record.Opt[int64] { return record.Some(n) }
+		known := record.Some[int64]
 		return pick(rng, record.Opt[int64]{}, known(-1), known(500), known(rng.Int64N(9000)))
 	}
 	return &record.Request{

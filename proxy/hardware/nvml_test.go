@@ -3,6 +3,7 @@
 package hardware
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,10 +45,14 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 		}
 		close(w.done)
 		w.Stop()
-		traits := w.traits
-		if states[1] == "" && (traits[record.TraitGPU] != "2 × Stand-in 9000" || traits[record.TraitCUDA] != "13.1" ||
-			traits[record.TraitDriver] != "580.95" || traits[record.TraitPowerLimit] != "300") {
-			t.Error(traits)
+		described := record.Traits{
+			record.TraitGPU:        "2 × Stand-in 9000",
+			record.TraitCUDA:       "13.1",
+			record.TraitDriver:     "580.95",
+			record.TraitPowerLimit: "300",
+		}
+		if states[1] == "" && !maps.Equal(w.traits, described) {
+			t.Error(w.traits)
 		}
 		return got
 	}

@@ -35,8 +35,8 @@ func Traffic(ctx context.Context, base string, once bool) error {
 		group.Go(func() error {
 			random := rand.New(rand.NewPCG(uint64(i), 1))
 			if once {
-				c.think = c.think / 50
-				c.say = c.say / 50
+				c.think /= 50
+				c.say /= 50
 				return c.call(ctx, client, base, random)
 			}
 			for {

@@ -183,16 +183,13 @@ func (r *Reply) droppedCall(rec *record.Request, thought int64) bool {
 
 func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 	set := func(n int64, source record.Source) {
-		if rec.CompletionTokens.Known {
-			n = min(n, rec.CompletionTokens.V)
-		}
-		rec.ReasoningTokens = record.Some(n)
+		rec.ReasoningTokens = record.Some(min(n, rec.CompletionTokens.Or(record.Some(n)).V))
 		rec.ReasoningSource = source
 	}
 	total := rec.CompletionTokens.V
 	reported := r.usage.reasoning
-	unfinished := !rec.Truncated.Is(false)
-	expectsThought := known.OpensInPrompt && r.request.thinkingRank != thinkingOff
+	mayThink := r.request.thinkingRank != thinkingOff
+	cutUnmarked := s.unmarked && !rec.Truncated.Is(false)
 	switch {
 	case reported.V > 0 && reported.V >= known.Thought.V:
 		set(min(reported.V, record.MaxCount), record.Reported)
@@ -204,15 +201,15 @@ func (r *Reply) fillReasoning(rec *record.Request, s *summary, known Known) {
 		set(total, record.Tokenized)
 	case s.thoughts > 0:
 		set(splitTotal(total, &s.thought, &s.answer), record.Estimated)
-	case r.request.hidesThought && r.request.thinkingRank != thinkingOff:
-	case s.unmarked && unfinished && expectsThought:
+	case r.request.hidesThought && mayThink:
+	case cutUnmarked && known.OpensInPrompt && mayThink:
 		// All of the text may be a thought that never reached its closing tag.
 		rec.Answered = record.Opt[bool]{}
 		rec.FirstAnswerMS = record.Opt[float64]{}
-	case s.unmarked && unfinished && known.MayOpenInPrompt && r.request.mayThinkUnmarked():
+	case cutUnmarked && known.MayOpenInPrompt && r.request.mayThinkUnmarked():
 	case s.mayEcho:
 		// A thought could lie anywhere behind a prompt of unknown length.
-	case float64(total) > 4*(s.answer.weight+s.answer.surplus)+64 && r.request.thinkingRank != thinkingOff:
+	case float64(total) > 4*(s.answer.weight+s.answer.surplus)+64 && mayThink:
 		// Far more was generated than shown.
 	case reported.Known:
 		set(0, record.Reported)

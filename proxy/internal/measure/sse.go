@@ -91,14 +91,15 @@ func (s *sse) next(p []byte, a *account) (rest []byte, e event, ended bool) {
 			line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 			s.started = true
 		}
-		if tooLong {
+		switch {
+		case tooLong:
 			s.data.abandon(a)
-		} else if len(line) == 0 {
+		case len(line) == 0:
 			e.data, e.tooLong = s.data.take(a)
 			e.isError = s.isError
 			s.isError = false
 			return p, e, true
-		} else {
+		default:
 			s.readField(line, a)
 		}
 	}

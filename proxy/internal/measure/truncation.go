@@ -19,8 +19,7 @@ const (
 func (r *Reply) fillTruncation(rec *record.Request) {
 	var saidCut, mayHide bool
 	for _, c := range r.choices {
-		cut := c.reason == "length" || c.reason == "max_tokens" || c.reason == "limit" ||
-			c.reason == "incomplete" || c.reason == "model_context_window_exceeded"
+		cut := saysCut(c.reason)
 		if cut || rec.FinishReason == "" {
 			rec.FinishReason = c.reason
 		}
@@ -43,6 +42,14 @@ func (r *Reply) fillTruncation(rec *record.Request) {
 	if rec.Truncated.V {
 		rec.TruncatedBy = r.cause(rec)
 	}
+}
+
+func saysCut(reason string) bool {
+	switch reason {
+	case "length", "max_tokens", "limit", "incomplete", "model_context_window_exceeded":
+		return true
+	}
+	return false
 }
 
 // imitatesOllama reports whether the reply is from SGLang's copy of Ollama's API, which always says "stop".
@@ -94,14 +101,7 @@ func (r *Reply) cause(rec *record.Request) record.Cause {
 	prompt := rec.PromptTokens
 	windowKnown := window.Known && prompt.Known
 	if rec.Choices.V > 1 {
-		// Only the sum is known, so go by which limit a choice would meet first.
-		if limit.Known && length+slack >= limit.V && (!windowKnown || prompt.V+limit.V <= window.V) {
-			return record.ByRequestCap
-		}
-		if exact && stoppedAtWindow(rec) {
-			return record.ByContext
-		}
-		return record.ByUnknown
+		return causeOfSeveral(rec, slack)
 	}
 	switch {
 	case rec.Runtime == record.SGLang && exact && windowKnown && prompt.V+length == window.V-sglangReserve:
@@ -113,6 +113,20 @@ func (r *Reply) cause(rec *record.Request) record.Cause {
 		return record.ByContext
 	case windowKnown && exact && rec.CapState != record.CapUnknown:
 		return record.ByServerLimit
+	}
+	return record.ByUnknown
+}
+
+// causeOfSeveral has only the choices' sum, so it goes by which limit a choice would meet first.
+func causeOfSeveral(rec *record.Request, slack int64) record.Cause {
+	limit := rec.MaxTokens
+	windowKnown := rec.ContextWindow.Known && rec.PromptTokens.Known
+	capFits := !windowKnown || rec.PromptTokens.V+limit.V <= rec.ContextWindow.V
+	switch {
+	case limit.Known && rec.CompletionTokens.V+slack >= limit.V && capFits:
+		return record.ByRequestCap
+	case rec.CompletionSource == record.Reported && stoppedAtWindow(rec):
+		return record.ByContext
 	}
 	return record.ByUnknown
 }

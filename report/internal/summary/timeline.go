@@ -19,7 +19,7 @@ type Timeline struct {
 	Week [7][24]Value
 }
 
-// A Step's figures are unknown if tacho did not run in it.
+// A Step has figures that are unknown if tacho did not run in it.
 type Step struct {
 	TokS, Concurrency, PowerW Value
 	// Latency is that of the successes that started in it and pass the filter.
