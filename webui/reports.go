@@ -21,7 +21,7 @@ const (
 	minKeep, maxKeep = 500 * time.Millisecond, 5 * time.Minute
 	// keptReports is few. A report holds no requests, but it does hold its period's histograms
 	// for each kind of request, and rollups make another one quick to build.
-	keptReports = 3
+	keptReports = 2
 )
 
 // A reportScope says which report is wanted.
