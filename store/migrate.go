@@ -76,7 +76,8 @@ func (db *DB) migrate(ctx context.Context, steps []string, hashKey []byte) error
 		if _, err := tx.ExecContext(ctx, addKey, hashKey); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps)))
+		stamp := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(steps))
+		_, err := tx.ExecContext(ctx, stamp)
 		return err
 	})
 }

@@ -20,7 +20,8 @@ func (s *Server) guard(c *fiber.Ctx) error {
 	c.Set(fiber.HeaderCacheControl, "private, no-cache")
 	// c.Hostname would believe X-Forwarded-Host.
 	if !s.opts.AllowsHost(string(c.Request().Header.Host())) {
-		return c.Status(http.StatusForbidden).SendString("tacho does not answer to this host name; add it to allowed_hosts\n")
+		const refusal = "tacho does not answer to this host name; add it to allowed_hosts\n"
+		return c.Status(http.StatusForbidden).SendString(refusal)
 	}
 	return c.Next()
 }
@@ -40,5 +41,6 @@ func (s *Server) authorise(c *fiber.Ctx) error {
 		return c.Next()
 	}
 	c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="tacho: any name, and ui_token as the password"`)
-	return c.Status(http.StatusUnauthorized).SendString("give ui_token as a bearer token, or as the password with any name\n")
+	const refusal = "give ui_token as a bearer token, or as the password with any name\n"
+	return c.Status(http.StatusUnauthorized).SendString(refusal)
 }

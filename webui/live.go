@@ -35,18 +35,33 @@ func (s *Server) traffic() traffic {
 	slices.SortFunc(all, func(a, b record.Live) int { return a.StartedAt.Compare(b.StartedAt) })
 	t := traffic{Serving: true, Count: unit.Of(int64(len(all)), "request"), More: max(len(all)-maxLive, 0)}
 	for _, l := range all[:len(all)-t.More] {
-		limit := string(l.CapState)
-		if l.MaxTokens.Known {
-			limit = unit.Tokens(l.MaxTokens)
-		}
-		t.Rows = append(t.Rows, liveRow{s.opts.Report.Rules.Name(&l.Request), l.Model, l.Upstream, unit.Duration(time.Since(l.StartedAt).Round(100 * time.Millisecond).Seconds()),
-			unit.About(true, unit.Tokens(l.CompletionTokens)), limit, l.Phase, l.CompletionTokens.V, l.MaxTokens.V})
+		t.Rows = append(t.Rows, s.liveRowOf(&l))
 	}
 	return t
 }
 
+func (s *Server) liveRowOf(l *record.Live) liveRow {
+	limit := string(l.CapState)
+	if l.MaxTokens.Known {
+		limit = unit.Tokens(l.MaxTokens)
+	}
+	age := time.Since(l.StartedAt).Round(100 * time.Millisecond)
+	return liveRow{
+		Client:   s.opts.Report.Rules.Name(&l.Request),
+		Model:    l.Model,
+		Upstream: l.Upstream,
+		Age:      unit.Duration(age.Seconds()),
+		Tokens:   unit.About(true, unit.Tokens(l.CompletionTokens)),
+		Cap:      limit,
+		Phase:    l.Phase,
+		So:       l.CompletionTokens.V,
+		Limit:    l.MaxTokens.V,
+	}
+}
+
 func (s *Server) live(v *visit) error {
-	return s.show(v, page{Title: "Live", Subtitle: "What is in flight now, updated each second", Tab: "live"}, partial(s, "live", s.traffic()))
+	heading := page{Title: "Live", Subtitle: "What is in flight now, updated each second", Tab: "live"}
+	return s.show(v, heading, partial(s, "live", s.traffic()))
 }
 
 func (s *Server) liveRows(c *fiber.Ctx) error {

@@ -143,7 +143,8 @@ func heatmapOf(r *report.Report, u *report.Utilization) heatmap {
 		for hour, tokS := range day {
 			cell := heatCell{"none", "not observed"}
 			if tokS.Known {
-				cell = heatCell{fmt.Sprint(math.Ceil(5 * tokS.V / max(peak.V, 1e-9))), unit.About(u.Estimated, unit.Number(tokS, "tok/s"))}
+				step := math.Ceil(5 * tokS.V / max(peak.V, 1e-9))
+				cell = heatCell{Step: fmt.Sprint(step), Text: unit.About(u.Estimated, unit.Number(tokS, "tok/s"))}
 			}
 			h.Days[d].Hours[hour] = cell
 		}

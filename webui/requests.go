@@ -129,7 +129,13 @@ func phasesOf(r *record.Request) (phases []phase) {
 	var from float64
 	until := func(name, class string, end record.Opt[float64]) {
 		if to := min(end.V, r.LatencyMS.V); end.Known && to > from {
-			phases = append(phases, phase{name, class, view.Took(record.Some(to - from)), 100 * from / r.LatencyMS.V, 100 * (to - from) / r.LatencyMS.V})
+			phases = append(phases, phase{
+				Name:  name,
+				Class: class,
+				Took:  view.Took(record.Some(to - from)),
+				From:  100 * from / r.LatencyMS.V,
+				Width: 100 * (to - from) / r.LatencyMS.V,
+			})
 			from = to
 		}
 	}
@@ -151,9 +157,14 @@ func (s *Server) request(v *visit) error {
 		return err
 	}
 	defer done()
-	r, err := source.Request(v.ctx, v.query.Get("id"))
-	if err != nil || r == nil {
-		return cmp.Or[error](err, fiber.NewError(http.StatusNotFound, fmt.Sprintf("id: no request has the id %q; it may have been pruned", v.query.Get("id"))))
+	id := v.query.Get("id")
+	r, err := source.Request(v.ctx, id)
+	if err != nil {
+		return err
+	}
+	if r == nil {
+		message := fmt.Sprintf("id: no request has the id %q; it may have been pruned", id)
+		return fiber.NewError(http.StatusNotFound, message)
 	}
 	r.Client = s.opts.Report.Rules.Name(r)
 	sections := view.Request(r)

@@ -15,10 +15,12 @@ import (
 
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "export",
-		Short:   "Write the recorded requests, oldest first",
-		Example: "  tacho export --since 1h | jq .latency_ms\n  tacho export --out requests.csv\n  tacho export --db gpu1.db --db gpu2.db --out fleet.parquet",
-		Args:    cobra.NoArgs,
+		Use:   "export",
+		Short: "Write the recorded requests, oldest first",
+		Example: `  tacho export --since 1h | jq .latency_ms
+  tacho export --out requests.csv
+  tacho export --db gpu1.db --db gpu2.db --out fleet.parquet`,
+		Args: cobra.NoArgs,
 	}
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)

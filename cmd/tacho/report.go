@@ -16,10 +16,13 @@ import (
 
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "report",
-		Short:   "Say how the hardware was used, which answers were cut, and what to change",
-		Example: "  tacho report\n  tacho report --since 24h --client summariser\n  tacho report --out week.html\n  tacho report --fail-on cap_too_tight,saturated",
-		Args:    cobra.NoArgs,
+		Use:   "report",
+		Short: "Say how the hardware was used, which answers were cut, and what to change",
+		Example: `  tacho report
+  tacho report --since 24h --client summariser
+  tacho report --out week.html
+  tacho report --fail-on cap_too_tight,saturated`,
+		Args: cobra.NoArgs,
 	}
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
