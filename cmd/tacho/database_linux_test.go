@@ -21,10 +21,18 @@ func storedRequests(t *testing.T, path string) (rows int64) {
 	t.Helper()
 	db := must(sql.Open("sqlite", path+"?_pragma=busy_timeout(9000)"))
 	defer db.Close()
+	var tables int
 	var verdict string
-	const query = "SELECT (SELECT count(*) FROM requests), integrity_check FROM pragma_integrity_check"
-	if err := db.QueryRow(query).Scan(&rows, &verdict); err != nil || verdict != "ok" {
+	const query = "SELECT (SELECT count(*) FROM sqlite_schema), integrity_check FROM pragma_integrity_check"
+	if err := db.QueryRow(query).Scan(&tables, &verdict); err != nil || verdict != "ok" {
 		t.Errorf("%s: %v %s", path, err, verdict)
+	}
+	// A file that was moved while it was being made has no tables yet.
+	if tables == 0 {
+		return 0
+	}
+	if err := db.QueryRow("SELECT count(*) FROM requests").Scan(&rows); err != nil {
+		t.Errorf("%s: %v", path, err)
 	}
 	return rows
 }
