@@ -63,6 +63,10 @@ install_server() {
 
 install_linter() {
   install_conda lint 'golangci-lint=2.12'
+  # Its cache is keyed by content but holds absolute paths. Shared with another checkout, it replays that one's
+  # results, and misses the nolint comments of files that are no longer there.
+  GOLANGCI_LINT_CACHE=$tools/lint-cache/$(pwd -P | sha256sum | cut -c1-16)
+  export GOLANGCI_LINT_CACHE
 }
 
 # with_race COMMAND... gives -race to the go commands that a tool runs, so that it shares the tests' compile.
