@@ -75,6 +75,7 @@ func (r *Request) Fields() []Field {
 		{Name: "forwarded_ms", Real: &r.ForwardedMS},
 		{Name: "server_load_ms", Real: &r.ServerLoadMS},
 		{Name: "error_kind", Text: (*string)(&r.ErrorKind)},
+		{Name: "user", Text: &r.User},
 	}
 }
 

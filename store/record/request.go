@@ -83,6 +83,9 @@ type Request struct {
 	ForwardedMS  Opt[float64]
 	ServerLoadMS Opt[float64]
 	ErrorKind    ErrorKind
+
+	// User is the person that the request was made for: a name, or what [HashedUser] returns.
+	User string
 }
 
 // An API is a family of request and reply formats.

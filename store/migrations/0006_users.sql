@@ -1,0 +1,2 @@
+-- The person behind a request: a name, or "hash:" and a keyed hash.
+ALTER TABLE requests ADD COLUMN user TEXT;
