@@ -39,11 +39,15 @@ type Config struct {
 	Capability       float64 `key:"capability"`
 	ElectricityPrice float64 `key:"electricity_price"`
 	Currency         string  `key:"currency"`
+	MonthlyCost      float64 `key:"monthly_cost"`
+	Users
 	Scheduled
+	Alerts
 
 	Upstreams []Upstream `key:"upstream"`
 	Clients   []Client   `key:"client"`
 	Ignores   []Ignore   `key:"ignore"`
+	Prices    []Price    `key:"price"`
 
 	// file is the path that the settings were read from, for errors.
 	file string

@@ -44,6 +44,7 @@ type Hardware struct {
 	GPUs        []string `key:"gpus"`
 	DCGM        URL      `key:"dcgm_url"`
 	LaunchPrice float64  `key:"launch_price"`
+	MonthlyCost float64  `key:"monthly_cost"`
 
 	GPU         string  `key:"gpu"`
 	PowerLimitW float64 `key:"power_limit_w"`

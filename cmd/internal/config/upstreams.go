@@ -45,6 +45,9 @@ func (c *Config) check() error {
 	if err := c.checkClients(); err != nil {
 		return err
 	}
+	if err := c.checkPrices(); err != nil {
+		return err
+	}
 	return c.checkIgnores()
 }
 
