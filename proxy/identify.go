@@ -16,6 +16,7 @@ func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
 	rec.Preset = record.Name(h.Get("X-Tacho-Preset"))
 	rec.Purpose = record.Name(strings.ToLower(h.Get("X-Tacho-Purpose")))
 	rec.UserAgent = record.Product(h.Get("User-Agent"))
+	p.identifyUser(rec, h)
 	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
 		rec.Address = addr.String()
 	}

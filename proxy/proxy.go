@@ -65,6 +65,10 @@ type Options struct {
 	TLS *tls.Config
 	// TrustedProxies are the peers whose X-Forwarded-For is believed.
 	TrustedProxies []netip.Prefix
+	// UserHeader, if set, is one in which a gateway names the person behind a request.
+	UserHeader string
+	// UserNames stores the people that gateways and bodies name as given, not as keyed hashes.
+	UserNames bool
 
 	// UpstreamTimeout is the longest the upstream may stay silent. Zero means no
 	// limit: a cold model can take minutes, and the client decides.

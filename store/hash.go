@@ -148,9 +148,17 @@ func (k *keyring) rehash(b *batch) *batch {
 	out.requests = make([]*record.Request, len(b.requests))
 	for i, r := range b.requests {
 		copied := *r
-		copied.KeyHash = translate(r.KeyHash, r.StartedAt)
-		copied.SystemPrompt = translate(r.SystemPrompt, r.StartedAt)
+		replaceHashes(&copied, func(sum string) string { return translate(sum, r.StartedAt) })
 		out.requests[i] = &copied
 	}
 	return &out
+}
+
+// replaceHashes puts each of r's keyed hashes through replace.
+func replaceHashes(r *record.Request, replace func(sum string) string) {
+	r.KeyHash = replace(r.KeyHash)
+	r.SystemPrompt = replace(r.SystemPrompt)
+	if sum, hashed := record.UserHash(r.User); hashed {
+		r.User = record.HashedUser(replace(sum))
+	}
 }

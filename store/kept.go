@@ -59,8 +59,7 @@ func (w *Writer) storeKeptFile(ctx context.Context, path string, b *batch, keyID
 	if keyID != w.keys.current.Load().id() {
 		// Under another key, a known client would show as a new one.
 		for _, r := range b.requests {
-			r.KeyHash = ""
-			r.SystemPrompt = ""
+			replaceHashes(r, func(string) string { return "" })
 		}
 	}
 	kept := b.forBackend()

@@ -432,6 +432,7 @@ func withSecrets(w *loggedWriter, i int, secret string) *record.Request {
 	r := request(i)
 	r.KeyHash = w.Hash(secret)
 	r.SystemPrompt = w.Hash("prompt " + secret)
+	r.User = record.HashUser(secret, w.Hash)
 	return r
 }
 

@@ -7,8 +7,14 @@ const (
 	hashDigits       = 16
 )
 
-// HashedUser returns the [Request.User] of a person who is known only by a keyed hash.
-// Without a hash, the person is unknown.
+// HashUser returns the [Request.User] of a person whose name is not to be stored. hash is
+// the database's keyed hash.
+func HashUser(name string, hash func(secret string) string) string {
+	// Looking a person up shows their hash, and must not do the same for a guess at a key or a prompt.
+	return HashedUser(hash("user\x00" + name))
+}
+
+// HashedUser returns the [Request.User] that holds a hash. Without one, the person is unknown.
 func HashedUser(hash string) string {
 	if hash == "" {
 		return ""

@@ -18,6 +18,8 @@ const maxValidated = 256 << 10
 type Request struct {
 	Model  string
 	Stream bool
+	// User is whom the body names. It is not for storing as it is.
+	User string
 
 	api        API
 	readable   bool
@@ -57,6 +59,7 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 	if !q.readable {
 		return q
 	}
+	var users userFields
 	each(gjson.Parse(text), func(key string, value gjson.Result) {
 		switch key {
 		case "model":
@@ -64,9 +67,11 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 		case "stream":
 			q.Stream = value.Type == gjson.True
 		default:
+			users.take(key, value)
 			api.field(q, key, value)
 		}
 	})
+	q.User = users.best()
 	q.choices = min(q.choices*max(q.prompts, 1), record.MaxCount)
 	q.describePrompts()
 	if q.system != "" {

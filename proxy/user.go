@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tacho/proxy/internal/measure"
+	"tacho/store/record"
+)
+
+// identifyUser writes the person that the headers name into rec.
+func (p *Proxy) identifyUser(rec *record.Request, h http.Header) {
+	if rec.User = record.Name(field(h, "X-Tacho-User")); rec.User != "" {
+		return
+	}
+	rec.User = p.storedUser(cmp.Or(
+		strings.TrimSpace(h.Get(p.opts.UserHeader)),
+		openWebUIUser(h),
+		field(h, "X-Litellm-User_api_key_end_user_id"),
+	))
+}
+
+// identifyByBody writes the person that the body names into rec, if the headers named none.
+func (p *Proxy) identifyByBody(rec *record.Request, h http.Header, request *measure.Request) {
+	if rec.User != "" {
+		return
+	}
+	// The owner of a LiteLLM key comes last, as a service may use one key for many people.
+	rec.User = p.storedUser(cmp.Or(
+		request.User,
+		field(h, "X-Litellm-User_api_key_user_email"),
+		field(h, "X-Litellm-User_api_key_user_id"),
+	))
+}
+
+// field is [http.Header.Get] for a name that is known to be canonical.
+func field(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return strings.TrimSpace(values[0])
+	}
+	return ""
+}
+
+// storedUser returns what is kept of a user that tacho was not told about by name.
+func (p *Proxy) storedUser(sent string) string {
+	person := withoutSession(sent)
+	switch {
+	case person == "":
+		return ""
+	case p.opts.UserNames:
+		return record.Name(person)
+	}
+	return record.HashUser(person, p.opts.Sink.Hash)
+}
+
+// openWebUIUser prefers the e-mail address, which is as unique as the id, and is what an
+// operator knows.
+func openWebUIUser(h http.Header) string {
+	if user := cmp.Or(field(h, "X-Openwebui-User-Email"), field(h, "X-Openwebui-User-Id")); user != "" {
+		return user
+	}
+	if token := field(h, "X-Openwebui-User-Jwt"); token != "" {
+		return userOfToken(token)
+	}
+	name := field(h, "X-Openwebui-User-Name")
+	if unescaped, err := url.PathUnescape(name); err == nil {
+		return unescaped
+	}
+	return name
+}
+
+// userOfToken reads the JWT that Open WebUI sends in place of its other headers once it has
+// a secret to sign with. The signature is not checked: any client may name any user.
+func userOfToken(token string) string {
+	_, rest, _ := strings.Cut(token, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	claims, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(gjson.GetBytes(claims, "email").Str, gjson.GetBytes(claims, "sub").Str)
+}
+
+// withoutSession reduces Claude Code's user id to its installation's, or each session would
+// be a person. Gateways copy that id into other fields and headers.
+//
+// It is {"device_id":"…","account_uuid":"…","session_id":"…"}, and in earlier releases
+// user_DEVICE_account_UUID_session_UUID.
+func withoutSession(user string) string {
+	if strings.HasPrefix(user, "{") {
+		return cmp.Or(gjson.Get(user, "device_id").Str, user)
+	}
+	rest, prefixed := strings.CutPrefix(user, "user_")
+	device, rest, _ := strings.Cut(rest, "_account_")
+	if prefixed && strings.Contains(rest, "_session_") {
+		return device
+	}
+	return user
+}
