@@ -53,6 +53,7 @@ func (in *Reader) Read(from io.Reader, visit func(*record.Request)) error {
 			if err := check(&r); err != nil {
 				return fmt.Errorf("line %d: %w", number, err)
 			}
+			deriveCut(&r)
 			visit(&r)
 		}
 	}
