@@ -164,3 +164,24 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAlertThatIsNoFindingCanBeIgnored(t *testing.T) {
+	if _, err := load(t, "[[ignore]]\nkind = 'Not-Recording'\nreason = 'no disk'", nil); err != nil {
+		t.Error(err)
+	}
+	if _, err := FindingKind("not_recording"); err == nil {
+		t.Error("it passes for a finding")
+	}
+}
+
+func TestAlertsAreFormattedLikeTheReportUnlessSet(t *testing.T) {
+	for file, want := range map[string]string{
+		"":                         "json",
+		"webhook_format = 'slack'": "slack",
+		"webhook_format = 'slack'\nalert_webhook_format = 'json'": "json",
+	} {
+		if c, err := load(t, file, nil); err != nil || c.AlertFormat() != want {
+			t.Errorf("%q: want %s, got %+v, %v", file, want, c, err)
+		}
+	}
+}

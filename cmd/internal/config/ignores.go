@@ -18,10 +18,15 @@ type Ignore struct {
 }
 
 // FindingKind returns the kind of finding that text names.
-func FindingKind(text string) (string, error) {
+func FindingKind(text string) (string, error) { return kindAmong(report.Kinds(), text) }
+
+// ignorableKinds are those of findings, and the one alert that is no finding.
+func ignorableKinds() []string { return append(report.Kinds(), "not_recording") }
+
+func kindAmong(kinds []string, text string) (string, error) {
 	kind := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_")
-	if !slices.Contains(report.Kinds(), kind) {
-		return "", fmt.Errorf("%q is not a kind of finding; they are %s", text, strings.Join(report.Kinds(), ", "))
+	if !slices.Contains(kinds, kind) {
+		return "", fmt.Errorf("%q is not a kind of finding; they are %s", text, strings.Join(kinds, ", "))
 	}
 	return kind, nil
 }
@@ -29,7 +34,7 @@ func FindingKind(text string) (string, error) {
 func (c *Config) checkIgnores() (err error) {
 	for i := range c.Ignores {
 		ig := &c.Ignores[i]
-		ig.Kind, err = FindingKind(ig.Kind)
+		ig.Kind, err = kindAmong(ignorableKinds(), ig.Kind)
 		if err != nil {
 			return c.tableError("ignore", i, "kind: "+err.Error())
 		}
