@@ -71,6 +71,9 @@ func (s *sieve) addNames(q *record.Query) {
 	}
 	addUpstream(q.Upstream)
 	addClient(q.Client)
+	if q.User != "" {
+		s.add("user = ?", q.User)
+	}
 	if model := record.ModelName(q.Model); model != "" {
 		s.add("instr(model, ?) OR instr(served_model, ?)", model, model)
 	}

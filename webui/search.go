@@ -97,6 +97,7 @@ func (s *Server) readQuestion(v *visit) (*question, error) {
 	}
 	q.query.Upstream = q.report.Filter.Upstream
 	q.query.Client = q.report.Filter.Client
+	q.query.User = q.report.Filter.User
 	q.query.Model = q.report.Filter.Model
 	if id == "" {
 		return q, nil

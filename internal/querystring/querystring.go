@@ -15,7 +15,10 @@ import (
 
 // Keys are the parameters that say which requests, besides the period's.
 func Keys() []string {
-	return []string{"upstream", "client", "model", "preset", "show", "purpose", "min_tokens", "window", "combination"}
+	return []string{
+		"upstream", "client", "user", "model", "preset", "show", "error_kind", "purpose", "min_tokens", "window",
+		"combination", "during",
+	}
 }
 
 const production = "production"
@@ -33,7 +36,9 @@ func Encode(q *record.Query, presetID string) url.Values {
 	set("to", q.Span.To.UTC().Format(time.RFC3339Nano), true)
 	set("upstream", q.Upstream, true)
 	set("client", q.Client, true)
+	set("user", q.User, true)
 	set("model", q.Model, true)
+	set("error_kind", string(q.Error), true)
 	set("preset", presetID, q.Preset != nil)
 	set("show", string(q.Show), true)
 	set("purpose", production, q.Production)
@@ -42,6 +47,9 @@ func Encode(q *record.Query, presetID string) url.Values {
 	if c := q.Combination; c != nil {
 		parts := []string{url.PathEscape(c.Model), url.PathEscape(c.SystemPrompt), url.PathEscape(c.Thinking)}
 		values.Set("combination", strings.Join(parts, "/"))
+	}
+	if q.During != nil {
+		values.Set("during", encodeStretches(*q.During))
 	}
 	return values
 }
@@ -52,7 +60,9 @@ func Decode(values url.Values) (record.Query, error) {
 	q := record.Query{
 		Upstream:   values.Get("upstream"),
 		Client:     values.Get("client"),
+		User:       values.Get("user"),
 		Model:      values.Get("model"),
+		Error:      record.ErrorKind(values.Get("error_kind")),
 		Show:       record.Selection(values.Get("show")),
 		Production: values.Get("purpose") == production,
 	}
@@ -69,6 +79,11 @@ func Decode(values url.Values) (record.Query, error) {
 	}
 	if q.Window, err = tokens(values, "window"); err != nil {
 		return q, err
+	}
+	if text := values.Get("during"); text != "" {
+		if q.During, err = decodeStretches(text); err != nil {
+			return q, err
+		}
 	}
 	if text := values.Get("combination"); text != "" {
 		q.Combination, err = combination(text)

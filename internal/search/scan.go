@@ -63,10 +63,11 @@ func (s *Search) read(ctx context.Context, from rows, scan *Scan, visit func(*re
 	return from.Requests(ctx, scan.Query.Span, check, scan.Fields...)
 }
 
-// onlyNames reports whether the query asks for no more than an upstream, a client and a model.
+// onlyNames reports whether the query asks for no more than an upstream, a client, a user and a model.
 func (s *Search) onlyNames() bool {
 	q := &s.query
-	return q.Show == "" && !q.Production && q.Preset == nil && q.MinTokens == 0 && q.Combination == nil
+	return q.Show == "" && !q.Production && q.Preset == nil && q.MinTokens == 0 && q.Combination == nil &&
+		q.Error == "" && q.During == nil
 }
 
 func (s *Search) unfiltered() bool { return s.onlyNames() && !HasNames(s.query) }
@@ -79,6 +80,9 @@ func (s *Search) fields() []string {
 	fields := []string{"started_at", "latency_ms", "purpose", "upstream"}
 	if s.query.Model != "" {
 		fields = append(fields, "model", "served_model")
+	}
+	if s.query.User != "" {
+		fields = append(fields, "user")
 	}
 	if s.query.Client != "" {
 		fields = append(fields, "client", "user_agent", "address", "key_hash")

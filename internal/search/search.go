@@ -110,13 +110,22 @@ func (s *Search) pause() error {
 	return s.Pause()
 }
 
-// HasNames reports whether q names an upstream, a client or a model.
-func HasNames(q record.Query) bool { return q.Upstream != "" || q.Client != "" || q.Model != "" }
+// HasNames reports whether q names an upstream, a client, a user or a model.
+func HasNames(q record.Query) bool {
+	return q.Upstream != "" || q.Client != "" || q.User != "" || q.Model != ""
+}
 
 // NamesMatch reports whether any request in q's span goes by q's names. If none does, they
 // may be parts of names, which takes a report to tell.
 func NamesMatch(ctx context.Context, source Source, q record.Query) (bool, error) {
-	names := record.Query{Span: q.Span, Rules: q.Rules, Upstream: q.Upstream, Client: q.Client, Model: q.Model}
+	names := record.Query{
+		Span:     q.Span,
+		Rules:    q.Rules,
+		Upstream: q.Upstream,
+		Client:   q.Client,
+		User:     q.User,
+		Model:    q.Model,
+	}
 	s, err := New(ctx, source, names, Order{Column: ByTime})
 	if err != nil {
 		return false, err

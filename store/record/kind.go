@@ -17,6 +17,9 @@ type Kind struct {
 	Runtime       Runtime
 	Cap           Cap
 	Marks         Marks
+	Error         ErrorKind
+	// User is set only for the one that a query asks about, as people can be very many.
+	User string
 }
 
 // A Caller is who sent a request: by the name it gave, or else by its parts.
@@ -48,6 +51,7 @@ func (r *Request) Kind() Kind {
 		Runtime:  r.Runtime,
 		Cap:      Cap{State: CapUnknown},
 		Marks:    r.marks(),
+		Error:    r.Failure(),
 	}
 	if r.Client == "" {
 		k.Caller = Caller{UserAgent: r.UserAgent, Address: r.Address, KeyHash: r.KeyHash}
@@ -67,6 +71,7 @@ func KindFields() []string {
 		"preset", "purpose", "api", "stream", "outcome", "prompt_tokens", "cached_tokens", "completion_tokens",
 		"completion_source", "reasoning_tokens", "reasoning_source", "max_tokens", "cap_state", "truncated",
 		"truncated_by", "answered", "thinking", "system_prompt", "choices", "runtime", "context_window", "unmeasured",
+		"status", "error_kind", "forwarded_ms", "ttft_ms", "server_queue_ms", "server_load_ms", "concurrency", "user",
 	}
 }
 

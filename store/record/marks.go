@@ -1,7 +1,7 @@
 package record
 
 // Marks are yes-or-no facts about a request.
-type Marks uint32
+type Marks uint64
 
 // What was asked.
 const (
@@ -46,6 +46,13 @@ const (
 	ReasoningEstimated
 	Unreadable
 
+	// How it began.
+
+	// StartedAtOnce is known not to have waited for a slot as long as [MinWait].
+	StartedAtOnce
+	// Loaded had to wait for its model to be loaded.
+	Loaded
+
 	// Failed is any outcome but success.
 	Failed = Abandoned | Refused | Broken | Interrupted
 )
@@ -84,6 +91,9 @@ func (r *Request) marks() Marks {
 	m.set(CompletionEstimated, r.CompletionSource == Estimated)
 	m.set(ReasoningEstimated, r.ReasoningSource == Estimated && r.ReasoningTokens.V > 0)
 	m.set(Unreadable, r.Unmeasured != "")
+
+	m.set(StartedAtOnce, r.startedAtOnce())
+	m.set(Loaded, r.LoadMS() > 0)
 
 	m.set(Abandoned, r.Outcome == ClientLeft)
 	m.set(Refused, r.Outcome == Rejected)

@@ -3,6 +3,8 @@ package record
 import (
 	"cmp"
 	"slices"
+	"sort"
+	"time"
 )
 
 // Unnamed is how a [Query] asks for the client that has no name.
@@ -19,7 +21,10 @@ type Query struct {
 	Upstream, Client string
 	// Model is the one that was asked for, or the one that answered.
 	Model string
+	// User is as it is stored, which may be as a hash.
+	User  string
 	Show  Selection
+	Error ErrorKind
 	// Production leaves out test traffic.
 	Production bool
 	Preset     *Preset
@@ -33,6 +38,22 @@ type Query struct {
 	Window int64
 	// Combination admits only generations that the server took.
 	Combination *Combination
+	// During narrows the span to parts of it.
+	During *Stretches
+}
+
+// Stretches are spans that are in order, and do not overlap.
+type Stretches []Span
+
+// From returns those that end after t.
+func (s Stretches) From(t time.Time) Stretches {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].To.After(t) }):]
+}
+
+// Contains reports whether t is in one of them.
+func (s Stretches) Contains(t time.Time) bool {
+	rest := s.From(t)
+	return len(rest) > 0 && rest[0].Contains(t)
 }
 
 // Matches reports whether r is in the set. It reads the [KindFields].
@@ -41,7 +62,9 @@ func (q *Query) Matches(r *Request) bool {
 		return false
 	}
 	kind := r.Kind()
+	kind.User = r.User
 	return q.Admits(&kind) &&
+		(q.During == nil || q.During.Contains(r.StartedAt)) &&
 		Plausible(r.CompletionTokens).V >= q.MinTokens &&
 		(!q.AssumesWindow(&kind) || q.Trims(r.PromptTokens)) &&
 		(q.Combination == nil || q.Combination.SystemPrompt == r.SystemPrompt)
@@ -52,6 +75,8 @@ func (q *Query) Admits(k *Kind) bool {
 	switch {
 	case q.Upstream != "" && q.Upstream != k.Upstream,
 		q.Model != "" && !k.UsesModel(q.Model),
+		q.User != "" && q.User != k.User,
+		q.Error != "" && q.Error != k.Error,
 		q.Production && k.Marks.Has(Test),
 		!q.Show.Holds(k.Marks) && !q.AssumesWindow(k),
 		q.Combination != nil && !q.Combination.admits(k),

@@ -21,6 +21,9 @@ const (
 	ShowWasted           Selection = "wasted"
 	ShowFailed           Selection = "failed"
 	ShowTaken            Selection = "taken"
+	// ShowHeld may have had to wait. Those that arrived while there was a queue did.
+	ShowHeld   Selection = "held"
+	ShowLoaded Selection = "loaded"
 )
 
 // Selections lists them all.
@@ -28,6 +31,7 @@ func Selections() []Selection {
 	return []Selection{
 		ShowCut, ShowNoAnswer, ShowContext, ShowThought, ShowLeft, ShowFailed, ShowCutByCap, ShowCutAlone,
 		ShowCutWhileThinking, ShowAnswers, ShowUncapped, ShowPastCap, ShowTrimmed, ShowWasted, ShowTaken,
+		ShowHeld, ShowLoaded,
 	}
 }
 
@@ -64,6 +68,10 @@ func (s Selection) Holds(m Marks) bool {
 		return m.Has(Refused | Broken)
 	case ShowTaken:
 		return !m.Has(Refused | Broken)
+	case ShowHeld:
+		return !m.Has(StartedAtOnce | Refused)
+	case ShowLoaded:
+		return m.Has(Loaded)
 	}
 	return s == ""
 }

@@ -35,6 +35,7 @@ func (m *Merger) bound() {
 	m.joinChangingPrompts()
 	m.joinRareCells()
 	m.joinRarePrompts()
+	m.joinSmallUsers()
 	for _, b := range []*breakdown{&m.overview, &m.detail} {
 		m.joinRareParts(b, &b.bands)
 		m.joinRareParts(b, &b.steps)
@@ -149,6 +150,8 @@ func (m *Merger) keptKind(k record.Kind, rank, size int) record.Kind {
 		Served:   k.Served,
 		Cap:      k.Cap,
 		Marks:    k.Marks,
+		Error:    k.Error,
+		User:     k.User,
 	}
 	if k.Cap.State == record.CapSet {
 		joined.Cap = record.Cap{State: record.CapVaries}

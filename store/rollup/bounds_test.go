@@ -101,7 +101,7 @@ func TestClientsPastTheLimitAreJoinedAndTheRollupSaysSo(t *testing.T) {
 		if _, exact := r.Count(&record.Query{Client: "client-9999"}); exact == crowded {
 			t.Errorf("among %d clients, one's count is exact: %v", clients, exact)
 		}
-		if !r.hidesNames() {
+		if !r.hides(&record.Query{}) {
 			t.Errorf("the steps of %d clients were joined, and a filter would use them", clients)
 		}
 	}

@@ -40,12 +40,20 @@ func Band(concurrency int64) int64 {
 }
 
 func (b *builder) add(e *entry) {
+	if b.asksFor(e.user) {
+		e.kind.User = e.user
+	}
 	to := b.routeOf(&e.kind)
 	to.cell.add(e)
 	b.pacer.add(e, to.cell)
 
 	k := &e.kind
-	caller := record.Kind{Upstream: k.Upstream, Caller: k.Caller, Model: k.Model, Served: k.Served}
+	caller := record.Kind{Upstream: k.Upstream, Caller: k.Caller, Model: k.Model, Served: k.Served, User: k.User}
+	if e.user != "" {
+		person := caller
+		person.User = e.user
+		b.addUser(&person, usageOf(k.Marks, 1, e.prompt.V, e.completion.V, e.ownTime()))
+	}
 	if k.Marks.Combines() {
 		b.countPrompt(e, &caller, to)
 	}

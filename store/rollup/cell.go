@@ -26,6 +26,8 @@ type Cell struct {
 	Time, ThoughtTime int64
 	// ThoughtTimeEstimated is set if some of that was shared out by tokens.
 	ThoughtTimeEstimated bool
+	// LoadTime is the part spent loading the model.
+	LoadTime int64
 	// OwnTime divides each request's time by how many shared the server with it.
 	OwnTime int64
 	// HeldTime is how much the requests added to the time in which their caller had
@@ -98,7 +100,8 @@ func (c *Cell) add(e *entry) {
 	c.Time += e.server.Length()
 	c.ThoughtTime += e.thoughtTime
 	c.ThoughtTimeEstimated = c.ThoughtTimeEstimated || e.thoughtTimeEstimated
-	c.OwnTime += int64(float64(e.server.Length()) / e.sharing)
+	c.LoadTime += e.loadTime
+	c.OwnTime += e.ownTime()
 
 	c.Timing.add(e)
 	c.Lengths.addKnown(e.completion)
@@ -133,6 +136,7 @@ func (c *Cell) merge(other *Cell) {
 	c.Time += other.Time
 	c.ThoughtTime += other.ThoughtTime
 	c.ThoughtTimeEstimated = c.ThoughtTimeEstimated || other.ThoughtTimeEstimated
+	c.LoadTime += other.LoadTime
 	c.OwnTime += other.OwnTime
 	c.HeldTime += other.HeldTime
 	c.Alone += other.Alone

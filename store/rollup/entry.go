@@ -12,6 +12,7 @@ import (
 type entry struct {
 	kind         record.Kind
 	systemPrompt string
+	user         string
 	// client is from arrival to the end, and server the part that was the server's.
 	client, server interval.Interval
 
@@ -19,6 +20,13 @@ type entry struct {
 	drafted, accepted, choices, window, concurrency       int64
 
 	latencyMS, firstTokenMS, totalSpeed, answerSpeed, decodeSpeed measure
+
+	// firstToken and lastToken are moments, and 0 unless the tokens were seen as they were made.
+	firstToken, lastToken int64
+	// starved is a stream that ended before its first token.
+	starved bool
+	// queueTime is the wait that the server told of.
+	loadTime, queueTime int64
 
 	thoughtTime          int64
 	thoughtTimeEstimated bool
@@ -29,15 +37,15 @@ type entry struct {
 
 // entryFields are those that newEntry reads.
 func entryFields() []string {
-	return append(record.KindFields(), "ttft_ms", "first_answer_ms", "last_token_ms", "reasoning_chars", "text_chunks",
-		"concurrency", "mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms",
-		"forwarded_ms", "error_kind")
+	return append(record.KindFields(), "first_answer_ms", "last_token_ms", "reasoning_chars", "text_chunks",
+		"mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms")
 }
 
 func newEntry(r *record.Request) entry {
 	e := entry{
 		kind:           r.Kind(),
 		systemPrompt:   r.SystemPrompt,
+		user:           r.User,
 		client:         interval.Of(r.Span()),
 		server:         interval.Of(r.AtServer()),
 		prompt:         record.Plausible(r.PromptTokens),
@@ -60,10 +68,32 @@ func newEntry(r *record.Request) entry {
 		e.drafted = drafted.V
 		e.accepted = accepted.V
 	}
+	e.setMoments(r)
 	e.setSpeeds(r)
 	e.setThoughtTime(r)
 	return e
 }
+
+func micros(ms float64) int64 { return int64(ms * 1000) }
+
+func (e *entry) setMoments(r *record.Request) {
+	e.loadTime = min(micros(r.LoadMS()), e.server.Length())
+	e.queueTime = micros(min(max(r.ServerQueueMS.V, 0), r.LatencyMS.V))
+	marks := e.kind.Marks
+	e.starved = r.Stream.V && !r.TTFTMS.Known && marks.Has(record.Failed) &&
+		!marks.Has(record.Generated|record.Unreadable)
+	if !r.ShowsTokens() {
+		return
+	}
+	e.firstToken = max(e.client.From+micros(r.TTFTMS.V), e.server.From)
+	e.lastToken = e.server.To
+	if r.LastTokenMS.V >= r.TTFTMS.V && r.LastTokenMS.V < r.LatencyMS.V {
+		e.lastToken = e.client.From + micros(r.LastTokenMS.V)
+	}
+}
+
+// ownTime is its time at the server, divided by how many shared it.
+func (e *entry) ownTime() int64 { return int64(float64(e.server.Length()) / e.sharing) }
 
 // setSpeeds leaves out a speed that would mean nothing: for several choices at once,
 // and for a probe that generates a token or two.
@@ -87,7 +117,11 @@ func (e *entry) setThoughtTime(r *record.Request) {
 	if !e.kind.Marks.HasAll(record.Thought | record.Generated) {
 		return
 	}
-	end := r.FirstAnswerMS.Or(r.LastTokenMS)
+	end := r.FirstAnswerMS
+	// An imported row may lack the moment though it has an answer.
+	if r.Answered.Is(false) || e.reasoning.V == e.completion.V {
+		end = end.Or(r.LastTokenMS)
+	}
 	seen := e.firstTokenMS.known && !r.ReasoningChars.Is(0)
 	if seen && end.Known && end.V >= r.TTFTMS.V && end.V <= r.LatencyMS.V {
 		e.thoughtTime = int64((end.V - r.TTFTMS.V) * 1000)

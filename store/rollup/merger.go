@@ -9,12 +9,13 @@ import (
 type Merger struct {
 	// Step is the width that steps are joined to, in microseconds. Zero keeps them.
 	Step int64
-	// Filter, if set, stays answerable however many kinds are joined. Only its client
-	// and model count.
+	// Filter, if set, stays answerable however many kinds are joined. Only its client,
+	// user and model count.
 	Filter *record.Query
 
 	cells            table[record.Kind, Cell]
 	prompts          table[promptKey, PromptUse]
+	users            table[record.Kind, UserUsage]
 	overview, detail breakdown
 	crowded          bool
 	// loose is roughly how many values were added since everything was last packed.
@@ -73,6 +74,9 @@ func (m *Merger) Add(r *Rollup) {
 	for _, use := range r.Prompts {
 		m.addPrompt(*use)
 	}
+	for _, u := range r.Users {
+		m.addUser(&u.Kind, &u.Usage)
+	}
 	m.overview.add(&r.Overview, m.Step)
 	if r.Detail != nil {
 		m.detail.add(r.Detail, m.Step)
@@ -113,6 +117,9 @@ func (m *Merger) stayBounded() {
 	if m.tooManyKeys() {
 		m.bound()
 	}
+	if len(m.users.rows) > 2*maxUsers {
+		m.joinSmallUsers()
+	}
 	if m.loose > maxLoose {
 		m.pack(forMerging())
 	}
@@ -151,6 +158,7 @@ func (m *Merger) result(span interval.Interval, how packing) *Rollup {
 		Span:     span,
 		Cells:    m.cells.take(),
 		Prompts:  m.prompts.take(),
+		Users:    m.users.take(),
 		Overview: m.overview.take(),
 		Detail:   &detail,
 		Crowded:  m.crowded || m.overview.crowded,

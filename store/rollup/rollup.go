@@ -28,6 +28,7 @@ type Rollup struct {
 	Span    interval.Interval
 	Cells   []*Cell
 	Prompts []*PromptUse
+	Users   []*UserUsage
 	// Loads are in order of time.
 	Loads  []*Load
 	Bursts []Burst
@@ -71,12 +72,27 @@ type Part struct {
 
 func (r *Rollup) empty() bool { return len(r.Cells) == 0 && len(r.Loads) == 0 }
 
-// hidesNames reports whether a filter's client or model may have been joined with others.
-func (r *Rollup) hidesNames() bool { return r.Crowded || r.Detail != nil && r.Detail.Crowded }
+// hides reports whether a filter's client, user or model may have been joined with others.
+func (r *Rollup) hides(filter *record.Query) bool {
+	return r.Crowded || r.Detail != nil && r.Detail.Crowded || filter.User != "" && r.mayHold(filter.User)
+}
 
 // Count returns how many of the rollup's requests match q, in whatever span. If it is
 // not exact, only the rows can tell.
 func (r *Rollup) Count(q *record.Query) (n int64, exact bool) {
+	if q.User != "" {
+		return 0, !r.mayHold(q.User)
+	}
+	if q.During != nil {
+		span := r.Span.Span()
+		rest := q.During.From(span.From)
+		if len(rest) == 0 || !rest[0].From.Before(span.To) {
+			return 0, true
+		}
+		if rest[0].From.After(span.From) || rest[0].To.Before(span.To) {
+			return 0, false
+		}
+	}
 	if q.Combination != nil {
 		return r.countCombination(q)
 	}
@@ -90,7 +106,7 @@ func (r *Rollup) Count(q *record.Query) (n int64, exact bool) {
 }
 
 func (r *Rollup) countCombination(q *record.Query) (n int64, exact bool) {
-	exact = !r.Crowded && q.Show == "" && q.Preset == nil && q.MinTokens == 0
+	exact = !r.Crowded && q.Show == "" && q.Error == "" && q.Preset == nil && q.MinTokens == 0
 	for _, use := range r.Prompts {
 		switch {
 		case !q.Admits(&use.Kind):
@@ -121,6 +137,9 @@ func (r *Rollup) EachKind(change func(*record.Kind)) {
 	}
 	for _, use := range r.Prompts {
 		change(&use.Kind)
+	}
+	for _, u := range r.Users {
+		change(&u.Kind)
 	}
 	lists := [][]*Part{r.Overview.Bands, r.Overview.Steps}
 	if r.Detail != nil {

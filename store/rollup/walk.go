@@ -176,7 +176,7 @@ func (w *walker) read(ctx context.Context, span interval.Interval) (*Rollup, err
 		return nil, nil
 	}
 	r, err := w.source.Rollup(ctx, span.Span(), w.opts.Detail)
-	if err != nil || r == nil || w.opts.Filter != nil && r.hidesNames() {
+	if err != nil || r == nil || w.opts.Filter != nil && r.hides(w.opts.Filter) {
 		return nil, err
 	}
 	return r, nil
