@@ -52,8 +52,11 @@ func newEnergy(e *summary.Energy, price float64) Energy {
 	if e.IdleJoules.Known {
 		out.IdleEnergyShare = share(e.IdleJoules.V, e.Joules.V)
 	}
-	if price > 0 {
-		out.Cost = figure.Of(wh / 1000 * price)
-	}
+	out.Cost = figure.Round(energyCost(e, price))
 	return out
+}
+
+func energyCost(e *summary.Energy, price float64) summary.Value {
+	const joulesPerKWh = 3.6e6
+	return summary.Value{V: e.Joules.V / joulesPerKWh * price, Known: e.Joules.Known && price > 0}
 }

@@ -15,8 +15,13 @@ import (
 // A Filter is what the request figures were narrowed to, by the names in full.
 type Filter struct {
 	Client   string `json:"client,omitempty"`
+	User     string `json:"user,omitempty"`
 	Model    string `json:"model,omitempty"`
 	Upstream string `json:"upstream,omitempty"`
+}
+
+func newFilter(q *record.Query) Filter {
+	return Filter{Client: q.Client, User: q.User, Model: q.Model, Upstream: q.Upstream}
 }
 
 // ErrAmbiguous is [Build]'s error when a filter is a part of several names.
@@ -30,6 +35,11 @@ func (f Filter) resolve(s *summary.Summary) (Filter, error) {
 	}
 	if f.Client != "" {
 		if f.Client, err = resolveName("client", f.Client, s.Names(summary.Client)); err != nil {
+			return f, err
+		}
+	}
+	if f.User != "" {
+		if f.User, err = resolveName("user", f.User, s.UserNames()); err != nil {
 			return f, err
 		}
 	}
@@ -80,6 +90,7 @@ func (g *gaps) addUnmatched(s *summary.Summary) {
 	if len(s.Requests) == 0 {
 		add("upstream", s.Filter.Upstream, s.History.Upstreams(s.Machines))
 		add("client", s.Filter.Client, s.Names(summary.Client))
+		add("user", s.Filter.User, s.UserNames())
 		add("model", record.ModelName(s.Filter.Model), s.Names(summary.Served, summary.Asked))
 	}
 }

@@ -25,6 +25,8 @@ type Finding struct {
 	// /api/requests lists just those. A finding that counts none has neither.
 	Requests      int64  `json:"requests,omitempty"`
 	RequestsQuery string `json:"requests_query,omitempty"`
+	// Span runs from the start of its latest incident to the last evidence, if it has a time.
+	Span *record.Span `json:"span,omitempty"`
 }
 
 // A Severity says how soon a finding should be acted on.

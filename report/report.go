@@ -38,17 +38,21 @@ type Options struct {
 	Span record.Span
 	// Zone is for dates that people read. Nil means local time.
 	Zone *time.Location
-	// Client and Model filter request figures. The hardware's stay whole. Upstream leaves the
+	// Client, User and Model filter request figures. The hardware's stay whole. Upstream leaves the
 	// other upstreams out altogether. Each may be any part of a name that only one has.
-	Client, Model, Upstream string
-	Rules                   record.Rules
-	Ignore                  []Ignore
+	Client, User, Model, Upstream string
+	Rules                         record.Rules
+	Ignore                        []Ignore
 	// Capability, in tok/s, applies to every upstream and model. 0 means none.
 	Capability float64
 	// ElectricityPrice is in Currency per kWh. 0 means none.
 	ElectricityPrice float64
 	Currency         string
-	Upstreams        map[string]UpstreamOptions
+	// Prices are an API's, by model; the key "" covers the others.
+	Prices map[string]Price
+	// MonthlyCost is that of all the hardware that has none of its own. 0 means none.
+	MonthlyCost float64
+	Upstreams   map[string]UpstreamOptions
 }
 
 // UpstreamOptions are what the configuration says about one upstream.
@@ -59,6 +63,8 @@ type UpstreamOptions struct {
 	Traits map[string]record.Traits
 	// LaunchPrice is that of its GPUs, in dollars. 0 means none.
 	LaunchPrice float64
+	// MonthlyCost is that of its hardware, in the report's currency. 0 means none.
+	MonthlyCost float64
 }
 
 func (o *Options) upstream(name string) UpstreamOptions {
@@ -88,6 +94,9 @@ type Report struct {
 	Totals       Totals        `json:"totals"`
 	Capped       Capped        `json:"capped"`
 	Utilization  []Utilization `json:"utilization"`
+	Clients      []Sender      `json:"clients"`
+	Users        []Sender      `json:"users"`
+	Cost         *Cost         `json:"cost,omitempty"`
 	Presets      []Preset      `json:"presets"`
 	LatencyByCap []CapLatency  `json:"latency_by_cap"`
 	Latency      Latency       `json:"latency"`
@@ -162,11 +171,12 @@ func summarize(ctx context.Context, source Source, opts *Options) (*summary.Summ
 			Rules:    opts.Rules,
 			Upstream: f.Upstream,
 			Client:   f.Client,
+			User:     f.User,
 			Model:    f.Model,
 		}
 		return summary.Build(ctx, source, summary.Options{Filter: filter, Zone: opts.Zone, Configured: opts.configured})
 	}
-	filter := Filter{Client: opts.Client, Model: opts.Model, Upstream: opts.Upstream}
+	filter := Filter{Client: opts.Client, User: opts.User, Model: opts.Model, Upstream: opts.Upstream}
 	for {
 		s, err := read(filter)
 		if err != nil || filter == (Filter{}) {
@@ -185,10 +195,13 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 	r := &Report{
 		Schema:       schema,
 		Period:       newPeriod(s),
-		Filter:       Filter{Client: s.Filter.Client, Model: s.Filter.Model, Upstream: s.Filter.Upstream},
+		Filter:       newFilter(&s.Filter),
 		Totals:       newTotals(s),
 		Capped:       newCapped(s.Requests),
 		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
+		Clients:      newSenders(s.Clients(), s.ServerTime()),
+		Users:        newSenders(s.Users(), s.ServerTime()),
+		Cost:         newCost(s, opts),
 		Presets:      listOf(s.Presets, newPreset),
 		LatencyByCap: listOf(s.CapsCompared(), newCapLatency),
 		Latency:      newLatency(s),

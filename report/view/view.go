@@ -101,7 +101,8 @@ func Sections(r *report.Report) []Section {
 		})
 		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
 	}
-	sections := append(headline(r), Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
+	sections := append(headline(r), Who(r), Cost(r))
+	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
@@ -124,7 +125,9 @@ func Calibrations(r *report.Report) (sections []Section) {
 }
 
 // filtersRequests reports whether a filter leaves out some of an upstream's traffic.
-func filtersRequests(r *report.Report) bool { return r.Filter.Client != "" || r.Filter.Model != "" }
+func filtersRequests(r *report.Report) bool {
+	return r.Filter.Client != "" || r.Filter.User != "" || r.Filter.Model != ""
+}
 
 func headline(r *report.Report) []Section {
 	switch {
@@ -168,6 +171,7 @@ func Subtitle(r *report.Report) string {
 func filterText(r *report.Report, separator string) string {
 	return join(separator,
 		when(r.Filter.Client != "", "client "+r.Filter.Client),
+		when(r.Filter.User != "", "user "+r.Filter.User),
 		when(r.Filter.Model != "", "model "+r.Filter.Model),
 		when(r.Filter.Upstream != "", "upstream "+r.Filter.Upstream))
 }

@@ -66,16 +66,19 @@ func read(ctx context.Context, source Source, opts Options, depth depth) (*Summa
 	return r.Summary, nil
 }
 
-func (r *reader) filtered() bool { return r.Filter.Client != "" || r.Filter.Model != "" }
+// Filtered reports whether the filter leaves out some of an upstream's requests.
+func (o *Options) Filtered() bool {
+	return o.Filter.Client != "" || o.Filter.User != "" || o.Filter.Model != ""
+}
 
 func (r *reader) walkOptions() rollup.Options {
 	var opts rollup.Options
-	if r.filtered() {
+	if r.Filtered() {
 		opts.Filter = &r.Filter
 	}
 	if r.depth == inFull {
 		opts.Resolution = time.Duration(r.steps.width) * time.Microsecond
-		opts.Detail = r.filtered()
+		opts.Detail = r.Filtered()
 	}
 	// Then each load is either all calibration or none.
 	for _, c := range r.History.Facts.Calibrations {
@@ -109,6 +112,7 @@ func (r *reader) add(piece *rollup.Rollup) {
 func keepHeadlines(piece *rollup.Rollup) {
 	piece.Overview = rollup.Breakdown{}
 	piece.Detail = nil
+	piece.Users = nil
 	for _, c := range piece.Cells {
 		c.Timing = rollup.Timing{Latency: c.Timing.Latency}
 		c.Lengths = nil
@@ -128,7 +132,7 @@ func (r *reader) keepTimings(piece *rollup.Rollup) {
 		}
 		step.Timing.DecodeSpeed = nil
 	}
-	if r.filtered() {
+	if r.Filtered() {
 		piece.Overview = *piece.Detail
 	}
 	piece.Detail = nil
@@ -160,6 +164,7 @@ func (r *reader) finish() {
 	})
 	r.ChangingPrompts = changingPrompts(r.prompts)
 	r.crowdedPrompts = whole.Crowded
+	r.users = whole.Users
 
 	for _, group := range all.GroupBy(Upstream) {
 		r.machine(group.Name).Requests = group.Set

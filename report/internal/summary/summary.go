@@ -38,7 +38,7 @@ const (
 
 // Options say what to sum up.
 type Options struct {
-	// Filter holds the span, the rules, and any upstream, client and model. The last two
+	// Filter holds the span, the rules, and any upstream, client, user and model. The last three
 	// narrow the requests' figures, and leave the hardware's whole.
 	Filter record.Query
 	Zone   *time.Location
@@ -71,6 +71,7 @@ type Summary struct {
 
 	families []*family
 	prompts  []*rollup.PromptUse
+	users    []*rollup.UserUsage
 	// crowdedPrompts is set if some of those may have lost their models.
 	crowdedPrompts bool
 	// callers are those behind each name that a rule or their parts gave.
@@ -139,6 +140,9 @@ func (s *Summary) Counters() (sum record.Counters) {
 func (o *Options) includes(upstream string) bool {
 	return o.Filter.Upstream == "" || o.Filter.Upstream == upstream
 }
+
+// PicksUpstream reports whether the filter leaves out an upstream that was watched.
+func (s *Summary) PicksUpstream() bool { return len(s.History.Upstreams(s.Machines)) > len(s.Machines) }
 
 // On follows a phrase, to tell upstreams apart where there are several.
 func (s *Summary) On(upstream string) string {

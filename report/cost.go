@@ -1,0 +1,142 @@
+package report
+
+import (
+	"math"
+
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+)
+
+// A Price is an API's for a million tokens, in the report's currency.
+type Price struct {
+	Input, Output float64
+	// CachedInput is Input if it is unknown.
+	CachedInput record.Opt[float64]
+}
+
+// Cost sets the hardware's cost beside an API's for the same tokens, over the observed time.
+type Cost struct {
+	// API is what the tokens would have cost. It is unknown if over 1% of them have no price.
+	API Figure `json:"api_cost"`
+	// APIIsUpperBound is set when prompts that may have been cached are priced in full.
+	APIIsUpperBound bool `json:"api_cost_is_upper_bound"`
+	// Own is the observed time's part of the monthly cost, with the Electricity where that is known.
+	// Under a filter it is the requests' share of that, by the server's time.
+	Own         Figure `json:"own_cost"`
+	Electricity Figure `json:"electricity_cost"`
+	// These are for a million tokens, in and out together.
+	APIPerMillion Figure `json:"api_per_million_tokens"`
+	OwnPerMillion Figure `json:"own_per_million_tokens"`
+	// BreakEven is the tokens a month, in today's mix, at which both cost the same.
+	// BreakEvenScale is that ÷ TokensPerMonth.
+	TokensPerMonth Figure      `json:"tokens_per_month"`
+	BreakEven      Figure      `json:"break_even_tokens_per_month"`
+	BreakEvenScale Figure      `json:"break_even_scale"`
+	Estimated      bool        `json:"estimated"`
+	Models         []ModelCost `json:"models"`
+}
+
+// A ModelCost is one served model's part of a [Cost].
+type ModelCost struct {
+	Model            string `json:"model"`
+	PromptTokens     int64  `json:"prompt_tokens"`
+	CachedTokens     int64  `json:"cached_tokens"`
+	CompletionTokens int64  `json:"completion_tokens"`
+	API              Figure `json:"api_cost"`
+}
+
+// month is a twelfth of a year, in seconds.
+const month = 365.25 * 24 * 3600 / 12
+
+// maxUnpriced lets a stray request to another model pass.
+const maxUnpriced = 0.01
+
+// newCost returns nil without settings.
+func newCost(s *summary.Summary, opts *Options) *Cost {
+	hardware, electricity := ownCost(s, opts)
+	if len(opts.Prices) == 0 && !hardware.Known {
+		return nil
+	}
+	bills := s.Bills(opts.prices())
+	c := &Cost{Estimated: s.Requests.Any(record.CompletionEstimated), Models: listOf(bills, newModelCost)}
+	var api, tokens, unpriced float64
+	for _, bill := range bills {
+		api += bill.Cost.V
+		tokens += bill.Tokens()
+		c.APIIsUpperBound = c.APIIsUpperBound || bill.CacheUnknown
+		if !bill.Cost.Known {
+			unpriced += bill.Tokens()
+		}
+	}
+	perMonth := summary.Ratio(tokens*month, s.Observed().Seconds())
+	c.TokensPerMonth = figure.Round(perMonth)
+	own := hardware.V + electricity.V
+	if hardware.Known {
+		c.Own = figure.Of(own)
+		c.Electricity = figure.Round(electricity)
+		c.OwnPerMillion = figure.Round(summary.Ratio(own, tokens/1e6))
+	}
+	if tokens == 0 || unpriced > maxUnpriced*tokens {
+		return c
+	}
+	c.API = figure.Of(api)
+	c.APIPerMillion = figure.Of(api / tokens * 1e6)
+	if scale := summary.Ratio(own, api); hardware.Known && scale.Known && perMonth.Known {
+		c.BreakEvenScale = figure.Round(scale)
+		c.BreakEven = figure.Of(scale.V * perMonth.V)
+	}
+	return c
+}
+
+func newModelCost(bill *summary.Bill) ModelCost {
+	return ModelCost{
+		Model:            bill.Model,
+		PromptTokens:     int64(math.Round(bill.Read + bill.Cached)),
+		CachedTokens:     int64(math.Round(bill.Cached)),
+		CompletionTokens: int64(bill.Completion),
+		API:              figure.Round(bill.Cost),
+	}
+}
+
+func (o *Options) prices() map[string]summary.Price {
+	prices := map[string]summary.Price{}
+	for model, p := range o.Prices {
+		cached := p.CachedInput.Or(record.Some(p.Input)).V
+		prices[record.ModelName(model)] = summary.Price{Input: p.Input, CachedInput: cached, Output: p.Output}
+	}
+	return prices
+}
+
+// ownCost is unknown unless every upstream has a monthly cost: its own, or the one for all the rest together.
+// That one cannot be divided, so it says nothing of an upstream that a filter has picked from several.
+func ownCost(s *summary.Summary, opts *Options) (hardware, electricity summary.Value) {
+	var sharedSeconds, sharedTime, sharedWanted float64
+	hardware.Known = len(s.Machines) > 0
+	for _, m := range s.Machines {
+		all := float64(m.Requests.OwnTime())
+		wanted := float64(m.Requests.Where(s.Filter.Admits).OwnTime())
+		part := filteredShare(s, wanted, all)
+		if monthly := opts.upstream(m.Name).MonthlyCost; monthly > 0 {
+			hardware.V += part * monthly * m.Observed.Seconds() / month
+		} else {
+			hardware.Known = hardware.Known && opts.MonthlyCost > 0 && !s.PicksUpstream()
+			sharedSeconds = max(sharedSeconds, m.Observed.Seconds())
+			sharedTime += all
+			sharedWanted += wanted
+		}
+		if cost := energyCost(&m.Energy, opts.ElectricityPrice); cost.Known {
+			electricity = record.Some(electricity.V + part*cost.V)
+		}
+	}
+	hardware.V += filteredShare(s, sharedWanted, sharedTime) * opts.MonthlyCost * sharedSeconds / month
+	return hardware, electricity
+}
+
+// filteredShare is the part of a machine's cost that the report is about. Without a filter, idle time is in it too.
+func filteredShare(s *summary.Summary, wanted, all float64) float64 {
+	if !s.Filtered() {
+		return 1
+	}
+	return summary.Ratio(wanted, all).V
+}

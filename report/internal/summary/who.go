@@ -1,0 +1,81 @@
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// A Sender is a client or a person, with what their requests took.
+type Sender struct {
+	Name string
+	rollup.Usage
+}
+
+type senders map[string]*Sender
+
+func (all senders) add(name string, usage *rollup.Usage) {
+	if all[name] == nil {
+		all[name] = &Sender{Name: name}
+	}
+	all[name].Merge(usage)
+}
+
+// ranked has those that took the most first, and [record.Others] last.
+func (all senders) ranked() []*Sender {
+	rank := func(s *Sender) int64 {
+		if s.Name == record.Others {
+			return -1
+		}
+		return s.OwnTime
+	}
+	return slices.SortedFunc(maps.Values(all), func(a, b *Sender) int {
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// Clients are those that pass the filter, the heaviest first.
+func (s *Summary) Clients() []*Sender {
+	all := senders{}
+	for _, c := range s.Requests {
+		all.add(cmp.Or(c.Kind.Client, record.Unnamed), c.Usage())
+	}
+	return all.ranked()
+}
+
+// Users are the people that pass the filter, the heaviest first. Requests without one are left out.
+func (s *Summary) Users() []*Sender { return s.usersOf(&s.Filter) }
+
+func (s *Summary) usersOf(filter *record.Query) []*Sender {
+	all := senders{}
+	for _, u := range s.users {
+		if filter.Admits(&u.Kind) {
+			all.add(u.Kind.User, &u.Usage)
+		}
+	}
+	return all.ranked()
+}
+
+// UserNames lists the period's people, whatever the filter's client, user and model.
+func (s *Summary) UserNames() (names []string) {
+	for _, u := range s.usersOf(&record.Query{Upstream: s.Filter.Upstream}) {
+		if u.Name != record.Others {
+			names = append(names, u.Name)
+		}
+	}
+	return names
+}
+
+// OwnTime is the requests' part of the server's time: each moment is divided among those then in flight.
+func (set Set) OwnTime() int64 { return set.Sum(func(c *rollup.Cell) int64 { return c.OwnTime }) }
+
+// ServerTime is that of all requests, whatever the filter's client, user and model.
+func (s *Summary) ServerTime() (sum int64) {
+	for _, m := range s.Machines {
+		sum += m.Requests.OwnTime()
+	}
+	return sum
+}
