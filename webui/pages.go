@@ -38,7 +38,13 @@ func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Repo
 		BaseURLs:  s.opts.BaseURLs,
 		Model:     model,
 	}
-	return s.show(v, p, partial(s, "empty", empty), v.sections(view.Calibrations(r)...))
+	var shown []part
+	if tab == "" && len(r.Findings)+len(r.Ignored) > 0 {
+		// Traffic that bypasses tacho, for one, is found without any request.
+		shown = append(shown, v.sections(view.Findings(r, "")))
+	}
+	shown = append(shown, partial(s, "empty", empty), v.sections(view.Calibrations(r)...))
+	return s.show(v, p, shown...)
 }
 
 // A welcome stands in for a report that has no requests.
