@@ -168,7 +168,13 @@ func (s *Server) request(v *visit) error {
 	}
 	r.Client = s.opts.Report.Rules.Name(r)
 	sections := view.Request(r)
-	return s.show(v, page{Title: "Request from " + cmp.Or(r.Client, "an unnamed client"), Tab: "requests",
-		Subtitle: r.StartedAt.Local().Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID},
-		v.sections(sections[0]), partial(s, "phases", phasesOf(r)), v.sections(sections[1:]...))
+	p := page{
+		Title:    "Request from " + cmp.Or(r.Client, "an unnamed client"),
+		Subtitle: r.StartedAt.Local().Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID,
+		Tab:      "requests",
+	}
+	if r.User != "" {
+		p.Title += ", for " + r.User
+	}
+	return s.show(v, p, v.sections(sections[0]), partial(s, "phases", phasesOf(r)), v.sections(sections[1:]...))
 }
