@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 
+	"tacho/cmd/internal/webhook"
 	"tacho/cmd/internal/weekly"
 	"tacho/proxy"
 	"tacho/report"
@@ -19,10 +21,14 @@ func (s *Service) startSchedule(ctx context.Context) {
 		s.startScheduler(ctx, "folder", s.deliverToFolder)
 	}
 	if to := s.cfg.WebhookURL.URL; to != nil {
-		transport := proxy.NewTransport(s.rootCAs)
-		transport.Proxy = http.ProxyFromEnvironment
-		s.startScheduler(ctx, "webhook", weekly.Webhook(to, s.cfg.WebhookFormat == "slack", transport))
+		s.startScheduler(ctx, "webhook", weekly.Webhook(s.newWebhook("webhook", to, s.cfg.WebhookFormat)))
 	}
+}
+
+func (s *Service) newWebhook(setting string, to *url.URL, format string) *webhook.Sender {
+	transport := proxy.NewTransport(s.rootCAs)
+	transport.Proxy = http.ProxyFromEnvironment
+	return &webhook.Sender{Setting: setting, URL: to, Slack: format == "slack", Transport: transport}
 }
 
 func (s *Service) startScheduler(ctx context.Context, name string, deliver weekly.DeliverFunc) {

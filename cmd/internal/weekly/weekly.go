@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/robfig/cron/v3"
 
+	"tacho/cmd/internal/webhook"
 	"tacho/internal/contain"
 	"tacho/report"
 	"tacho/store"
@@ -27,7 +28,7 @@ const (
 	// exitPatience is how long a delivery under way may delay the exit.
 	exitPatience = 2 * time.Second
 	// handoverPatience outlasts any one delivery.
-	handoverPatience = webhookTimeout + 5*time.Second
+	handoverPatience = webhook.Timeout + 5*time.Second
 )
 
 // ErrHandedOver is the cause of a context's end that tells [Scheduler.Run] that a
