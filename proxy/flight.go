@@ -17,9 +17,8 @@ type flight struct {
 
 // A ticket is a request's entry into a flight.
 type ticket struct {
-	at          time.Time
-	area        float64
-	concurrency int64
+	at   time.Time
+	area float64
 }
 
 func (f *flight) advance() {
@@ -28,6 +27,7 @@ func (f *flight) advance() {
 	f.changed = now
 }
 
+// enter notes the concurrency at the request's arrival in its record.
 func (f *flight) enter(m *meter) ticket {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -39,7 +39,8 @@ func (f *flight) enter(m *meter) ticket {
 		f.meters = map[*meter]struct{}{}
 	}
 	f.meters[m] = struct{}{}
-	return ticket{at: f.changed, area: f.area, concurrency: int64(len(f.meters))}
+	m.rec.Concurrency = record.Some(int64(len(f.meters)))
+	return ticket{at: f.changed, area: f.area}
 }
 
 // leave returns the mean concurrency that the request lived through.
@@ -51,7 +52,7 @@ func (f *flight) leave(m *meter, t ticket) float64 {
 	if life := f.changed.Sub(t.at).Seconds(); life > 0 {
 		return (f.area - t.area) / life
 	}
-	return float64(t.concurrency)
+	return float64(m.rec.Concurrency.V)
 }
 
 // InFlight is the number of requests that the upstream is working on.
@@ -63,35 +64,49 @@ func (p *Proxy) InFlight() int {
 
 // Live describes the requests in flight.
 func (p *Proxy) Live() []record.Live {
+	runtime := p.prober.Server().Runtime
 	p.flight.mu.Lock()
 	defer p.flight.mu.Unlock()
 	live := make([]record.Live, 0, len(p.flight.meters))
 	for m := range p.flight.meters {
-		// These fields do not change while the request is in flight.
-		r := m.rec
-		l := record.Live{Phase: record.Working, Request: record.Request{
-			StartedAt: r.StartedAt,
-			Upstream:  r.Upstream,
-			Model:     r.Model,
-			Client:    r.Client,
-			UserAgent: r.UserAgent,
-			Address:   r.Address,
-			KeyHash:   r.KeyHash,
-			MaxTokens: r.MaxTokens,
-			CapState:  r.CapState,
-		}}
-		if m.streaming {
-			l.CompletionTokens = record.Some(m.tokens.Load())
-			l.Phase = record.Waiting
-		}
-		if m.streaming && m.answering.Load() {
-			l.Phase = record.Answering
-		} else if l.CompletionTokens.V > 0 {
-			l.Phase = record.Thinking
-		}
-		live = append(live, l)
+		live = append(live, m.live(runtime))
 	}
 	return live
+}
+
+// live needs the flight's lock.
+func (m *meter) live(runtime record.Runtime) record.Live {
+	// These fields do not change while the request is in flight.
+	r := m.rec
+	l := record.Live{Phase: record.Working, Request: record.Request{
+		ID:          r.ID,
+		StartedAt:   r.StartedAt,
+		Upstream:    r.Upstream,
+		Model:       r.Model,
+		Client:      r.Client,
+		UserAgent:   r.UserAgent,
+		Address:     r.Address,
+		KeyHash:     r.KeyHash,
+		User:        r.User,
+		Preset:      r.Preset,
+		Purpose:     r.Purpose,
+		API:         r.API,
+		Stream:      record.Some(m.streaming),
+		MaxTokens:   r.MaxTokens,
+		CapState:    r.CapState,
+		Concurrency: r.Concurrency,
+		Thinking:    r.Thinking,
+		Runtime:     runtime,
+	}}
+	if at := m.forwarded.at.Load(); at != nil {
+		l.ForwardedMS = record.Millis(at.Sub(r.StartedAt))
+	}
+	if m.streaming {
+		m.progress.describe(&l)
+	}
+	// It is read last, so that no token comes after it.
+	l.LatencyMS = record.Millis(time.Since(r.StartedAt))
+	return l
 }
 
 // uses reports whether requests are in flight for the model, and for others. The

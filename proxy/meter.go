@@ -5,7 +5,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,8 +33,7 @@ type meter struct {
 
 	// These are read by other goroutines while the request is in flight.
 	streaming bool
-	tokens    atomic.Int64
-	answering atomic.Bool
+	progress  progress
 
 	ticket   ticket
 	inFlight bool
@@ -112,7 +110,6 @@ func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
 	}
 	m.ticket = m.p.flight.enter(m)
 	m.inFlight = true
-	m.rec.Concurrency = record.Some(m.ticket.concurrency)
 	m.noteUse()
 	return true
 }
@@ -142,6 +139,7 @@ func (m *meter) read(h http.Header, body *requestBody) {
 	defer m.guard()
 	m.request = measure.ReadEncodedRequest(m.api, h, body.bytes, m.p.opts.Bodies.forReplies(), m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
+	m.p.identifyByBody(m.rec, h, m.request)
 	m.streaming = m.request.Stream
 	if !m.shouldAskForUsage() {
 		return
@@ -221,10 +219,10 @@ func (m *meter) write(p []byte) {
 	if m.reading == nil {
 		return
 	}
-	m.reading.Write(p, time.Since(m.rec.StartedAt))
+	age := time.Since(m.rec.StartedAt)
+	m.reading.Write(p, age)
 	tokens, answering := m.reading.Progress()
-	m.tokens.Store(tokens)
-	m.answering.Store(answering)
+	m.progress.note(tokens, answering, age)
 	if m.reading.Complete() {
 		m.end(record.OK)
 	} else if !m.reading.Generating() {

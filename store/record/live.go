@@ -1,7 +1,7 @@
 package record
 
-// A Live is a request in flight. It has what was asked and, for a stream, an
-// estimate of the tokens so far.
+// A Live is a request in flight. It has what was asked, and its age as LatencyMS. A stream
+// also has an estimate of its tokens so far, and the times of the first and the latest.
 type Live struct {
 	Request
 	Phase Phase

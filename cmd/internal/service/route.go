@@ -63,6 +63,8 @@ func (s *Service) startProxy(r *route, bodies *proxy.BodyLimits) {
 		TLS:             s.proxyTLS,
 		AllowsHost:      s.cfg.AllowsHost,
 		TrustedProxies:  s.cfg.Trusted(),
+		UserHeader:      string(s.cfg.UserHeader),
+		UserNames:       s.cfg.UserNames,
 		UpstreamTimeout: s.cfg.UpstreamTimeout,
 		ClientTimeout:   s.cfg.ClientTimeout,
 		Bodies:          bodies,
