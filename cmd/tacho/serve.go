@@ -92,6 +92,7 @@ func serve(ctx context.Context, cfg *config.Config, process *handover.Process) e
 	s, err := service.Start(service.Options{
 		Config:     cfg,
 		Listen:     process.Listen,
+		Inherited:  process.Inherited(),
 		Spans:      spans,
 		LocalGPUs:  localGPUs(),
 		SaveReport: saveReport,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A ledger holds the state in memory, and a copy in a file where that can be had. Through the
@@ -61,7 +62,9 @@ func (l *ledger) note(change func(*state)) {
 		if !ok {
 			return content
 		}
-		stored.revise(change)
+		if stored.changedBy(change) {
+			stored.Revision++
+		}
 		return stored.encode()
 	})
 }
@@ -72,7 +75,10 @@ func (l *ledger) apply(change func(*state)) {
 		if stored, ok := decode(content); ok && stored.Revision > l.state.Revision {
 			l.state = stored
 		}
-		l.state.revise(change)
+		if l.state.changedBy(change) {
+			// With the time in it, a file that was left behind long ago never counts as the later.
+			l.state.Revision = max(l.state.Revision+1, time.Now().UnixMilli())
+		}
 		return l.state.encode()
 	})
 }
@@ -97,13 +103,11 @@ func (l *ledger) inCharge() bool {
 	return !l.standingBy
 }
 
-// revise raises the revision if the change changed anything.
-func (s *state) revise(change func(*state)) {
+// changedBy applies the change, and reports whether it made a difference.
+func (s *state) changedBy(change func(*state)) bool {
 	before := s.encode()
 	change(s)
-	if !bytes.Equal(before, s.encode()) {
-		s.Revision++
-	}
+	return !bytes.Equal(before, s.encode())
 }
 
 func (s *state) encode() []byte {

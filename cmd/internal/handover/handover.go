@@ -4,7 +4,8 @@
 // The successor is the program now on disk, with the same arguments and
 // environment. It finds its ports described in TACHO_HANDOVER and open from
 // descriptor 4 on. On descriptor 3 it writes "ready", or why it cannot start.
-// Releases hand over to one another, so this exchange must not change.
+// Releases hand over to one another, so this exchange must not change, but for keys
+// in that variable which either side may lack.
 //
 // cloudflare/tableflip does much the same, but refuses a second handover until
 // the first process has left, and here one stream can keep it for hours.
@@ -33,6 +34,13 @@ const (
 // A manifest is the value of the variable.
 type manifest struct {
 	Ports []port `json:"ports"`
+	State State  `json:"state,omitzero"`
+}
+
+// A State is what a process remembers, and its successor should too. It does not go
+// by way of the disk, which may be the very thing that is wrong.
+type State struct {
+	Alerts json.RawMessage `json:"alerts,omitempty"`
 }
 
 // A Process is this process's place in a line of them.
@@ -41,6 +49,8 @@ type Process struct {
 	program string
 	// predecessor waits for the answer. It is nil in the first process.
 	predecessor *os.File
+	// state is the predecessor's.
+	state State
 
 	mu sync.Mutex
 	// inherited holds the predecessor's ports that Listen has not taken.
@@ -81,6 +91,7 @@ func (p *Process) inherit(described string) error {
 		port.listener = ln
 		p.inherited = append(p.inherited, port)
 	}
+	p.state = m.State
 	closeOnExec(answerFD)
 	p.predecessor = os.NewFile(answerFD, "predecessor")
 	return nil
@@ -94,6 +105,9 @@ func programPath() (string, error) {
 	}
 	return os.Executable()
 }
+
+// Inherited is empty in the first process, and after a release that passes none on.
+func (p *Process) Inherited() State { return p.state }
 
 // First reports whether this is the process that the user started.
 func (p *Process) First() bool { return p.predecessor == nil && !supervised() }

@@ -23,14 +23,16 @@ const (
 	stopWithin = time.Minute
 	// maxAnswer bounds the reason that a successor gives for not starting.
 	maxAnswer = 4 << 10
+	// maxState keeps the variable under Linux's 128 KiB, past which no successor would start.
+	maxState = 96 << 10
 )
 
 // HandOver starts the successor, and returns it once it serves on every port.
 // The caller should then stop accepting. After an error, nothing has changed.
 // If ctx ends first, the successor is stopped.
-func (p *Process) HandOver(ctx context.Context) (*os.Process, error) {
+func (p *Process) HandOver(ctx context.Context, state State) (*os.Process, error) {
 	notify(daemon.SdNotifyReloading)
-	successor, err := p.awaitSuccessor(ctx)
+	successor, err := p.awaitSuccessor(ctx, state)
 	if err != nil {
 		notify(daemon.SdNotifyReady, failedStatus)
 		return nil, err
@@ -39,8 +41,8 @@ func (p *Process) HandOver(ctx context.Context) (*os.Process, error) {
 	return successor, nil
 }
 
-func (p *Process) awaitSuccessor(ctx context.Context) (*os.Process, error) {
-	cmd, answers, err := p.startSuccessor()
+func (p *Process) awaitSuccessor(ctx context.Context, state State) (*os.Process, error) {
+	cmd, answers, err := p.startSuccessor(state)
 	if err != nil {
 		return nil, err
 	}
@@ -73,10 +75,13 @@ func (p *Process) awaitSuccessor(ctx context.Context) (*os.Process, error) {
 }
 
 // startSuccessor returns the running successor, and the pipe that it answers on.
-func (p *Process) startSuccessor() (*exec.Cmd, *os.File, error) {
+func (p *Process) startSuccessor(state State) (*exec.Cmd, *os.File, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	described, err := json.Marshal(manifest{Ports: p.open})
+	if len(state.Alerts) > maxState {
+		state = State{}
+	}
+	described, err := json.Marshal(manifest{Ports: p.open, State: state})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -15,7 +15,7 @@ func (s *Service) newAlerter() *alert.Alerter {
 		return nil
 	}
 	alerter := alert.New(alert.Options{
-		Webhook:   s.newWebhook("alert_webhook", to, s.cfg.AlertWebhookFormat),
+		Webhook:   s.newWebhook("alert_webhook", to, s.cfg.AlertFormat()),
 		Upstreams: s.upstreamNames(),
 		Report:    s.cfg.ReportOptions(),
 		Live:      s.live,

@@ -4,24 +4,43 @@ import (
 	"context"
 	"time"
 
+	"tacho/cmd/internal/alert"
 	"tacho/cmd/internal/telemetry"
 	"tacho/report"
 	"tacho/store"
 	"tacho/store/record"
 )
 
-// A fanOut takes all that the proxies and the GPUs give, for the writer and for the
-// exporters to Prometheus and OTLP. Those keep their panics to themselves, so the
+// A fanOut takes all that the proxies and the GPUs give, for the writer, the alerts and
+// the exporters to Prometheus and OTLP. Those keep their panics to themselves, so the
 // writer gets every record.
 type fanOut struct {
 	*store.Writer
 	metrics *telemetry.Metrics
 	spans   *telemetry.Spans // nil unless asked for
+	alerts  *alert.Alerter   // likewise
 }
 
 func (f fanOut) Request(r *record.Request) {
 	f.metrics.Request(r)
 	f.Writer.Request(r)
+	if f.alerts != nil {
+		f.alerts.Request(r)
+	}
+}
+
+func (f fanOut) ServerSample(sample record.ServerSample) {
+	f.Writer.ServerSample(sample)
+	if f.alerts != nil {
+		f.alerts.ServerSample(sample)
+	}
+}
+
+func (f fanOut) Traits(traits []record.Trait) {
+	if f.alerts != nil {
+		f.alerts.Traits(traits)
+	}
+	f.Writer.Traits(traits)
 }
 
 func (f fanOut) GPUSample(sample record.GPUSample) {

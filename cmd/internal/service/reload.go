@@ -11,8 +11,8 @@ import (
 	"tacho/store"
 )
 
-// Run keeps the schedule and the rollups, and hands over at a hangup. It returns when
-// ctx ends, a proxy fails, or a successor has taken over and the last request here
+// Run keeps the schedule, the rollups and the alerts, and hands over at a hangup. It returns
+// when ctx ends, a proxy fails, or a successor has taken over and the last request here
 // has finished.
 func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
 	background, stopBackground := context.WithCancelCause(ctx)
@@ -20,6 +20,10 @@ func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-
 	s.startSchedule(background)
 	rollups := store.RollupOptions{Path: s.dbPath, Retention: s.cfg.Retention, Log: s.log}
 	s.background.Go(func() { store.KeepRollups(background, rollups) })
+	// The alerts outlast a handover, for as long as requests are left here.
+	alerting, stopAlerting := context.WithCancel(ctx)
+	defer stopAlerting()
+	s.startAlerts(alerting)
 	for {
 		select {
 		case <-ctx.Done():
@@ -30,7 +34,7 @@ func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-
 		case <-hangups:
 		}
 		s.log.Info("reloading")
-		successor, err := process.HandOver(ctx)
+		successor, err := s.handOver(ctx, process)
 		if err != nil {
 			s.log.Error("the new process did not start; this one goes on as before", "cause", err)
 			continue

@@ -1,6 +1,6 @@
 // Package service wires together all that `tacho serve` runs: a proxy for each
-// upstream, the writer and the exporters behind them, the web UI, and the
-// scheduled report.
+// upstream, the writer and the exporters behind them, the web UI, the alerts and
+// the scheduled report.
 //
 // Only wrong settings or a proxy's port keep it from starting. Every other part may
 // fail, and traffic is still forwarded.
@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"tacho/cmd/internal/config"
+	"tacho/cmd/internal/handover"
 	"tacho/cmd/internal/telemetry"
 	"tacho/proxy"
 	"tacho/proxy/hardware"
@@ -36,6 +37,8 @@ type Options struct {
 	Config *config.Config
 	// Listen opens the ports. Nil means new sockets, which nobody inherits.
 	Listen ListenFunc
+	// Inherited is what a predecessor has passed on besides those.
+	Inherited handover.State
 	// Spans, if set, gets every request, and is closed by [Service.Stop].
 	Spans *telemetry.Spans
 	// LocalGPUs reads the GPUs of this machine. Nil means that none are watched.
@@ -58,7 +61,7 @@ type Service struct {
 	records fanOut
 	routes  []*route
 	ui      uiPort
-	// background is the work that Run has begun: the schedule and the rollups.
+	// background is the work that Run has begun: the schedule, the rollups and the alerts.
 	background sync.WaitGroup
 	// failed gets the error of a proxy that stopped by itself.
 	failed chan error
@@ -82,6 +85,7 @@ func Start(opts Options) (*Service, error) {
 	s.records.Writer = s.newWriter()
 	s.records.metrics = s.newMetrics()
 	s.records.spans = opts.Spans
+	s.records.alerts = s.newAlerter()
 
 	s.failed = make(chan error, len(s.routes))
 	bodies := proxy.NewBodyLimits(int64(s.cfg.MaxBody), int64(s.cfg.MaxBuffered))
@@ -113,14 +117,17 @@ func (s *Service) readSettings() (upstreams []config.Upstream, err error) {
 	return upstreams, err
 }
 
-func (s *Service) newWriter() *store.Writer {
-	var names []string
+func (s *Service) upstreamNames() (names []string) {
 	for _, r := range s.routes {
 		names = append(names, r.Name)
 	}
+	return names
+}
+
+func (s *Service) newWriter() *store.Writer {
 	return store.NewWriter(store.WriterOptions{
 		Path:      s.dbPath,
-		Upstreams: names,
+		Upstreams: s.upstreamNames(),
 		Queue:     int(s.cfg.MaxQueued),
 		Retention: s.cfg.Retention,
 		Log:       s.log,

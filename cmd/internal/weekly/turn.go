@@ -4,6 +4,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"tacho/cmd/internal/filelock"
 )
 
 // A turn is one process's right to send a report: during a handover there are
@@ -18,7 +20,7 @@ type turn struct {
 func takeTurn(path string) (turn, bool) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	t := turn{file: file}
-	if err == nil && lockedByAnother(file) {
+	if err == nil && filelock.HeldByAnother(file) {
 		t.end()
 		return turn{}, false
 	}
