@@ -127,10 +127,10 @@ func TestFindings(t *testing.T) {
 		{"a rate that may be tiny", "", "", tight(900, 4)},
 		{"test traffic", "", "", tight(30, 3, test)},
 		{"a health probe", "", "", hourly(200, every(both(cutAt(1, record.ByRequestCap), func(r *record.Request) { r.MaxTokens = n(1) })))},
-		{"little headroom", "cap_too_tight", "only 49% of max_tokens=4000 spare. Raise it to 8,160;", hourly(100, every(length(2040)))},
+		{"little headroom", "cap_too_tight", "only 49% of max_tokens=4000 spare. Raise it to 10,000;", hourly(100, every(length(2040)))},
 		{"half to spare", "", "", hourly(100, every(length(2000)))},
-		{"a small window", "cap_too_tight", "Raise it to 900, all that fits", tight(30, 3, every(func(r *record.Request) { r.ContextWindow = n(1000) }))},
-		{"no room at all", "cap_too_tight", "default on the server", tight(30, 3, every(func(r *record.Request) { r.ContextWindow = n(600) }))},
+		{"a small window", "cap_too_tight", "Raise it to 1,000, which leaves 1,000 tokens", tight(30, 3, every(func(r *record.Request) { r.ContextWindow = n(2000) }))},
+		{"no room at all", "cap_too_tight", "send no max_tokens", tight(30, 3, every(func(r *record.Request) { r.ContextWindow = n(600) }))},
 		{"a cap since raised", "", "", func(s *scene) { tight(30, 3)(s); s.add(30, day, time.Hour, nil) }},
 
 		{"all thought", "cut_while_thinking", "3 of 10 replies", tight(10, 0, first(3, thinking))},

@@ -2,6 +2,7 @@ package report
 
 import (
 	"tacho/report/internal/summary"
+	"tacho/store/record"
 )
 
 // Latency describes the requests that succeeded: a failure's latency says how
@@ -11,11 +12,17 @@ type Latency struct {
 	ByClient      []Timing `json:"by_client"`
 	ByModel       []Timing `json:"by_model"`
 	ByConcurrency []Timing `json:"by_concurrency"`
+	// ByUpstream has each model on each upstream, so that replicas stand apart.
+	ByUpstream []Timing `json:"by_upstream"`
 }
 
 // A Timing is the speed of a group of requests. Speeds are in tok/s.
 type Timing struct {
-	Name       string      `json:"name,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Upstream is set in ByUpstream.
+	Upstream string `json:"upstream,omitempty"`
+	// Pooled is set if the requests ran on several upstreams, so that the speeds may be those of none.
+	Pooled     bool        `json:"pooled,omitempty"`
 	Total      Percentiles `json:"total"`
 	FirstToken Percentiles `json:"first_token"`
 	// TotalSpeed is completion tokens ÷ latency. AnswerSpeed leaves out the
@@ -30,13 +37,31 @@ type Timing struct {
 
 func newLatency(s *summary.Summary) Latency {
 	succeeded := s.Requests.Succeeded()
-	ofGroup := func(g summary.Group) Timing { return newTiming(g.Name, g.Timing()) }
-	return Latency{
-		Timing:        newTiming("", succeeded.Timing()),
-		ByClient:      listOf(succeeded.GroupBy(summary.Client), ofGroup),
-		ByModel:       listOf(succeeded.GroupBy(summary.Served), ofGroup),
-		ByConcurrency: listOf(s.Bands, func(b *summary.Band) Timing { return newTiming(bandName(b.Band), &b.Timing) }),
+	l := Latency{
+		Timing:     timingOf(summary.Group{Set: succeeded}),
+		ByClient:   listOf(succeeded.GroupBy(summary.Client), timingOf),
+		ByModel:    listOf(succeeded.GroupBy(summary.Served), timingOf),
+		ByUpstream: []Timing{},
 	}
+	l.ByConcurrency = listOf(s.Bands, func(b *summary.Band) Timing {
+		t := newTiming(bandName(b.Band), &b.Timing)
+		t.Pooled = b.Pooled
+		return t
+	})
+	for _, model := range succeeded.GroupBy(summary.Served) {
+		for _, upstream := range model.GroupBy(summary.Upstream) {
+			t := newTiming(model.Name, upstream.Timing())
+			t.Upstream = upstream.Name
+			l.ByUpstream = append(l.ByUpstream, t)
+		}
+	}
+	return l
+}
+
+func timingOf(g summary.Group) Timing {
+	t := newTiming(g.Name, g.Timing())
+	t.Pooled = len(g.With(record.Generated).GroupBy(summary.Upstream)) > 1
+	return t
 }
 
 func newTiming(name string, t *summary.Timing) Timing {

@@ -21,6 +21,8 @@ type Lengths struct {
 	// Advice says what limited the suggestion, or why there is none.
 	Advice        Advice            `json:"advice,omitempty"`
 	ContextWindow record.Opt[int64] `json:"context_window"`
+	// SuggestedServerCap is the default to set on the server, if that is the advice and the window holds one.
+	SuggestedServerCap record.Opt[int64] `json:"suggested_server_cap"`
 
 	// WorstCase is how long one runaway of an uncapped preset could hold a slot.
 	WorstCaseTokens  record.Opt[int64] `json:"worst_case_tokens"`
@@ -34,12 +36,18 @@ type Advice string
 const (
 	// WindowUnknown: the suggestion may not fit, and vLLM would then reject it.
 	WindowUnknown Advice = "window_unknown"
-	// WindowLimited: the suggestion is all that fits beside the longest prompt.
+	// WindowLimited: the suggestion is what fits, with a margin for prompts longer than any so far.
 	WindowLimited Advice = "window_limited"
 	// ServerDefault: no safe cap fits beside the longest prompt.
 	ServerDefault Advice = "server_default"
 	// Runaways: a raise did not lower the capped rate, so another will not.
 	Runaways Advice = "runaways"
+	// TooFewAnswers: a cap may be called for, but it takes 30 answers to say which.
+	TooFewAnswers Advice = "too_few_answers"
+	// CapOverflows: the cap leaves prompts so little room that they are rejected. Any suggestion is lower.
+	CapOverflows Advice = "cap_overflows"
+	// CapPastWindow: the cap is more than the window has left beside a prompt, so there is no headroom to give.
+	CapPastWindow Advice = "cap_past_window"
 )
 
 func newLengths(l *summary.Lengths) Lengths {
@@ -51,6 +59,7 @@ func newLengths(l *summary.Lengths) Lengths {
 		Headroom:           figure.Share(l.Headroom),
 		SuggestedMaxTokens: l.Suggested,
 		Advice:             Advice(l.Advice),
+		SuggestedServerCap: l.ServerCap,
 		ContextWindow:      l.Window,
 		WorstCaseTokens:    l.WorstCaseTokens,
 		WorstCaseMinutes:   figure.Round(l.WorstCaseMinutes),
@@ -69,10 +78,11 @@ func newInputBand(b summary.InputBand) InputBand {
 }
 
 // A CapLatency describes the uncut answers under one of the caps that a client
-// used with one model and thinking setting.
+// used for one task, with one model and thinking setting.
 type CapLatency struct {
 	Name         string            `json:"name"`
 	Model        string            `json:"model"`
+	Upstream     string            `json:"upstream"`
 	MaxTokens    record.Opt[int64] `json:"max_tokens"`
 	Answers      int64             `json:"answers"`
 	LatencyMS    Figure            `json:"median_latency_ms"`
@@ -83,6 +93,7 @@ func newCapLatency(use summary.CapUse) CapLatency {
 	return CapLatency{
 		Name:         use.Name,
 		Model:        use.Model,
+		Upstream:     use.Upstream,
 		MaxTokens:    use.MaxTokens,
 		Answers:      use.Answers.Count(),
 		LatencyMS:    figure.Round(use.Answers.Latency().Median()),

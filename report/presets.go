@@ -24,7 +24,7 @@ type Preset struct {
 	Lengths
 	ByInput []InputBand `json:"by_input"`
 
-	// Before is what these settings replaced, in this period or the last.
+	// Before is what these settings replaced, with its requests of this period and the last.
 	Before *Settings `json:"before"`
 	// Replaced is set for settings that are no longer in use.
 	Replaced   bool `json:"replaced"`

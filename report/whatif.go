@@ -3,6 +3,7 @@ package report
 import (
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
+	"tacho/store/record"
 )
 
 // A WhatIf is how long one client's work would take at each concurrency, if its
@@ -17,6 +18,12 @@ type WhatIf struct {
 	Levels []Forecast `json:"levels"`
 	// BackToBack is set if most requests started as soon as the last had ended.
 	BackToBack bool `json:"back_to_back"`
+	// Independent is set for a batch. People's chat and an agent's turns cannot be sent more at once.
+	Independent bool `json:"independent"`
+	// AtOnce is how many it had in flight, on average while it had any.
+	AtOnce Figure `json:"at_once"`
+	// Gains is set if Best is clearly quicker than AtOnce.
+	Gains bool `json:"gains"`
 	// Best is the smallest concurrency that gives 90% of the highest speed.
 	Best Forecast `json:"best"`
 	// SpeedupIsLowerBound is set when prompts that may have been cached are priced
@@ -24,7 +31,7 @@ type WhatIf struct {
 	SpeedupIsLowerBound bool `json:"speedup_is_lower_bound"`
 }
 
-// A Forecast is the time at one concurrency. Speedup is against the lowest.
+// A Forecast is the time at one concurrency. Speedup is against the concurrency that the client has today.
 type Forecast struct {
 	Concurrency int    `json:"concurrency"`
 	Seconds     Figure `json:"seconds"`
@@ -43,6 +50,9 @@ func newWhatIf(w *summary.WhatIf) WhatIf {
 		TookS:               figure.Of(w.TookS),
 		Levels:              levels,
 		BackToBack:          w.BackToBack,
+		Independent:         w.Independent,
+		AtOnce:              figure.Rough(record.Some(w.AtOnce)),
+		Gains:               w.Gains(),
 		Best:                levels[w.Best],
 		SpeedupIsLowerBound: w.SpeedupIsLowerBound,
 	}

@@ -33,8 +33,8 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"),
 			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
-	add(u.RealByPhase.Known, "With prompts", realShare(u.RealByPhase, u.RealByPhaseIsUpperBound, u.Estimated),
-		"real utilization from prefill and decode speeds apart",
+	add(u.RealByPhase.Known, "With prompts", withPrompts(u),
+		"real utilization, plus reading more prompt tokens than the calibration had",
 		when(u.RealByPhaseIsUpperBound, "less if prompts were cached"))
 	add(u.ServerCacheHitShare.Known, "Prefix cache", unit.Percent(u.ServerCacheHitShare),
 		"of prompt tokens were cached, by the server's counters")
@@ -117,8 +117,8 @@ func Curve(c *report.Calibration, zone *time.Location) Section {
 	return s
 }
 
-// WhatIf is how long the busiest clients' work would take at each concurrency:
-// of all of them, or of those that send their requests back to back.
+// WhatIf is how long the largest batches of independent requests would take at each
+// concurrency: all of them, or those that may gain from sending more at once.
 func WhatIf(r *report.Report, all bool) Section {
 	s := Section{Title: "What if clients sent more at once"}
 	// Each calibration has levels of its own, and so a table.
@@ -126,7 +126,7 @@ func WhatIf(r *report.Report, all bool) Section {
 	tables := map[served]*Table{}
 	var order []*Table
 	for _, w := range r.WhatIf {
-		if !all && !w.BackToBack {
+		if !w.Independent || !all && !w.Gains && !w.SpeedupIsLowerBound {
 			continue
 		}
 		const columns = 6
@@ -137,7 +137,8 @@ func WhatIf(r *report.Report, all bool) Section {
 		key := served{upstream: w.Upstream, model: w.Model}
 		t := tables[key]
 		if t == nil {
-			t = &Table{Names: 1, Head: []string{"Client" + when(len(r.Environment) > 1, " of "+w.Model), "Took"}}
+			title := "Client" + when(len(r.Environment) > 1, " of "+w.Model+r.On(w.Upstream))
+			t = &Table{Names: 1, Head: []string{title, "At once", "Took"}}
 			for _, l := range levels {
 				t.Head = append(t.Head, fmt.Sprint("At ", l.Concurrency))
 			}
@@ -145,7 +146,7 @@ func WhatIf(r *report.Report, all bool) Section {
 			tables[key] = t
 			order = append(order, t)
 		}
-		cells := []string{w.Client, unit.Rough(w.TookS.V)}
+		cells := []string{w.Client, unit.Number(w.AtOnce, ""), unit.Rough(w.TookS.V)}
 		for _, l := range levels {
 			cells = append(cells, "~"+unit.Rough(l.Seconds.V))
 		}
@@ -153,17 +154,17 @@ func WhatIf(r *report.Report, all bool) Section {
 		switch {
 		case w.SpeedupIsLowerBound:
 			gain = "≥" + strings.TrimPrefix(gain, "~")
-		case w.Best == w.Levels[0]:
+		case !w.Gains:
 			gain = "little"
 		}
 		row := t.row(append(cells, gain)...)
-		row[1].Requests = requestsWith("client", w.Client)
+		row[2].Requests = requestsWith("client", w.Client)
 	}
 	for _, t := range order {
 		s.table(t, maxRows)
 	}
 	s.text(when(len(order) > 0,
 		"How long the same work would take at each concurrency, by the calibrated curve, "+
-			"if the requests are independent."))
+			"if the requests are independent. The gain is over today's. People's chat and agents are left out."))
 	return s
 }

@@ -24,7 +24,7 @@ func Preset(r *report.Report, p *report.Preset) []Section {
 			Value:  capText(&p.Settings),
 			Detail: join("; ", "p99 length "+atLeast(p, p.LongTokens), when(p.Headroom.Known, "headroom "+headroom(p))),
 		},
-		{Label: "Suggested cap", Value: atLeast(p, p.SuggestedMaxTokens), Detail: advice(p)},
+		{Label: "Suggested cap", Value: suggested(p), Detail: advice(p)},
 		{
 			Label:    "Requests",
 			Value:    unit.Count(p.Requests),
@@ -59,12 +59,22 @@ func advice(p *report.Preset) string {
 	switch {
 	case p.Advice == report.Runaways:
 		return "a raise did not lower the capped rate, so another will not"
+	case p.SuggestedServerCap.Known:
+		return "none safely fits beside its prompts; set a default of " + unit.Tokens(p.SuggestedServerCap) +
+			" on the server"
 	case p.Advice == report.ServerDefault:
-		return "none fits beside the longest prompt; set a default on the server"
+		return "none safely fits beside its prompts; let the window be the limit"
 	case p.Advice == report.WindowLimited:
-		return "all that fits beside the longest prompt"
+		return "what fits the window, with a margin for longer prompts"
+	case p.Advice == report.CapOverflows:
+		return "the cap leaves prompts so little of the window that they are rejected"
+	case p.Advice == report.CapPastWindow:
+		return "the cap is more than the window has left beside its prompts"
+	case p.Advice == report.TooFewAnswers:
+		return "too few answers to tell; it takes 30"
 	case p.SuggestedMaxTokens.Known:
-		return "four times the p99 length" + when(p.Advice == report.WindowUnknown, ", if the context window has room")
+		return "four times the p99 length, rounded up" +
+			when(p.Advice == report.WindowUnknown, ", if the context window has room")
 	case p.Replaced:
 		return "these settings are no longer in use"
 	}

@@ -30,7 +30,7 @@ func Presets(r *report.Report, limit int) Section {
 			interval(&p.CutRate),
 			atLeast(p, p.LongTokens),
 			headroom(p),
-			atLeast(p, p.SuggestedMaxTokens))
+			suggested(p))
 		row[0].Preset = p.ID
 		row[2].Requests = requestsWith("preset", p.ID)
 		if p.Capped > 0 {
@@ -77,7 +77,7 @@ func Breaker(r *report.Report, limit int) Section {
 	byCap := &Table{Names: 1, Head: []string{"Uncut answers of", "Cap", "Answers", "Median latency", "Median tokens"}}
 	for _, c := range r.LatencyByCap {
 		byCap.row(
-			c.Name,
+			c.Name+r.On(c.Upstream),
 			cmp.Or(when(!c.MaxTokens.Known, "none"), unit.Tokens(c.MaxTokens)),
 			unit.Count(c.Answers),
 			unit.Millis(c.LatencyMS),
@@ -135,6 +135,23 @@ func atLeast(p *report.Preset, tokens record.Opt[int64]) string {
 	return when(p.LowerBound && tokens.Known, "≥") + unit.About(p.Estimated, unit.Tokens(tokens))
 }
 
+// suggested is no lower bound where the window sets the limit: more would not be safe.
+func suggested(p *report.Preset) string {
+	switch {
+	case p.Advice == report.ServerDefault, p.Advice == report.CapOverflows && !p.SuggestedMaxTokens.Known:
+		return "no cap"
+	case p.Advice == report.WindowLimited, p.Advice == report.CapOverflows:
+		return unit.Tokens(p.SuggestedMaxTokens)
+	}
+	return atLeast(p, p.SuggestedMaxTokens)
+}
+
 func headroom(p *report.Preset) string {
+	switch p.Advice {
+	case report.CapOverflows:
+		return "cap overflows"
+	case report.CapPastWindow:
+		return "past window"
+	}
 	return when(p.LowerBound && p.Headroom.V > 0, "≤") + unit.About(p.Estimated, unit.Percent(p.Headroom))
 }

@@ -41,10 +41,21 @@ func Empty(r *report.Report) Section {
 			"Run `tacho report` without --client, --model and --upstream to see the names in use."))
 		return s
 	}
+	if r.Period.ObservedS > 0 {
+		s.text(noTraffic(r) + " Check that your clients use the base URL that `tacho serve` printed.")
+		return s
+	}
 	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, " +
 		"and give your clients the base URL that it prints. " +
 		"For older traffic, widen the period: --since 30d. To see a full report now, run `tacho demo`.")
 	return s
+}
+
+func noTraffic(r *report.Report) string {
+	if r.Period.ObservedS == 0 {
+		return "No requests were recorded in this period."
+	}
+	return "tacho ran for " + unit.Duration(r.Period.ObservedS) + ", and no request came through it."
 }
 
 // OnUpstream tells upstreams apart where there are several.
@@ -88,14 +99,27 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 	default:
 		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
 	}
+	f.gauge("Real", u.Real)
+	if promptsMatter(u) {
+		f.Detail = withPrompts(u) + " with prompts; " + f.Detail
+		f.gauge("Prompts", u.RealByPhase)
+	}
 	f.Detail = join(": ", OnUpstream(r, u), f.Detail) +
 		when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
-	f.gauge("Real", u.Real)
 	f.gauge("Driver", u.GPUUtil)
 	if was := previousUse(r, u.Upstream); was.Real.Known {
 		f.Before = realShare(was.Real, was.RealIsUpperBound, r.Previous.Estimated)
 	}
 	return f
+}
+
+// promptsMatter reports whether reading prompts took enough time to change the headline.
+func promptsMatter(u *report.Utilization) bool {
+	return u.RealByPhase.Known && u.RealByPhase.V > 1.1*u.Real.V
+}
+
+func withPrompts(u *report.Utilization) string {
+	return realShare(u.RealByPhase, u.RealByPhaseIsUpperBound || u.RealIsUpperBound, u.Estimated)
 }
 
 func capabilitySource(c *report.Capability) string {
@@ -209,9 +233,28 @@ func traffic(r *report.Report) Fact {
 		Detail:   join("; ", tokens, troubles),
 	}
 	if r.Previous != nil {
-		f.Before = unit.Count(r.Previous.Requests)
+		f.Before = requestsBefore(r)
 	}
 	return f
+}
+
+// requestsBefore gives rates too, if tacho saw so much more of one period that the counts do not compare.
+func requestsBefore(r *report.Report) string {
+	count := unit.Count(r.Previous.Requests)
+	now, then := r.Period.ObservedS, r.Previous.Period.ObservedS
+	if min(now, then) >= 0.9*max(now, then) {
+		return count
+	}
+	text := count + " in " + unit.Duration(then) + " observed"
+	const hour = 3600
+	if min(now, then) < hour {
+		return text
+	}
+	hourly := func(requests int64, seconds float64) string {
+		return unit.Number(record.Some(unit.Round(float64(requests)*hour/seconds, 3)), "")
+	}
+	return fmt.Sprintf("%s, %s an hour against %s now", text,
+		hourly(r.Previous.Requests, then), hourly(r.Totals.Requests, now))
 }
 
 func busy(r *report.Report, u *report.Utilization) Fact {

@@ -35,6 +35,13 @@ type Cell struct {
 	HeldTime int64
 	// Alone overlap no other of their caller's. BackToBack began as soon as its last had ended.
 	Alone, BackToBack int64
+	// Refills began beside others of their caller's, just as one of those began or ended.
+	Refills int64
+	// Extending are those of BackToBack and Refills whose prompt could hold the last exchange.
+	Extending int64
+	// ToolCalls ended in one.
+	ToolCalls     int64
+	SystemPrompts SystemPrompts
 
 	Timing Timing
 	// Lengths are the completion tokens, and stay exact however many there are.
@@ -102,6 +109,7 @@ func (c *Cell) add(e *entry) {
 	c.ThoughtTimeEstimated = c.ThoughtTimeEstimated || e.thoughtTimeEstimated
 	c.LoadTime += e.loadTime
 	c.OwnTime += e.ownTime()
+	c.SystemPrompts.Add(e.systemPrompt)
 
 	c.Timing.add(e)
 	c.Lengths.addKnown(e.completion)
@@ -141,6 +149,10 @@ func (c *Cell) merge(other *Cell) {
 	c.HeldTime += other.HeldTime
 	c.Alone += other.Alone
 	c.BackToBack += other.BackToBack
+	c.Refills += other.Refills
+	c.Extending += other.Extending
+	c.ToolCalls += other.ToolCalls
+	c.SystemPrompts.Add(other.SystemPrompts...)
 
 	c.Timing.Merge(&other.Timing)
 	c.Lengths = append(c.Lengths, other.Lengths...)

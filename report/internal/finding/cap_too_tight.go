@@ -29,7 +29,7 @@ func capTooTight(p *summary.Preset) *Finding {
 	low, _ := summary.Wilson(cut.N, answers)
 	if answers >= summary.MinAnswers && cut.N >= summary.MinCases && low.V > 0.005 {
 		return Finding{Severity: High, Evidence: e, Requests: cut}.saying("%s of %s were cut at %s. %s",
-			unit.Percent(e["rate"]), unit.Of(answers, "answer"), limit, raiseAdvice(l))
+			unit.Percent(e["rate"]), unit.Of(answers, "answer"), limit, raiseAdvice(p))
 	}
 	nearlyCut := answers >= 100 && l.Headroom.Known && l.Headroom.V < 0.5
 	if !nearlyCut || p.Claim(record.ShowPastCap).N >= summary.MinCases {
@@ -37,20 +37,24 @@ func capTooTight(p *summary.Preset) *Finding {
 	}
 	return Finding{Severity: Medium, Evidence: e, Requests: p.Claim(record.ShowAnswers)}.saying(
 		"the longest of %s reach %s tokens, which leaves only %s of %s spare. %s", unit.Of(answers, "answer"),
-		unit.About(l.Estimated, unit.Tokens(l.Long)), unit.Percent(e["headroom"]), limit, raiseAdvice(l))
+		unit.About(l.Estimated, unit.Tokens(l.Long)), unit.Percent(e["headroom"]), limit, raiseAdvice(p))
 }
 
-func raiseAdvice(l *summary.Lengths) string {
+func raiseAdvice(p *summary.Preset) string {
 	const harmless = "answers that finish today will be no slower"
+	const noRoom = "No larger cap safely fits beside its prompts, so "
+	l := &p.Lengths
+	runtime := runtimeOf(p)
 	switch {
-	case l.Advice == summary.ServerDefault:
-		return "No larger cap safely fits beside its longest prompt; " +
-			"drop it and set a default on the server, or enlarge the context window."
+	case l.ServerCap.Known:
+		return noRoom + dropCap(runtime) + " and " + setServerCap(runtime, l.ServerCap.V) + "."
+	case l.Advice == summary.ServerDefault || l.Advice == summary.CapOverflows || l.Advice == summary.CapPastWindow:
+		return noRoom + dropCap(runtime) + ", or " + enlargeWindow(runtime) + "."
 	case !l.Suggested.Known:
 		return "Raise it; " + harmless + "."
 	case l.Advice == summary.WindowLimited:
-		return fmt.Sprintf("Raise it to %s, all that fits beside its longest prompt; %s.",
-			unit.Tokens(l.Suggested), harmless)
+		return fmt.Sprintf("Raise it to %s, which leaves %s tokens of the window for prompts; %s.",
+			unit.Tokens(l.Suggested), unit.Count(l.Window.V-l.Suggested.V), harmless)
 	}
 	return fmt.Sprintf("Raise it to %s; %s.", suggestion(l), harmless)
 }

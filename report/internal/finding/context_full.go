@@ -20,6 +20,6 @@ func contextFull(p *summary.Preset) *Finding {
 	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(answers)}
 	return Finding{Severity: High, Evidence: e, Requests: cut}.saying(
 		"%s of %s were cut because prompt and answer filled %s. "+
-			"Shorten the prompts or enlarge the window; max_tokens is not the limit.",
-		unit.Count(cut.N), unit.Of(answers, "answer"), window)
+			"Shorten the prompts or %s; max_tokens is not the limit.",
+		unit.Count(cut.N), unit.Of(answers, "answer"), window, enlargeWindow(runtimeOf(p)))
 }

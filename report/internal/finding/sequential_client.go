@@ -42,7 +42,7 @@ func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Gro
 		return nil
 	}
 	model := sent.Set.Commonest(summary.Served)
-	if m.Setup.Number(model, record.TraitBatchLimit).Is(1) {
+	if !sent.Set.Batch() || m.Setup.Number(model, record.TraitBatchLimit).Is(1) {
 		return nil
 	}
 	e := Evidence{
@@ -66,10 +66,10 @@ func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Gro
 
 // batchingAdvice adds its figures to e. It is empty if the server gains nothing from batching.
 func batchingAdvice(m *summary.Machine, w *summary.WhatIf, e Evidence) string {
-	if w.Best == 0 && w.SpeedupIsLowerBound {
+	if !w.Gains() && w.SpeedupIsLowerBound {
 		return "Sending several at once gains only if its prompts are cached, which is not known. " + m.CacheAdvice()
 	}
-	if w.Best == 0 {
+	if !w.Gains() {
 		return ""
 	}
 	best := w.Levels[w.Best]

@@ -26,19 +26,18 @@ type Settings struct {
 	Requests Set
 	// order is the place among its family's variants.
 	order int
-	// replaced is the last that it took over from, of those that had enough requests to compare.
-	replacedBy, replaced *Settings
-	// early and late are when all but the first and the last fiftieth had started, once they are needed.
-	early, late record.Opt[int64]
+	// superseded is set if another took over from it.
+	superseded bool
+	// replaced is the last that it took over from, of those that had enough requests to
+	// compare, with its requests of the period before too.
+	replaced *Settings
 }
 
-const (
-	// maxChosenCaps is the most caps that a family is believed to have chosen.
-	// More are computed per request.
-	maxChosenCaps = 8
-	// MinReplacing is how many requests show that a setting was changed.
-	MinReplacing = 5
-)
+// maxChosenCaps is the most caps that a family is believed to have chosen.
+// More are computed per request.
+const maxChosenCaps = 8
+
+func allCaps(c *rollup.Cell) rollup.Counts { return c.AllCaps() }
 
 func familiesOf(requests Set) (families []*family) {
 	byKey := map[record.Family]*family{}
@@ -59,7 +58,7 @@ func familiesOf(requests Set) (families []*family) {
 }
 
 func chosenCaps(requests Set) (chosen []int64) {
-	caps := requests.Counts((*rollup.Cell).AllCaps)
+	caps := requests.Counts(allCaps)
 	distinct := len(requests.Where(func(k *record.Kind) bool {
 		return k.Cap.State == record.CapNone || k.Cap.State == record.CapUnknown
 	}).GroupBy(func(k *record.Kind) string { return string(k.Cap.State) }))
@@ -77,7 +76,7 @@ func chosenCaps(requests Set) (chosen []int64) {
 
 func (f *family) hidesChosenCaps() bool {
 	computed := f.requests.Where(func(k *record.Kind) bool { return k.Cap.State == record.CapVaries })
-	for tokens := range computed.Counts((*rollup.Cell).AllCaps).All() {
+	for tokens := range computed.Counts(allCaps).All() {
 		if slices.Contains(f.chosenCaps, int64(tokens)) {
 			return true
 		}
@@ -108,61 +107,19 @@ func (f *family) findVariants() (variants []*Settings) {
 			cmp.Compare(a.Thinking, b.Thinking),
 		)
 	})
-	linkReplacements(variants)
+	for i, v := range variants {
+		v.order = i
+	}
 	return variants
 }
 
-func linkReplacements(variants []*Settings) {
-	for i, old := range variants {
-		old.order = i
-		// Nobody changes settings this often; and it bounds the search.
-		later := variants[i+1 : min(i+1+4*maxChosenCaps, len(variants))]
-		next := slices.IndexFunc(later, func(v *Settings) bool { return v.replaces(old) })
-		if next < 0 {
-			continue
-		}
-		old.replacedBy = later[next]
-		if old.Requests.Count() >= MinReplacing {
-			later[next].replaced = old
-		}
-	}
-}
-
-// replaces reports whether v took over when old stopped. A fiftieth of either
-// may overlap, as in a rolling deployment.
-func (v *Settings) replaces(old *Settings) bool {
-	starts, oldStarts := v.Requests.Starts(), old.Requests.Starts()
-	if v.Requests.Count() < MinReplacing || v.Cap.State == record.CapUnknown || oldStarts.To >= starts.To {
-		return false
-	}
-	if oldStarts.To < starts.From {
-		return true
-	}
-	v.findBulk()
-	old.findBulk()
-	return old.late.V < v.early.V
-}
-
-func (v *Settings) findBulk() {
-	if v.early.Known {
-		return
-	}
-	n := v.Requests.Count()
-	var passed int64
-	for _, p := range v.Requests.Points().ByTime() {
-		if passed <= n/50 {
-			v.early = record.Some(p.AtMS)
-		}
-		if passed <= n-1-n/50 {
-			v.late = record.Some(p.AtMS)
-		}
-		passed += p.Weight
-	}
-}
-
-// current returns the variants that were in use at the period's end.
+// current returns the variants that were in use at the period's end, or all if none was.
 func (f *family) current() []*Settings {
-	return slices.DeleteFunc(slices.Clone(f.variants), func(v *Settings) bool { return v.replacedBy != nil })
+	inUse := slices.DeleteFunc(slices.Clone(f.variants), func(v *Settings) bool { return v.superseded })
+	if len(inUse) == 0 {
+		return f.variants
+	}
+	return inUse
 }
 
 // MaxTokens is known if there is one cap.

@@ -2,7 +2,6 @@ package summary
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"tacho/store/record"
@@ -55,46 +54,55 @@ func (p *Preset) ByInput() (bands []InputBand) {
 	return bands
 }
 
-// A CapUse is the uncut answers under one of the caps that a client used with one
+// A CapUse is the uncut answers under one of the caps that a client used for one task, with one
 // model and thinking setting.
 type CapUse struct {
-	Name, Model string
-	MaxTokens   record.Opt[int64]
-	Answers     Set
+	Name, Model, Upstream string
+	MaxTokens             record.Opt[int64]
+	Answers               Set
 }
 
-// CapsCompared returns the uses that have another to be compared with.
+// CapsCompared returns the uses that have another to be compared with, those of one task together.
 func (s *Summary) CapsCompared() (uses []CapUse) {
 	for _, f := range s.families {
 		if len(f.variants) < 2 || f.Test || f.Deliberate {
 			continue
 		}
-		byThinking := map[string][]CapUse{}
-		for _, v := range f.variants {
-			whole := v.Requests.whole()
-			if (v.Cap.State == record.CapSet || v.Cap.State == record.CapNone) && whole.Count() >= MinReplacing {
-				use := CapUse{
+		for _, task := range f.tasks() {
+			for _, v := range task {
+				uses = append(uses, CapUse{
 					Name:      cmp.Or(f.Header, f.Client),
 					Model:     f.Model,
+					Upstream:  f.Upstream,
 					MaxTokens: v.MaxTokens(),
-					Answers:   whole,
-				}
-				byThinking[v.Thinking] = append(byThinking[v.Thinking], use)
-			}
-		}
-		for _, thinking := range slices.Sorted(maps.Keys(byThinking)) {
-			if compared := byThinking[thinking]; len(compared) > 1 {
-				uses = append(uses, compared...)
+					Answers:   v.Requests.whole(),
+				})
 			}
 		}
 	}
 	slices.SortStableFunc(uses, func(a, b CapUse) int {
-		return cmp.Or(
-			cmp.Compare(a.Name, b.Name),
-			cmp.Compare(a.Model, b.Model),
-			cmp.Compare(a.MaxTokens.V, b.MaxTokens.V),
-			cmp.Compare(a.Answers.Count(), b.Answers.Count()),
-		)
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Upstream, b.Upstream))
 	})
 	return uses
+}
+
+// tasks are the groups of variants that differ in nothing but their cap, each in order of that.
+func (f *family) tasks() (tasks [][]*Settings) {
+	for _, v := range f.variants {
+		if v.Cap.State != record.CapSet && v.Cap.State != record.CapNone || v.Requests.whole().Count() < MinReplacing {
+			continue
+		}
+		i := slices.IndexFunc(tasks, func(task []*Settings) bool {
+			return task[0].Thinking == v.Thinking && task[0].oneTaskWith(v)
+		})
+		if i < 0 {
+			i = len(tasks)
+			tasks = append(tasks, nil)
+		}
+		tasks[i] = append(tasks[i], v)
+	}
+	for _, task := range tasks {
+		slices.SortFunc(task, func(a, b *Settings) int { return cmp.Compare(a.Cap.Tokens, b.Cap.Tokens) })
+	}
+	return slices.DeleteFunc(tasks, func(task []*Settings) bool { return len(task) < 2 })
 }

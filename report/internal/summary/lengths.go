@@ -19,6 +19,8 @@ type Lengths struct {
 	// Advice says what limited the suggestion, or why there is none.
 	Advice Advice
 	Window record.Opt[int64]
+	// ServerCap is the default to set, with [ServerDefault]. It is unknown if the window comes first.
+	ServerCap record.Opt[int64]
 
 	// The worst case is how long one runaway of an uncapped preset could hold a slot.
 	WorstCaseTokens  record.Opt[int64]
@@ -34,11 +36,10 @@ const (
 	WindowLimited Advice = "window_limited"
 	ServerDefault Advice = "server_default"
 	Runaways      Advice = "runaways"
+	TooFewAnswers Advice = "too_few_answers"
+	CapOverflows  Advice = "cap_overflows"
+	CapPastWindow Advice = "cap_past_window"
 )
-
-// CapFactor is the room that a suggested cap leaves. A cap is a breaker, not
-// a budget: unused room costs nothing.
-const CapFactor = 4
 
 // withLength returns the requests that show how long an answer is, or is at least.
 // One that filled the context shows only how long its prompt was.
@@ -51,36 +52,64 @@ func (set Set) withLength() Set {
 // whole returns the answers that ended by themselves.
 func (set Set) whole() Set { return set.withLength().Without(record.Cut | record.Abandoned) }
 
-func lengthsOf(p *Preset) Lengths {
+// longOf is the p99 length, or the maximum below 100 answers.
+func longOf(answers rollup.Distribution) record.Opt[int64] { return answers.Tokens(longRank(answers)) }
+
+func longRank(answers rollup.Distribution) int {
+	if answers.N < 100 {
+		return 100
+	}
+	return 99
+}
+
+func lengthsOf(p *Preset, serverCap int64) Lengths {
 	requests := p.Settings.Requests
-	measured := requests.withLength()
-	answers := measured.With(record.Finished).Lengths()
-	l := Lengths{Median: answers.Tokens(50), Window: windowOf(p), Estimated: measured.Any(record.CompletionEstimated)}
+	l := measureLengths(requests)
+	l.Window = p.Machine().windowOf(requests)
 	if requests.Any(record.Uncapped) {
 		l.setWorstCase(requests)
 	}
-	if answers.N == 0 {
-		return l
-	}
-	rank := 99
-	if answers.N < 100 {
-		rank = 100
-	}
-	l.Long = answers.Tokens(rank)
-	if measured.Any(record.Abandoned) {
-		// An abandoned answer can show that answers are longer, never shorter.
-		l.Long = record.Max(l.Long, measured.Lengths().Tokens(rank))
-	}
-	l.LowerBound = measured.WithAny(record.Cut|record.Abandoned).Count()*100 >= measured.Count()
 	if p.Deliberate {
 		return l
 	}
-	if limit := p.Settings.MaxTokens(); limit.Known {
+	if refused := requests.overflowed(); refused.Count() >= MinCases && !p.Replaced {
+		if o := p.Machine().overflow(refused, requests); o.CapIsCause {
+			l.Advice = CapOverflows
+			l.Suggested = o.SafeCap
+			return l
+		}
+	}
+	limit := p.Settings.MaxTokens()
+	if limit.Known && l.Long.Known {
 		l.Headroom = Ratio(limit.V-l.Long.V, limit.V)
 	}
 	if !p.Replaced && p.Settings.Cap.State != record.CapUnknown && l.Long.V > 0 {
 		l.suggest(p)
 	}
+	if l.Advice == ServerDefault && serverCap < l.Window.V {
+		l.ServerCap = record.Some(serverCap)
+	}
+	if l.Advice == "" && l.Window.Known && limit.Known && limit.V+requests.longestPrompt() > l.Window.V {
+		// Room that the window does not have is no headroom.
+		l.Advice = CapPastWindow
+		l.Headroom = Value{}
+	}
+	return l
+}
+
+func measureLengths(requests Set) Lengths {
+	measured := requests.withLength()
+	answers := measured.With(record.Finished).Lengths()
+	l := Lengths{Median: answers.Tokens(50), Estimated: measured.Any(record.CompletionEstimated)}
+	if answers.N == 0 {
+		return l
+	}
+	l.Long = longOf(answers)
+	if measured.Any(record.Abandoned) {
+		// An abandoned answer can show that answers are longer, never shorter.
+		l.Long = record.Max(l.Long, measured.Lengths().Tokens(longRank(answers)))
+	}
+	l.LowerBound = measured.WithAny(record.Cut|record.Abandoned).Count()*100 >= measured.Count()
 	return l
 }
 
@@ -96,10 +125,9 @@ func (set Set) Window() (window record.Opt[int64]) {
 	return window
 }
 
-// windowOf is the context window most recently in force for p.
-func windowOf(p *Preset) record.Opt[int64] {
-	requests := p.Settings.Requests
-	return requests.Window().Or(p.Machine().Setup.Number(requests.latest().Kind.Served, record.TraitContext))
+// windowOf is the context window most recently in force for some of m's requests.
+func (m *Machine) windowOf(requests Set) record.Opt[int64] {
+	return requests.Window().Or(m.Setup.Number(requests.latest().Kind.Served, record.TraitContext))
 }
 
 func (l *Lengths) suggest(p *Preset) {
@@ -110,21 +138,25 @@ func (l *Lengths) suggest(p *Preset) {
 	requests := p.Settings.Requests
 	current := p.Settings.MaxTokens().V
 	if p.Settings.Cap.State == record.CapVaries {
-		current = requests.Counts((*rollup.Cell).AllCaps).Tokens(50).V
+		current = requests.Counts(allCaps).Tokens(50).V
 	}
-	suggested := CapFactor * l.Long.V
-	if suggested <= current {
+	if CapFactor*l.Long.V <= current {
 		return
 	}
-	room := l.Window.V
-	for _, c := range requests {
-		room = min(room, l.Window.V-c.LongestPrompt)
-	}
+	suggested := requests.ampleCap(l.Long.V)
+	room := safeRoom(l.Window.V, requests.longestPrompt())
 	switch {
+	case requests.withLength().With(record.Finished).Count() < MinAnswers:
+		l.Advice = TooFewAnswers
+		return
+	case requests.overflowed().Count() > 0:
+		// Its longest prompts are of no known length, and a larger cap would get more rejected.
+		l.Advice = ServerDefault
+		return
 	case !l.Window.Known:
 		l.Advice = WindowUnknown
 	case suggested <= room:
-	case room <= current || room < 2*requests.whole().Lengths().Tokens(100).V:
+	case room <= current || room < 2*l.Long.V || room < requests.longestWhole():
 		l.Advice = ServerDefault
 		return
 	default:

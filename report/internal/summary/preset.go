@@ -22,7 +22,7 @@ type Preset struct {
 	Cuts           Cuts
 	Lengths        Lengths
 
-	// Before is what these settings replaced, in this period or the last.
+	// Before is what these settings replaced, with its requests of this period and the last.
 	Before *Settings
 	// Replaced is set for settings that are no longer in use.
 	Replaced bool
@@ -58,22 +58,20 @@ func (p *Preset) Query() record.Query {
 func (p *Preset) Machine() *Machine { return p.summary.Machine(p.Upstream) }
 
 func (s *Summary) presets(previous *Summary) (presets []*Preset) {
-	earlier := map[record.Family][]*Settings{}
+	earlier := map[record.Family]*family{}
 	for _, f := range previous.families {
-		earlier[f.Family] = f.current()
+		earlier[f.Family] = f
 	}
 	for _, f := range s.families {
-		own := s.presetsOf(f)
-		// A change made between the periods, as after reading last week's report.
-		was := earlier[f.Family]
-		unchanged := len(own) == 1 && len(f.current()) == len(f.variants)
-		if unchanged && len(was) == 1 && was[0].Variant != own[0].Settings.Variant {
-			own[0].Before = was[0]
-		}
-		presets = append(presets, own...)
+		f.linkReplacements(earlier[f.Family])
+		presets = append(presets, s.presetsOf(f)...)
+	}
+	serverCaps := map[string]int64{}
+	for _, m := range s.Machines {
+		serverCaps[m.Name] = m.serverCap()
 	}
 	for _, p := range presets {
-		p.Lengths = lengthsOf(p)
+		p.Lengths = lengthsOf(p, serverCaps[p.Upstream])
 	}
 	s.label(presets)
 	identify(presets)
@@ -110,7 +108,7 @@ func (s *Summary) newPreset(f *family, variants []*Settings) *Preset {
 		Name:     cmp.Or(f.Header, f.Client, "unnamed"),
 		Preset:   record.Preset{Family: f.Family, ChosenCaps: f.chosenCaps},
 		Settings: sideBySide(variants),
-		Replaced: variants[0].replacedBy != nil,
+		Replaced: variants[0].superseded,
 		summary:  s,
 		family:   f,
 	}

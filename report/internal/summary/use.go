@@ -11,8 +11,8 @@ type Use struct {
 	Real Value
 	// RealIsUpperBound is set when a capability may be short of the true peak.
 	RealIsUpperBound bool
-	// ByPhase is Real from prefill and decode speeds apart, so that uncached prompt tokens
-	// count as work too. It is an upper bound if prompts that may have been cached are priced in full.
+	// ByPhase is Real plus the time for the uncached prompt tokens that the capability does not allow
+	// for. It is an upper bound if prompts that may have been cached are priced in full.
 	ByPhase             Value
 	ByPhaseIsUpperBound bool
 	Estimated           bool
@@ -60,11 +60,16 @@ func (u *Use) setByPhase(m *Machine) {
 			continue
 		}
 		each := costOf(c, PeakOf(c))
-		seconds += each.of(model.uncached+model.silent*(1-m.silentHits.V), model.Tokens)
-		inDoubt = inDoubt || m.cacheInDoubt(each, model.Requests)
+		read := model.uncached + model.silent*(1-m.silentHits.V)
+		// The capability was measured with prompts of its own, so Real has paid for as many.
+		paid := model.Tokens * PeakOf(c).InputTokens / PeakOf(c).OutputTokens
+		if read > paid {
+			seconds += each.prompt * (read - paid)
+			inDoubt = inDoubt || m.cacheInDoubt(each, model.Requests)
+		}
 	}
-	if u.Tokens > 0 && uncovered <= maxUncovered*u.Tokens {
-		u.ByPhase = Ratio(seconds, m.Observed.Seconds())
+	if u.Real.Known && u.Tokens > 0 && uncovered <= maxUncovered*u.Tokens {
+		u.ByPhase = record.Some(u.Real.V + seconds/m.Observed.Seconds())
 		u.ByPhaseIsUpperBound = inDoubt
 	}
 }

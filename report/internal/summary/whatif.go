@@ -2,6 +2,7 @@ package summary
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"tacho/internal/interval"
@@ -19,6 +20,10 @@ type WhatIf struct {
 	Levels []Forecast
 	// BackToBack is set if most requests started as soon as the last had ended.
 	BackToBack bool
+	// Independent is set for a batch, the only work that can be sent more at once.
+	Independent bool
+	// AtOnce is how many it had in flight today, on average while it had any.
+	AtOnce float64
 	// Best is the index of the smallest concurrency that gives most of the highest speed.
 	Best int
 	// SpeedupIsLowerBound is set when prompts that may have been cached are priced
@@ -26,12 +31,15 @@ type WhatIf struct {
 	SpeedupIsLowerBound bool
 }
 
-// A Forecast is the time at one concurrency. Speedup is against the lowest.
+// A Forecast is the time at one concurrency. Speedup is against the concurrency that the client has today.
 type Forecast struct {
 	Concurrency int
 	Seconds     float64
 	Speedup     Value
 }
+
+// Gains reports whether the best concurrency is clearly quicker than today's.
+func (w *WhatIf) Gains() bool { return w.Levels[w.Best].Speedup.V*mostOfPeak > 1 }
 
 type workload struct{ client, model string }
 
@@ -66,8 +74,6 @@ func (s *Summary) whatIfs() (all []*WhatIf) {
 	return all
 }
 
-// whatIf takes the curve's shape from the calibration and its scale from the
-// requests themselves, whose prompts and cache hits may differ from its own.
 func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	c := model.Calibration
 	w := &WhatIf{Upstream: m.Name, Client: client.Name, Model: model.Name, Requests: client.Count()}
@@ -79,44 +85,20 @@ func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	// A request from before the period may have held all of that time already.
 	w.TookS = max(w.TookS, client.Seconds()/float64(w.Requests))
 	w.BackToBack = 2*client.Sum(func(c *rollup.Cell) int64 { return c.BackToBack }) >= w.Requests
-	w.SpeedupIsLowerBound = KneeOf(c) > c.Levels[0].Concurrency && m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
+	w.Independent = client.Batch()
+	w.AtOnce = max(client.Seconds()/w.TookS, 1)
+	w.SpeedupIsLowerBound = float64(KneeOf(c)) > max(w.AtOnce, float64(c.Levels[0].Concurrency)) &&
+		m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
 
-	curve := curveOf(c)
-	had := interval.Seconds(client.Sum(func(c *rollup.Cell) int64 { return c.OwnTime }))
-	scale := had / m.expected(curve, client.Set)
-	slowest := m.dearest(curve.costs[0], client.Set)
-	times := make([]float64, len(c.Levels))
-	for i, level := range c.Levels {
-		each := curve.at(float64(min(int64(level.Concurrency), w.Requests)))
-		times[i] = scale * max(m.price(each, client.Set), slowest)
-		forecast := Forecast{Concurrency: level.Concurrency, Seconds: times[i], Speedup: Ratio(times[0], times[i])}
+	secondsAt := m.pricing(c, client.Set)
+	today := secondsAt(w.AtOnce)
+	quickest := math.Inf(1)
+	for _, level := range c.Levels {
+		seconds := secondsAt(float64(level.Concurrency))
+		quickest = min(quickest, seconds)
+		forecast := Forecast{Concurrency: level.Concurrency, Seconds: seconds, Speedup: Ratio(today, seconds)}
 		w.Levels = append(w.Levels, forecast)
 	}
-	w.Best = max(slices.IndexFunc(times, func(t float64) bool { return slices.Min(times) >= mostOfPeak*t }), 0)
+	w.Best = max(slices.IndexFunc(w.Levels, func(f Forecast) bool { return quickest >= mostOfPeak*f.Seconds }), 0)
 	return w
-}
-
-// expected is the server time that the curve gives the requests, each at the concurrency that it met.
-func (m *Machine) expected(curve curve, set Set) (seconds float64) {
-	for _, c := range set {
-		for sharing, tokens := range c.PromptSharing.Distribution().All() {
-			seconds += curve.at(sharing).prompt * float64(tokens) * m.readShare(c)
-		}
-		for sharing, tokens := range c.CompletionSharing.Distribution().All() {
-			seconds += curve.at(sharing).output * float64(tokens)
-		}
-	}
-	return seconds
-}
-
-// dearest is the price of the dearest request, which no concurrency shortens. It matters
-// only for few requests, and those are all among the points.
-func (m *Machine) dearest(each cost, set Set) (seconds float64) {
-	for _, c := range set {
-		read := Ratio(m.uncached(c), float64(c.Prompt)).V
-		for _, p := range c.Points.List() {
-			seconds = max(seconds, each.of(read*float64(p.Prompt.V), float64(p.Completion.V)))
-		}
-	}
-	return seconds
 }

@@ -1,0 +1,55 @@
+package summary
+
+import (
+	"slices"
+
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// oneTaskWith reports whether two of a family's variants look like the same work. One client
+// often has several tasks, each with a cap of its own, such as chats and their titles.
+func (v *Settings) oneTaskWith(other *Settings) bool {
+	if v.Requests[0].Kind.Preset != "" {
+		return true
+	}
+	ours, theirs := v.Requests.systemPrompts(), other.Requests.systemPrompts()
+	shared := slices.ContainsFunc(ours, func(prompt string) bool { return slices.Contains(theirs, prompt) })
+	// Prompts that hold something like the date tell nothing apart.
+	changing := min(len(ours), len(theirs)) >= rollup.KeptSystemPrompts
+	if !shared && !changing || !near(v.Requests.meanPrompt(), other.Requests.meanPrompt(), 2) {
+		return false
+	}
+	// A model does not see its cap. But it does see whether to think, and a cut hides a length.
+	alike := v.Thinking == other.Thinking && !v.Requests.oftenCut() && !other.Requests.oftenCut()
+	return !alike || near(v.Requests.meanAnswer(), other.Requests.meanAnswer(), 3)
+}
+
+// near reports whether nothing shows that two values differ by more than a factor.
+func near(a, b Value, factor float64) bool {
+	return !a.Known || !b.Known || max(a.V, b.V) <= factor*min(a.V, b.V)
+}
+
+// systemPrompts are some of the hashes. "" stands for having none.
+func (set Set) systemPrompts() (prompts rollup.SystemPrompts) {
+	for _, c := range set {
+		prompts.Add(c.SystemPrompts...)
+	}
+	return prompts
+}
+
+func (set Set) meanPrompt() Value {
+	known := set.With(record.PromptKnown)
+	return Ratio(known.Sum(prompt), known.Count())
+}
+
+// meanAnswer leaves out cut answers, of which a few runaways would outweigh the rest.
+func (set Set) meanAnswer() Value {
+	whole := set.whole()
+	return Ratio(whole.Sum(completion), whole.Count())
+}
+
+func (set Set) oftenCut() bool {
+	cuts := set.Cuts()
+	return cuts.Rate().V > 0.2
+}
