@@ -2,6 +2,7 @@ package report
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +61,19 @@ func TestOnlyIndependentRequestsAreToldToGoAtOnce(t *testing.T) {
 		advice := messageOf(r, "sequential_client")
 		if r.WhatIf[0].Independent != c.independent || (advice != "") != c.independent {
 			t.Errorf("%s: independent is %t, and the advice %q", name, r.WhatIf[0].Independent, advice)
+		}
+	}
+}
+
+func TestABatchIsToldToLeaveOthersTheirSlots(t *testing.T) {
+	for others, want := range map[int]string{0: "Send 8 at once", 5: "Send 4 at once"} {
+		r := build(t, newDB(t, func(s *scene) {
+			workers(1, nil)(s)
+			s.trait(-2*day, record.TraitBatchLimit, "8")
+			s.add(others, day, time.Hour, every(func(r *record.Request) { r.Client = "chat" }))
+		}))
+		if got := messageOf(r, "sequential_client"); !strings.Contains(got, want) {
+			t.Errorf("%q, want %q", got, want)
 		}
 	}
 }

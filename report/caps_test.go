@@ -116,6 +116,8 @@ func TestACapThatOverflowsTheWindow(t *testing.T) {
 	}
 	check(t, overflowing(32000, 40, record.ContextOverflow),
 		`{"presets.0.advice":"cap_overflows","presets.0.headroom":null,"presets.0.suggested_max_tokens":800}`)
+	check(t, overflowing(16000, 40, record.ContextOverflow),
+		`{"presets.0.advice":"cap_overflows","presets.0.suggested_max_tokens":800}`)
 	check(t, overflowing(32000, 0, record.ContextOverflow),
 		`{"presets.0.advice":"cap_overflows","presets.0.suggested_max_tokens":null}`)
 	check(t, overflowing(32000, 40, record.AuthFailed), `{"presets.0.headroom":0.994}`)
@@ -231,12 +233,15 @@ func TestCapsAreComparedOnlyWithinOneTask(t *testing.T) {
 		"longer prompts":         {other: func(r *record.Request) { r.PromptTokens = n(900) }},
 		"answers of a few words": {other: func(r *record.Request) { r.CompletionTokens = n(9) }},
 	} {
-		r := build(t, newDB(t, func(s *scene) {
-			s.add(20, 0, time.Hour, nil)
-			s.add(20, time.Minute, time.Hour, every(both(capped500, c.other)))
-		}))
-		if len(r.LatencyByCap) != c.rows {
-			t.Errorf("%s: %+v", name, r.LatencyByCap)
+		for _, header := range []string{"", "p"} {
+			named := func(r *record.Request) { r.Preset = header }
+			r := build(t, newDB(t, func(s *scene) {
+				s.add(20, 0, time.Hour, every(named))
+				s.add(20, time.Minute, time.Hour, every(both(named, both(capped500, c.other))))
+			}))
+			if len(r.LatencyByCap) != c.rows {
+				t.Errorf("%s, under %q: %+v", name, header, r.LatencyByCap)
+			}
 		}
 	}
 }

@@ -87,6 +87,8 @@ type CapLatency struct {
 	Answers      int64             `json:"answers"`
 	LatencyMS    Figure            `json:"median_latency_ms"`
 	MedianTokens int64             `json:"median_tokens"`
+	// Cut is how many more were left out, which were the longest.
+	Cut int64 `json:"cut"`
 }
 
 func newCapLatency(use summary.CapUse) CapLatency {
@@ -98,5 +100,6 @@ func newCapLatency(use summary.CapUse) CapLatency {
 		Answers:      use.Answers.Count(),
 		LatencyMS:    figure.Round(use.Answers.Latency().Median()),
 		MedianTokens: use.Answers.Lengths().Tokens(50).V,
+		Cut:          use.Cut,
 	}
 }

@@ -24,7 +24,8 @@ type WhatIf struct {
 	AtOnce Figure `json:"at_once"`
 	// Gains is set if Best is clearly quicker than AtOnce.
 	Gains bool `json:"gains"`
-	// Best is the smallest concurrency that gives 90% of the highest speed.
+	// Best is the smallest concurrency that gives 90% of the highest speed, within the batch
+	// limit. If the model has other clients, a quarter of that is left to them.
 	Best Forecast `json:"best"`
 	// SpeedupIsLowerBound is set when prompts that may have been cached are priced
 	// in full. Prefill gains little from batching, so that hides some of the gain.

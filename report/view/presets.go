@@ -75,7 +75,9 @@ func (t *Table) addChange(p *report.Preset) {
 func Breaker(r *report.Report, limit int) Section {
 	s := Section{Title: "A cap is a breaker, not a budget"}
 	byCap := &Table{Names: 1, Head: []string{"Uncut answers of", "Cap", "Answers", "Median latency", "Median tokens"}}
+	var skewed bool
 	for _, c := range r.LatencyByCap {
+		skewed = skewed || 10*c.Cut > c.Answers
 		byCap.row(
 			c.Name+r.On(c.Upstream),
 			cmp.Or(when(!c.MaxTokens.Known, "none"), unit.Tokens(c.MaxTokens)),
@@ -84,6 +86,7 @@ func Breaker(r *report.Report, limit int) Section {
 			unit.Count(c.MedianTokens))
 	}
 	s.table(byCap, 2*limit)
+	s.text(when(skewed, "A cap that cut many answers looks quicker here, as only its short ones are left."))
 	byInput := &Table{
 		Names: 1,
 		Head: []string{
@@ -138,7 +141,9 @@ func atLeast(p *report.Preset, tokens record.Opt[int64]) string {
 // suggested is no lower bound where the window sets the limit: more would not be safe.
 func suggested(p *report.Preset) string {
 	switch {
-	case p.Advice == report.ServerDefault, p.Advice == report.CapOverflows && !p.SuggestedMaxTokens.Known:
+	case p.Advice == report.ServerDefault:
+		return "no room"
+	case p.Advice == report.CapOverflows && !p.SuggestedMaxTokens.Known:
 		return "no cap"
 	case p.Advice == report.WindowLimited, p.Advice == report.CapOverflows:
 		return unit.Tokens(p.SuggestedMaxTokens)

@@ -13,8 +13,10 @@ func cutWhileThinking(p *summary.Preset) *Finding {
 		return nil
 	}
 	advice := "Give it more room, limit its thinking budget, or turn thinking off."
-	if p.Lengths.Advice == summary.Runaways {
+	switch p.Lengths.Advice {
+	case summary.Runaways, summary.ServerDefault, summary.CapOverflows, summary.CapPastWindow:
 		advice = "Limit its thinking budget, or turn thinking off."
+	default:
 	}
 	answers := p.Answers()
 	e := Evidence{"replies": figure.Exactly(cut.N), "answers": figure.Exactly(answers)}

@@ -60,6 +60,8 @@ type CapUse struct {
 	Name, Model, Upstream string
 	MaxTokens             record.Opt[int64]
 	Answers               Set
+	// Cut is how many more were left out, which were the longest.
+	Cut int64
 }
 
 // CapsCompared returns the uses that have another to be compared with, those of one task together.
@@ -76,6 +78,7 @@ func (s *Summary) CapsCompared() (uses []CapUse) {
 					Upstream:  f.Upstream,
 					MaxTokens: v.MaxTokens(),
 					Answers:   v.Requests.whole(),
+					Cut:       v.Requests.With(record.Cut).Count(),
 				})
 			}
 		}

@@ -149,7 +149,7 @@ func (l *Lengths) suggest(p *Preset) {
 	case requests.withLength().With(record.Finished).Count() < MinAnswers:
 		l.Advice = TooFewAnswers
 		return
-	case requests.overflowed().Count() > 0:
+	case requests.overflowed().Count() >= MinCases:
 		// Its longest prompts are of no known length, and a larger cap would get more rejected.
 		l.Advice = ServerDefault
 		return

@@ -48,12 +48,19 @@ func (m *Machine) overflow(refused, alike Set) Overflow {
 	o.CapIsCause = o.Cap.V > max(left, prompt.V) && prompt.V < o.Window.V
 
 	answers := alike.withLength().With(record.Finished).Lengths()
-	if !o.CapIsCause || answers.N < MinAnswers {
+	if answers.N < MinAnswers {
 		return o
 	}
-	room := safeRoom(o.Window.V, max(alike.longestPrompt(), left))
-	safe := min(alike.ampleCap(longOf(answers).V), room)
-	if safe > 0 && safe >= 2*answers.Tokens(100).V && 2*safe <= o.Cap.V {
+	ample := alike.ampleCap(longOf(answers).V)
+	if 2*ample <= o.Cap.V && prompt.V+ample <= o.Window.V && (prompt.Known || 4*o.Cap.V >= o.Window.V) {
+		// It holds a large part of the window that no answer needs.
+		o.CapIsCause = true
+	}
+	longest := max(alike.longestPrompt(), left)
+	// So small a cap costs the prompts next to nothing, however long they are.
+	slight := roundDown(min(o.Window.V/16, (o.Window.V-longest)/2))
+	safe := min(ample, max(safeRoom(o.Window.V, longest), slight))
+	if o.CapIsCause && safe > 0 && safe >= 2*answers.Tokens(100).V && 2*safe <= o.Cap.V {
 		o.SafeCap = record.Some(safe)
 	}
 	return o

@@ -106,7 +106,8 @@ func (c *course) tookOver(old *course, at int64) bool {
 	if had == 0 || 10*stragglers > since || 4*stragglers > had || lately >= MinAnswers {
 		return false
 	}
-	same := old.settings.oneTaskWith(c.settings)
+	underHeader := old.settings.Requests[0].Kind.Preset != ""
+	same := underHeader || old.settings.oneTaskWith(c.settings)
 	if same && since >= min(max(had/4, MinReplacing), MinAnswers) {
 		return true
 	}

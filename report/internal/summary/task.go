@@ -10,9 +10,6 @@ import (
 // oneTaskWith reports whether two of a family's variants look like the same work. One client
 // often has several tasks, each with a cap of its own, such as chats and their titles.
 func (v *Settings) oneTaskWith(other *Settings) bool {
-	if v.Requests[0].Kind.Preset != "" {
-		return true
-	}
 	ours, theirs := v.Requests.systemPrompts(), other.Requests.systemPrompts()
 	shared := slices.ContainsFunc(ours, func(prompt string) bool { return slices.Contains(theirs, prompt) })
 	// Prompts that hold something like the date tell nothing apart.
@@ -20,9 +17,16 @@ func (v *Settings) oneTaskWith(other *Settings) bool {
 	if !shared && !changing || !near(v.Requests.meanPrompt(), other.Requests.meanPrompt(), 2) {
 		return false
 	}
-	// A model does not see its cap. But it does see whether to think, and a cut hides a length.
-	alike := v.Thinking == other.Thinking && !v.Requests.oftenCut() && !other.Requests.oftenCut()
-	return !alike || near(v.Requests.meanAnswer(), other.Requests.meanAnswer(), 3)
+	// A model does not see its cap, but it does see whether to think.
+	return v.Thinking != other.Thinking ||
+		!v.Requests.farShorterThan(other.Requests) && !other.Requests.farShorterThan(v.Requests)
+}
+
+// farShorterThan compares answers. Where many were cut, the rest say little of how long they are.
+func (set Set) farShorterThan(other Set) bool {
+	cuts := set.Cuts()
+	mean := set.meanAnswer()
+	return cuts.Rate().V <= 0.2 && mean.Known && 3*mean.V < other.meanAnswer().V
 }
 
 // near reports whether nothing shows that two values differ by more than a factor.
@@ -47,9 +51,4 @@ func (set Set) meanPrompt() Value {
 func (set Set) meanAnswer() Value {
 	whole := set.whole()
 	return Ratio(whole.Sum(completion), whole.Count())
-}
-
-func (set Set) oftenCut() bool {
-	cuts := set.Cuts()
-	return cuts.Rate().V > 0.2
 }

@@ -24,7 +24,8 @@ type WhatIf struct {
 	Independent bool
 	// AtOnce is how many it had in flight today, on average while it had any.
 	AtOnce float64
-	// Best is the index of the smallest concurrency that gives most of the highest speed.
+	// Best is the index of the smallest concurrency that gives most of the highest speed,
+	// of those that leave other clients their slots.
 	Best int
 	// SpeedupIsLowerBound is set when prompts that may have been cached are priced
 	// in full. Prefill gains little from batching, so that hides some of the gain.
@@ -87,18 +88,38 @@ func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	w.BackToBack = 2*client.Sum(func(c *rollup.Cell) int64 { return c.BackToBack }) >= w.Requests
 	w.Independent = client.Batch()
 	w.AtOnce = max(client.Seconds()/w.TookS, 1)
-	w.SpeedupIsLowerBound = float64(KneeOf(c)) > max(w.AtOnce, float64(c.Levels[0].Concurrency)) &&
-		m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
 
 	secondsAt := m.pricing(c, client.Set)
 	today := secondsAt(w.AtOnce)
-	quickest := math.Inf(1)
 	for _, level := range c.Levels {
 		seconds := secondsAt(float64(level.Concurrency))
-		quickest = min(quickest, seconds)
 		forecast := Forecast{Concurrency: level.Concurrency, Seconds: seconds, Speedup: Ratio(today, seconds)}
 		w.Levels = append(w.Levels, forecast)
 	}
-	w.Best = max(slices.IndexFunc(w.Levels, func(f Forecast) bool { return quickest >= mostOfPeak*f.Seconds }), 0)
+	slots := m.slotsFor(model, client.Name)
+	w.Best = bestOf(w.Levels, slots)
+	mayGain := float64(KneeOf(c)) > max(w.AtOnce, float64(c.Levels[0].Concurrency)) &&
+		(!slots.Known || float64(slots.V) > w.AtOnce)
+	w.SpeedupIsLowerBound = mayGain && m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
 	return w
+}
+
+// slotsFor is the most that a client may send at once without making anyone wait.
+func (m *Machine) slotsFor(model *Model, client string) record.Opt[int64] {
+	slots := m.Setup.Number(model.Name, record.TraitBatchLimit)
+	others := model.Requests.Without(record.Test).Where(func(k *record.Kind) bool { return k.Client != client })
+	if len(others) > 0 {
+		slots.V -= max(slots.V/4, 1)
+	}
+	return slots
+}
+
+func bestOf(levels []Forecast, slots record.Opt[int64]) int {
+	quickest := math.Inf(1)
+	for _, f := range levels {
+		if !slots.Known || int64(f.Concurrency) <= slots.V {
+			quickest = min(quickest, f.Seconds)
+		}
+	}
+	return max(slices.IndexFunc(levels, func(f Forecast) bool { return quickest >= mostOfPeak*f.Seconds }), 0)
 }
