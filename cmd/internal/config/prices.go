@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"tacho/report"
 	"tacho/store/record"
 )
 
@@ -61,4 +62,16 @@ func (c *Config) checkPrices() error {
 		return c.tableError("price", i, problem)
 	}
 	return nil
+}
+
+func (c *Config) prices() map[string]report.Price {
+	prices := map[string]report.Price{}
+	for _, price := range c.Prices {
+		prices[record.ModelName(price.Model)] = report.Price{
+			Input:       price.Input.V,
+			CachedInput: record.Opt[float64](price.CachedInput),
+			Output:      price.Output.V,
+		}
+	}
+	return prices
 }

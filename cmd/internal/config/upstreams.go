@@ -153,6 +153,8 @@ func (c *Config) ReportOptions() report.Options {
 		Capability:       c.Capability,
 		ElectricityPrice: c.ElectricityPrice,
 		Currency:         c.Currency,
+		Prices:           c.prices(),
+		MonthlyCost:      c.MonthlyCost,
 		Upstreams:        map[string]report.UpstreamOptions{},
 	}
 	for _, u := range c.Upstreams {
@@ -164,6 +166,7 @@ func (c *Config) ReportOptions() report.Options {
 			Capability:  capability,
 			Traits:      u.Traits(),
 			LaunchPrice: u.LaunchPrice,
+			MonthlyCost: u.MonthlyCost,
 		}
 	}
 	return opts
