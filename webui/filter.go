@@ -50,6 +50,8 @@ func selectionLabel(s record.Selection) string {
 		record.ShowWasted:           "Client left during generation",
 		record.ShowFailed:           "Failed or rejected",
 		record.ShowTaken:            "Taken by the server",
+		record.ShowHeld:             "Not seen to start at once",
+		record.ShowLoaded:           "Waited for the model to load",
 	}[s]
 }
 
@@ -66,6 +68,7 @@ func (c *chips) add(holds bool, key, text string) {
 
 func nameChips(f report.Filter) (c chips) {
 	c.add(f.Client != "", "client", "client: "+f.Client)
+	c.add(f.User != "", "user", "user: "+f.User)
 	c.add(f.Model != "", "model", "model: "+f.Model)
 	c.add(f.Upstream != "", "upstream", "upstream: "+f.Upstream)
 	return c
@@ -73,11 +76,15 @@ func nameChips(f report.Filter) (c chips) {
 
 func (q *question) chips() chips {
 	asked := &q.query
-	c := nameChips(report.Filter{Client: asked.Client, Model: asked.Model, Upstream: asked.Upstream})
+	c := nameChips(report.Filter{Client: asked.Client, User: asked.User, Model: asked.Model, Upstream: asked.Upstream})
 	if q.preset != nil {
 		c.add(true, "preset", "preset: "+q.preset.Label)
 	}
 	c.add(asked.Show != "", "show", strings.ToLower(selectionLabel(asked.Show)))
+	c.add(asked.Error != "", "error_kind", "error: "+string(asked.Error))
+	if asked.During != nil {
+		c.add(true, "during", "arrived during "+unit.Of(int64(len(*asked.During)), "incident"))
+	}
 	c.add(asked.Production, "purpose", "without test traffic")
 	c.add(asked.MinTokens > 0, "min_tokens", "at least "+unit.Count(asked.MinTokens)+" output tokens")
 	c.add(asked.Window > 0, "window", "assuming a context window of "+unit.Count(asked.Window))

@@ -38,7 +38,7 @@ type reportKey struct {
 
 func (v *visit) reportScope() reportScope {
 	get := v.query.Get
-	filter := report.Filter{Client: get("client"), Model: get("model"), Upstream: get("upstream")}
+	filter := report.Filter{Client: get("client"), User: get("user"), Model: get("model"), Upstream: get("upstream")}
 	return reportScope{span: v.span, key: reportKey{period: periodOf(v.query), filter: filter}}
 }
 
@@ -127,6 +127,7 @@ func (rs *reports) build(ctx context.Context, scope reportScope) (*report.Report
 	opts := rs.opts.Report
 	opts.Span = scope.span
 	opts.Client = scope.key.filter.Client
+	opts.User = scope.key.filter.User
 	opts.Model = scope.key.filter.Model
 	opts.Upstream = scope.key.filter.Upstream
 	return report.Build(ctx, source, opts)

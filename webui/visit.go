@@ -31,7 +31,9 @@ type visit struct {
 }
 
 // scopeKeys are the parameters that follow a visitor from page to page.
-func scopeKeys() []string { return []string{"since", "from", "to", "client", "model", "upstream"} }
+func scopeKeys() []string {
+	return []string{"since", "from", "to", "client", "user", "model", "upstream"}
+}
 
 func periodOf(query url.Values) period.Query {
 	return period.Query{Since: query.Get("since"), From: query.Get("from"), To: query.Get("to")}
@@ -153,6 +155,7 @@ func templateFuncs() template.FuncMap {
 		"plain":      unit.Plain,
 		"list":       func(items ...string) []string { return items },
 		"hiddenKeys": hiddenKeys,
+		"others":     func() string { return record.Others },
 	}
 }
 

@@ -47,8 +47,11 @@ func exportCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		opts := narrowed(cfg.ReportOptions(), filter)
+		opts := cfg.ReportOptions()
 		opts.Span = span
+		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
+			return err
+		}
 		each, err := requestsOf(cmd.Context(), db, opts)
 		if err != nil {
 			return err

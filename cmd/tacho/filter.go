@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tacho/internal/person"
 	"tacho/internal/search"
 	"tacho/report"
 	"tacho/report/unit"
@@ -16,22 +17,29 @@ import (
 	"tacho/store/record"
 )
 
-// addFilterFlags adds --client, --model and --upstream. Only the flag filters: the setting
+// addFilterFlags adds --client, --user, --model and --upstream. Only the flag filters: the setting
 // of the same name, as in TACHO_UPSTREAM, says where to forward to.
 func addFilterFlags(cmd *cobra.Command, verb string) *report.Filter {
 	f := &report.Filter{}
 	usage := func(what string) string { return verb + " only the requests " + what + " `NAME`, or a part of it" }
 	cmd.Flags().StringVar(&f.Client, "client", "", usage("from the client of this"))
+	cmd.Flags().StringVar(&f.User, "user", "", usage("for the person of this")+"; or the e-mail or id behind a hash")
 	cmd.Flags().StringVar(&f.Model, "model", "", usage("to the model of this"))
 	cmd.Flags().StringVar(&f.Upstream, "upstream", "", usage("to the upstream of this"))
 	return f
 }
 
-func narrowed(opts report.Options, f *report.Filter) report.Options {
+// narrowed returns opts, which has its span, with the filter in it.
+func narrowed(ctx context.Context, db *store.Set, opts report.Options, f *report.Filter) (report.Options, error) {
+	user, err := person.Stored(ctx, db, opts.Span, f.User)
+	if errors.Is(err, person.ErrSeveralHashes) {
+		return opts, usagef("--%w", err)
+	}
 	opts.Client = f.Client
+	opts.User = user
 	opts.Model = f.Model
 	opts.Upstream = f.Upstream
-	return opts
+	return opts, err
 }
 
 func buildFilteredReport(ctx context.Context, db *store.Set, opts report.Options) (*report.Report, error) {
@@ -52,6 +60,7 @@ func requestsOf(ctx context.Context, db *store.Set, opts report.Options) (func(r
 		Rules:    opts.Rules,
 		Upstream: opts.Upstream,
 		Client:   opts.Client,
+		User:     opts.User,
 		Model:    opts.Model,
 	}
 	if !search.HasNames(q) {
@@ -68,6 +77,7 @@ func requestsOf(ctx context.Context, db *store.Set, opts report.Options) (func(r
 		}
 		q.Upstream = names.Upstream
 		q.Client = names.Client
+		q.User = names.User
 		q.Model = names.Model
 	}
 	matches, err := search.New(ctx, db, q, search.Order{Column: search.ByTime})

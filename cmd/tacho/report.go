@@ -36,7 +36,7 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		opts := narrowed(cfg.ReportOptions(), filter)
+		opts := cfg.ReportOptions()
 		if opts.Span, err = spanOf(period); err != nil {
 			return err
 		}
@@ -48,6 +48,9 @@ func reportCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
+		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
+			return err
+		}
 		r, err := buildFilteredReport(cmd.Context(), db, opts)
 		if err != nil {
 			return err
