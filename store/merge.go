@@ -197,6 +197,16 @@ func (m *member) addFacts(all, f *record.Facts) {
 			all.Counters = append(all.Counters, c)
 		}
 	}
+	copied := map[string]bool{}
+	for _, loss := range all.Losses {
+		copied[loss.Upstream] = true
+	}
+	for _, loss := range f.Losses {
+		m.rename(&loss.Upstream)
+		if !copied[loss.Upstream] {
+			all.Losses = append(all.Losses, loss)
+		}
+	}
 	// Each database numbers its notes from 1.
 	numbers := map[record.Opt[int64]]record.Opt[int64]{}
 	for _, n := range f.Notes {

@@ -58,6 +58,7 @@ func (db *DB) Background(ctx context.Context, span record.Span) (*record.Facts, 
 		func() error { return collect(ctx, db, &f.Notes, "notes ORDER BY id") },
 		func() (err error) { f.Calibrations, err = db.Calibrations(ctx); return err },
 		func() error { return db.counters(ctx, span, &f.Counters) },
+		func() error { return db.losses(ctx, span, &f.Losses) },
 	} {
 		if err := read(); err != nil {
 			return nil, err
@@ -73,6 +74,18 @@ func (db *DB) counters(ctx context.Context, span record.Span, into *[]record.Cou
 		*into = append(*into, c)
 		return err
 	}, "SELECT upstream, sum(lost), sum(other) FROM counters WHERE at >= ? AND at < ? GROUP BY upstream",
+		span.From.Truncate(time.Minute).UnixMicro(), span.To.UnixMicro())
+}
+
+func (db *DB) losses(ctx context.Context, span record.Span, into *[]record.Loss) error {
+	return db.query(ctx, func(rows *sql.Rows) error {
+		var loss record.Loss
+		var at int64
+		err := rows.Scan(&loss.Upstream, &at, &loss.Lost)
+		loss.Minute = time.UnixMicro(at).UTC()
+		*into = append(*into, loss)
+		return err
+	}, "SELECT upstream, at, lost FROM counters WHERE at >= ? AND at < ? AND lost > 0 ORDER BY at",
 		span.From.Truncate(time.Minute).UnixMicro(), span.To.UnixMicro())
 }
 

@@ -12,6 +12,8 @@ type Facts struct {
 	Lookback time.Duration
 	Uptime   []Uptime
 	Counters []Counters
+	// Losses say when the records were lost that Counters count, oldest first.
+	Losses []Loss
 	// Traits, Calibrations and Notes are those of all time, oldest first.
 	Traits       []Trait
 	Calibrations []Calibration

@@ -35,6 +35,13 @@ type Counters struct {
 	Other int64
 }
 
+// A Loss is how many of an upstream's requests could not be stored in one minute.
+type Loss struct {
+	Upstream string
+	Minute   time.Time
+	Lost     int64
+}
+
 // Fields lists u's columns.
 func (u *Uptime) Fields() []Field {
 	return []Field{

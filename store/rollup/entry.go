@@ -24,7 +24,8 @@ type entry struct {
 	// firstToken and lastToken are moments, and 0 unless the tokens were seen as they were made.
 	firstToken, lastToken int64
 	// starved is a stream that ended before its first token.
-	starved bool
+	starved    bool
+	calledTool bool
 	// queueTime is the wait that the server told of.
 	loadTime, queueTime int64
 
@@ -38,7 +39,7 @@ type entry struct {
 // entryFields are those that newEntry reads.
 func entryFields() []string {
 	return append(record.KindFields(), "first_answer_ms", "last_token_ms", "reasoning_chars", "text_chunks",
-		"mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms")
+		"mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms", "finish_reason")
 }
 
 func newEntry(r *record.Request) entry {
@@ -46,6 +47,7 @@ func newEntry(r *record.Request) entry {
 		kind:           r.Kind(),
 		systemPrompt:   r.SystemPrompt,
 		user:           r.User,
+		calledTool:     r.FinishReason == "tool_calls" || r.FinishReason == "tool_use",
 		client:         interval.Of(r.Span()),
 		server:         interval.Of(r.AtServer()),
 		prompt:         record.Plausible(r.PromptTokens),

@@ -1,9 +1,6 @@
 package rollup
 
 import (
-	"cmp"
-	"slices"
-
 	"tacho/internal/interval"
 	"tacho/store/record"
 )
@@ -24,6 +21,17 @@ type Load struct {
 	// Testing had a test in flight. Uncounted is when the server's counters may hold
 	// tokens that no record has.
 	Testing, Uncounted interval.Set
+
+	// Arrivals is the number of requests that began in it.
+	Arrivals int64
+	Queues   []Queue
+	// Queued is when the replies say that they were in the server's queue.
+	Queued interval.Set
+	Lulls  []Lull
+	// Progress is the last moment at which the server was seen to generate, or 0. Served is as in a lull, by then.
+	Progress, Served int64
+	Failures []Failures
+	Loadings Loadings
 
 	Boards []Board
 	// SampledTokens were generated while a GPU was being sampled.
@@ -72,34 +80,6 @@ func (l Levels) Above(level int) (spent int64) {
 	return spent
 }
 
-// A flight is a request's time at the server. All of a slot's are held at once, so it is small.
-type flight struct {
-	interval.Interval
-	model                string
-	completion, uncached int32
-	marks                record.Marks
-}
-
-func newFlight(e *entry) flight {
-	return flight{
-		Interval:   e.server,
-		model:      e.kind.Served,
-		completion: int32(e.completion.V),
-		uncached:   int32(e.uncached()),
-		marks:      e.kind.Marks,
-	}
-}
-
-// lasting gives a request that took no time a moment, for its tokens to fall in.
-func (f *flight) lasting() interval.Interval {
-	return interval.Interval{From: f.From, To: max(f.To, f.From+1)}
-}
-
-// shareIn is the share of its time that lies in set.
-func (f *flight) shareIn(set interval.Set) float64 {
-	return float64(set.Overlap(f.lasting())) / float64(f.lasting().Length())
-}
-
 // newLoad returns nil if nothing happened in span. flights are in order of start, and may
 // lie outside it.
 func newLoad(upstream string, span interval.Interval, flights []flight, samples []record.GPUSample) *Load {
@@ -121,14 +101,20 @@ func newLoad(upstream string, span interval.Interval, flights []flight, samples 
 		if f.marks.Has(record.Test) {
 			l.Testing = l.Testing.Extend(f.Within(span))
 		}
+		if f.queueTime >= record.MinWait.Microseconds() {
+			l.Queued = l.Queued.Extend(interval.Interval{From: f.From, To: f.From + f.queueTime}.Within(span))
+		}
 	}
 	sampled := l.setBoards(samples, busy)
 	if len(inside)+len(l.Boards)+len(l.Uncounted) == 0 {
 		return nil
 	}
-	l.Levels = levelsOf(inside, span)
+	all := newGroup(inside)
+	l.Levels = all.levels(span)
 	l.setTokens(inside, sampled)
-	l.setModels(inside)
+	l.setModels(all)
+	l.setLulls(inside)
+	l.Loadings = loadingsOf(inside, span)
 	return l
 }
 
@@ -158,32 +144,39 @@ func (l *Load) setTokens(flights []*flight, sampled interval.Set) {
 // maxModels is how many are told apart in one slot.
 const maxModels = 200
 
-func (l *Load) setModels(flights []*flight) {
+func (l *Load) setModels(all group) {
 	var byModel table[string, []*flight]
 	var names []string
-	for _, f := range flights {
-		if f.completion == 0 {
+	for _, f := range all.flights {
+		if f.completion == 0 && !f.takesSlot() {
 			continue
 		}
 		name := f.model
 		if len(names) >= maxModels && byModel.index[name] == nil {
 			name = record.Others
 		}
-		group := byModel.get(name, func() *[]*flight {
+		flights := byModel.get(name, func() *[]*flight {
 			names = append(names, name)
 			return new([]*flight)
 		})
-		*group = append(*group, f)
+		*flights = append(*flights, f)
 	}
-	for i, group := range byModel.rows {
-		l.Models = append(l.Models, newModelLoad(names[i], *group, l.Span))
+	for i, flights := range byModel.rows {
+		own := all
+		if len(*flights) < len(all.flights) {
+			own = newGroup(*flights)
+		}
+		if generated := own.where(func(f *flight) bool { return f.completion > 0 }); len(generated.flights) > 0 {
+			l.Models = append(l.Models, newModelLoad(names[i], generated, l.Span))
+		}
+		l.Queues = append(l.Queues, newQueue(names[i], own, all, l.Span))
 	}
 }
 
-func newModelLoad(name string, flights []*flight, span interval.Interval) ModelLoad {
-	m := ModelLoad{Model: name, Levels: levelsOf(flights, span)}
+func newModelLoad(name string, own group, span interval.Interval) ModelLoad {
+	m := ModelLoad{Model: name, Levels: own.levels(span)}
 	m.Peak = max(len(m.Levels)-1, 0)
-	for _, f := range flights {
+	for _, f := range own.flights {
 		share := f.shareIn(interval.Set{span})
 		m.Tokens += share * float64(f.completion)
 		if f.marks.Has(record.CachedKnown) {
@@ -192,40 +185,9 @@ func newModelLoad(name string, flights []*flight, span interval.Interval) ModelL
 			m.Silent += share * float64(f.uncached)
 		}
 	}
-	isTest := func(f *flight) bool { return f.marks.Has(record.Test) }
-	if slices.ContainsFunc(flights, isTest) {
-		m.Levels = levelsOf(slices.DeleteFunc(flights, isTest), span)
+	production := own.where(func(f *flight) bool { return !f.marks.Has(record.Test) })
+	if len(production.flights) < len(own.flights) {
+		m.Levels = production.levels(span)
 	}
 	return m
-}
-
-// levelsOf takes flights in order of start.
-func levelsOf(flights []*flight, span interval.Interval) Levels {
-	ends := make([]int64, len(flights))
-	for i, f := range flights {
-		ends[i] = f.To
-	}
-	slices.Sort(ends)
-	var levels Levels
-	var last int64
-	for started, ended := 0, 0; ended < len(ends); {
-		level := started - ended
-		// On a tie the end comes first, so that back-to-back requests read 1.
-		now := ends[ended]
-		if started < len(flights) && flights[started].From < now {
-			now = flights[started].From
-			started++
-		} else {
-			ended++
-		}
-		if level > 0 {
-			levels.add(level, interval.Interval{From: last, To: now}.Within(span).Length())
-		}
-		last = now
-	}
-	return levels
-}
-
-func sortByStart(flights []flight) {
-	slices.SortStableFunc(flights, func(a, b flight) int { return cmp.Compare(a.From, b.From) })
 }

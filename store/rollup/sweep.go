@@ -39,8 +39,9 @@ type lane struct {
 	upstream string
 	flights  []flight
 	// samples are in order of their end.
-	samples []record.GPUSample
-	bursts  table[string, burstFinder]
+	samples  []record.GPUSample
+	bursts   table[string, burstFinder]
+	attempts attempts
 }
 
 // longestGPUSample is how far after a span a sample that reaches into it may end.
@@ -110,6 +111,9 @@ func (s *sweep) add(e *entry) error {
 	}
 	lane := s.lane(e.kind.Upstream)
 	lane.flights = append(lane.flights, newFlight(e))
+	if e.client.From >= s.slot.From {
+		lane.attempts.add(e)
+	}
 	return nil
 }
 
@@ -175,6 +179,11 @@ func (s *sweep) closePiece() error {
 func (l *lane) closeSlot(slot interval.Interval, last bool) *Load {
 	sortByStart(l.flights)
 	load := newLoad(l.upstream, slot, l.flights, l.samplesNear(slot))
+	if load != nil {
+		load.Arrivals = l.attempts.arrivals
+		load.Failures = l.attempts.failures()
+	}
+	l.attempts = attempts{}
 	for i := range l.flights {
 		// Each request is offered once to every rollup that it touches.
 		f := &l.flights[i]
