@@ -75,6 +75,7 @@ func newFinding(f *finding.Finding) Finding {
 		Client:   Name(f.Client),
 		Evidence: f.Evidence,
 		Message:  f.Message,
+		Span:     f.Span,
 	}
 	if f.Preset != nil {
 		out.PresetID = Name(f.Preset.ID)
@@ -86,10 +87,15 @@ func newFinding(f *finding.Finding) Finding {
 	return out
 }
 
-func claimsOf(found []*finding.Finding) (claims []*summary.Claim) {
+func claimsOf(found []*finding.Finding, incidents summary.Incidents) (claims []*summary.Claim) {
 	for _, f := range found {
 		if f.Requests != nil {
 			claims = append(claims, f.Requests)
+		}
+	}
+	for _, in := range incidents {
+		if in.Requests != nil {
+			claims = append(claims, in.Requests)
 		}
 	}
 	return claims

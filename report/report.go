@@ -91,6 +91,7 @@ type Report struct {
 	Filter       Filter        `json:"filter"`
 	Findings     []Finding     `json:"findings"`
 	Ignored      []Finding     `json:"ignored_findings"`
+	Incidents    []Incident    `json:"incidents"`
 	Totals       Totals        `json:"totals"`
 	Capped       Capped        `json:"capped"`
 	Utilization  []Utilization `json:"utilization"`
@@ -147,6 +148,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	}
 	r := newReport(s, &opts)
 	r.Findings, r.Ignored = newFindings(found, opts.Ignore)
+	r.Incidents = listOf(s.Incidents(), newIncident)
 	r.NotMeasured = newGaps(s, r)
 	return r, ctx.Err()
 }
@@ -156,7 +158,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 func judge(ctx context.Context, source Source, s *summary.Summary) ([]*finding.Finding, error) {
 	for {
 		found := finding.All(s)
-		recounted, err := s.Recount(ctx, source, claimsOf(found))
+		recounted, err := s.Recount(ctx, source, claimsOf(found, s.Incidents()))
 		if err != nil || !recounted {
 			return found, err
 		}

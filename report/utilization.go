@@ -24,6 +24,9 @@ type Utilization struct {
 	RealIsUpperBound bool `json:"real_is_upper_bound"`
 	Estimated        bool `json:"estimated"`
 
+	// BusiestHour is nil if nothing was generated.
+	BusiestHour *BusiestHour `json:"busiest_hour"`
+
 	Busy            Figure  `json:"busy"`
 	MeanConcurrency Figure  `json:"mean_concurrency"`
 	PeakConcurrency int     `json:"peak_concurrency"`
@@ -38,6 +41,13 @@ type Utilization struct {
 	Address string `json:"-"`
 
 	machine *summary.Machine
+}
+
+// A BusiestHour is the 60 minutes in which an upstream had the most to do.
+type BusiestHour struct {
+	record.Span
+	// Real is its real utilization, with prompts where that is known.
+	Real Figure `json:"real"`
 }
 
 // A ModelUse is one served model's part of a Utilization.
@@ -64,6 +74,9 @@ func newUtilization(m *summary.Machine, opts *Options) Utilization {
 		ServerLoad:              newServerLoad(m),
 		Timeline:                newTimeline(m),
 		machine:                 m,
+	}
+	if peak := m.Busiest; peak.Hour.Length() > 0 {
+		u.BusiestHour = &BusiestHour{Span: peak.Hour.Span(), Real: figure.Share(peak.Use)}
 	}
 	u.Levels, u.Bands = newLevels(m)
 	u.Address, _ = m.Setup.Value("", record.TraitAddress)

@@ -101,7 +101,7 @@ func Sections(r *report.Report) []Section {
 		})
 		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
 	}
-	sections := append(headline(r), Who(r), Cost(r))
+	sections := append(headline(r), Incidents(r), Who(r), Cost(r))
 	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
@@ -25,6 +26,14 @@ type Finding struct {
 	Message  string
 	// Requests is nil for a finding that counts none.
 	Requests *summary.Claim
+	// Span is its latest incident, or nil if it has no time of its own.
+	Span *record.Span
+	// Harm is how many requests it spoilt. One that waited counts in part.
+	Harm float64
+
+	// These end the message, once the findings are reconciled. withoutMemory replaces the
+	// remedy on a server that has none to spare.
+	remedy, withoutMemory, caveat string
 }
 
 // Evidence are a finding's figures by name, as its message shows them.
@@ -44,17 +53,22 @@ const (
 type rule struct {
 	kind string
 	find func(*summary.Summary) []*Finding
+	// spoils is set if each request of a high finding got a damaged answer. Other rules set their own harm.
+	spoils bool
 }
 
-// rules are in order of importance.
+// rules are in order of importance, which decides between findings of equal harm.
 func rules() []rule {
 	return []rule{
-		{kind: "cap_too_tight", find: eachPreset(capTooTight)},
-		{kind: "cut_while_thinking", find: eachPreset(cutWhileThinking)},
-		{kind: "prompt_trimmed", find: eachPreset(promptTrimmed)},
-		{kind: "context_full", find: eachPreset(contextFull)},
+		{kind: "stalled", find: eachMachine(stalled)},
+		{kind: "failing_requests", find: onMachines(failingRequests)},
+		{kind: "cap_too_tight", find: eachPreset(capTooTight), spoils: true},
+		{kind: "cut_while_thinking", find: eachPreset(cutWhileThinking), spoils: true},
+		{kind: "prompt_trimmed", find: eachPreset(promptTrimmed), spoils: true},
+		{kind: "context_full", find: eachPreset(contextFull), spoils: true},
 		{kind: "saturated", find: eachMachine(saturated)},
-		{kind: "runaway", find: eachPreset(runaway)},
+		{kind: "runaway", find: eachPreset(runaway), spoils: true},
+		{kind: "cold_starts", find: onMachines(coldStarts)},
 		{kind: "sequential_client", find: sequentialClients},
 		{kind: "new_combination", find: newCombinations},
 		{kind: "no_cap", find: eachPreset(noCap)},
@@ -73,21 +87,30 @@ func Kinds() (kinds []string) {
 	return kinds
 }
 
-// All returns the findings, the most important first.
-func All(s *summary.Summary) (all []*Finding) {
+// All returns the findings by severity, and then by what people suffered.
+func All(s *summary.Summary) []*Finding {
+	var all []*Finding
 	for _, rule := range rules() {
 		found := rule.find(s)
 		for _, f := range found {
 			f.Kind = rule.kind
+			if rule.spoils && f.Severity == High {
+				f.Harm = float64(f.size())
+			}
 		}
 		slices.SortFunc(found, func(a, b *Finding) int {
 			return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Message, b.Message))
 		})
 		all = append(all, found...)
 	}
+	all = reconcile(s, all)
+	for _, f := range all {
+		sentences := slices.DeleteFunc([]string{f.Message, f.remedy, f.caveat}, func(text string) bool { return text == "" })
+		f.Message = strings.Join(sentences, " ")
+	}
 	order := []Severity{High, Medium, Low}
 	slices.SortStableFunc(all, func(a, b *Finding) int {
-		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(b.Harm, a.Harm))
 	})
 	return all
 }
@@ -119,17 +142,25 @@ func eachPreset(judge func(*summary.Preset) *Finding) func(*summary.Summary) []*
 }
 
 func eachMachine(judge func(*summary.Summary, *summary.Machine) *Finding) func(*summary.Summary) []*Finding {
+	return onMachines(func(s *summary.Summary, m *summary.Machine) []*Finding {
+		if f := judge(s, m); f != nil {
+			return []*Finding{f}
+		}
+		return nil
+	})
+}
+
+// onMachines is eachMachine for a rule that may find several on one.
+func onMachines(judge func(*summary.Summary, *summary.Machine) []*Finding) func(*summary.Summary) []*Finding {
 	return func(s *summary.Summary) (found []*Finding) {
 		for _, m := range s.Machines {
-			f := judge(s, m)
-			if f == nil {
-				continue
+			for _, f := range judge(s, m) {
+				f.Upstream = m.Name
+				if len(s.Machines) > 1 {
+					f.Message = m.Name + ": " + f.Message
+				}
+				found = append(found, f)
 			}
-			f.Upstream = m.Name
-			if len(s.Machines) > 1 {
-				f.Message = m.Name + ": " + f.Message
-			}
-			found = append(found, f)
 		}
 		return found
 	}

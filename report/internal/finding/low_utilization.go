@@ -6,7 +6,11 @@ import (
 	"tacho/report/unit"
 )
 
-func lowUtilization(_ *summary.Summary, m *summary.Machine) *Finding {
+// roomyHour is the most that the busiest hour may use of hardware that could be halved. Requests
+// come unevenly, so they queue well before an hour is full.
+const roomyHour = 0.3
+
+func lowUtilization(s *summary.Summary, m *summary.Machine) *Finding {
 	// A report made while serving trails the last heartbeat by a few seconds.
 	const aDay = 24*3600 - 60
 	use := &m.Use
@@ -24,10 +28,18 @@ func lowUtilization(_ *summary.Summary, m *summary.Machine) *Finding {
 	}
 	var driver string
 	if m.Energy.Util.Known {
-		driver = ", though the driver shows " + unit.Percent(e["gpu_util"])
+		driver = "; the driver shows " + unit.Percent(e["gpu_util"])
 	}
-	return Finding{Severity: Low, Evidence: e}.saying(
-		"The server generated %s of what it could over %s%s. "+
-			"There is room for more work, a larger model or smaller hardware.",
-		used, unit.Duration(m.Observed.Seconds()), driver)
+	f := Finding{Severity: Low, Evidence: e, remedy: "There is room for more work, a larger model or smaller hardware."}
+	var busiest string
+	if peak := m.Busiest; peak.Hour.Length() > 0 {
+		e["busiest_hour"] = figure.Share(peak.Use)
+		busiest = ", and " + unit.Percent(e["busiest_hour"]) + " in its busiest hour"
+		if peak.Use.V >= roomyHour {
+			busiest += ", " + between(peak.Hour, s.Zone)
+			f.remedy = "There is room for more work at other times only."
+		}
+	}
+	return f.saying("The server generated %s of what it could over %s%s%s.",
+		used, unit.Duration(m.Observed.Seconds()), busiest, driver)
 }

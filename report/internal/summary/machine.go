@@ -32,6 +32,19 @@ type Machine struct {
 	Energy   Energy
 	Server   Server
 	Timeline *Timeline
+	Busiest  Peak
+
+	Queue            Queue
+	Failures, Stalls Incidents
+	Loadings         rollup.Loadings
+
+	// source has its rows.
+	source   rollup.Source
+	signs    queueSigns
+	lulls    lullSigns
+	failures failureSigns
+	// stalled is the stalls' time, and that which their requests took to leave.
+	stalled interval.Set
 
 	hasUptime bool
 	// unannounced is observed time that no heartbeat covers.
@@ -52,12 +65,14 @@ type Machine struct {
 func (r *reader) newMachine(upstream string) *Machine {
 	span := r.Filter.Span
 	m := &Machine{
-		Name:    upstream,
-		Setup:   r.History.SetupAt(upstream, span.To),
-		models:  map[string]*Model{},
-		boards:  map[string]*rollup.Board{},
-		whatIfs: map[workload]*WhatIf{},
-		course:  make([]step, r.steps.count),
+		Name:     upstream,
+		Setup:    r.History.SetupAt(upstream, span.To),
+		models:   map[string]*Model{},
+		boards:   map[string]*rollup.Board{},
+		whatIfs:  map[workload]*WhatIf{},
+		course:   make([]step, r.steps.count),
+		signs:    queueSigns{models: map[string]*modelSigns{}},
+		failures: failureSigns{latest: map[string]*failureRun{}},
 	}
 	var calibrating, uptime []interval.Interval
 	for _, c := range r.History.Facts.Calibrations {
@@ -101,6 +116,12 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 	if m.Calibrating.Overlap(l.Span) > 0 {
 		return
 	}
+	if r.depth == inFull {
+		r.addQueues(m, l)
+		r.addFailures(m, l)
+		m.lulls.add(l)
+		m.Loadings.Merge(l.Loadings)
+	}
 	observed := m.observe(l)
 	m.Levels.Merge(l.Levels)
 	step := &m.course[r.steps.of(l.Span.From)]
@@ -108,7 +129,7 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 	at := time.UnixMicro(l.Span.From).In(r.Zone)
 	for i := range l.Models {
 		load := &l.Models[i]
-		m.model(load.Model).addLoad(load)
+		m.model(load.Model).addLoad(load, l.Span.From)
 		step.tokens += load.Tokens
 		m.weekTokens[mondayFirst(at)][at.Hour()] += load.Tokens
 	}
@@ -146,6 +167,10 @@ func (r *reader) measure(m *Machine) {
 		m.Runtime = m.findRuntime()
 		m.Energy = m.energy()
 		m.Timeline = r.timeline(m)
+		m.Busiest = m.busiestHour()
+		for _, model := range m.signs.models {
+			model.quiet.settle()
+		}
 	}
 }
 

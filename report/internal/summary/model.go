@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tacho/internal/interval"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -31,6 +32,7 @@ type Model struct {
 	uncached, silent float64
 	peak             int
 	bursts           []rollup.Burst
+	slots            []slotTokens
 	// recent are the latest steps, as many as hold recentRequests.
 	recent []recentStep
 }
@@ -61,7 +63,8 @@ func (m *Machine) model(name string) *Model {
 	return m.models[name]
 }
 
-func (m *Model) addLoad(l *rollup.ModelLoad) {
+func (m *Model) addLoad(l *rollup.ModelLoad, at int64) {
+	m.slots = append(m.slots, slotTokens{at: interval.Floor(at, rollup.Slot.Microseconds()), tokens: l.Tokens})
 	m.Tokens += l.Tokens
 	m.uncached += l.Uncached
 	m.silent += l.Silent

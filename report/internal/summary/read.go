@@ -47,7 +47,7 @@ func read(ctx context.Context, source Source, opts Options, depth depth) (*Summa
 	r.merger = rollup.Merger{Step: r.steps.width, Filter: walk.Filter}
 	for _, part := range parts {
 		err := rollup.Walk(ctx, part, span, walk, func(piece *rollup.Rollup) error {
-			r.add(piece)
+			r.add(piece, part)
 			return ctx.Err()
 		})
 		if err != nil {
@@ -62,6 +62,11 @@ func read(ctx context.Context, source Source, opts Options, depth depth) (*Summa
 	}
 	for _, m := range r.Machines {
 		r.measure(m)
+		if depth == inFull && m.source != nil {
+			if err := r.findIncidents(ctx, m); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return r.Summary, nil
 }
@@ -87,10 +92,12 @@ func (r *reader) walkOptions() rollup.Options {
 	return opts
 }
 
-func (r *reader) add(piece *rollup.Rollup) {
+func (r *reader) add(piece *rollup.Rollup, from rollup.Source) {
 	for _, load := range piece.Loads {
 		if r.includes(load.Upstream) {
-			r.machine(load.Upstream).addLoad(load, r)
+			m := r.machine(load.Upstream)
+			m.source = from
+			m.addLoad(load, r)
 		}
 	}
 	for _, burst := range piece.Bursts {
@@ -114,14 +121,20 @@ func keepHeadlines(piece *rollup.Rollup) {
 	piece.Detail = nil
 	piece.Users = nil
 	for _, c := range piece.Cells {
-		c.Timing = rollup.Timing{Latency: c.Timing.Latency}
-		c.Lengths = nil
-		c.Prompts = nil
-		c.Reasonings = nil
-		c.ReasoningChars = nil
-		c.PromptSharing = nil
-		c.CompletionSharing = nil
+		keepLatency(c)
+		c.Timing.FirstToken = nil
 	}
+}
+
+// keepLatency drops a cell's other histograms.
+func keepLatency(c *rollup.Cell) {
+	c.Timing = rollup.Timing{Latency: c.Timing.Latency, FirstToken: c.Timing.FirstToken}
+	c.Lengths = nil
+	c.Prompts = nil
+	c.Reasonings = nil
+	c.ReasoningChars = nil
+	c.PromptSharing = nil
+	c.CompletionSharing = nil
 }
 
 // keepTimings leaves in the overview the timings of the requests that pass the filter.

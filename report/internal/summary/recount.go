@@ -15,10 +15,15 @@ type claimKey struct {
 	minTokens, window int64
 	preset            *record.Preset
 	combination       *record.Combination
+	failure           record.ErrorKind
+	// during stands for the stretches, which are too many to compare.
+	during    record.Span
+	stretches int
 }
 
 func keyOf(q *record.Query) claimKey {
-	return claimKey{
+	key := claimKey{
+		failure:     q.Error,
 		upstream:    q.Upstream,
 		client:      q.Client,
 		show:        q.Show,
@@ -28,6 +33,11 @@ func keyOf(q *record.Query) claimKey {
 		preset:      q.Preset,
 		combination: q.Combination,
 	}
+	if q.During != nil && len(*q.During) > 0 {
+		key.stretches = len(*q.During)
+		key.during = (*q.During)[0].Cover((*q.During)[key.stretches-1])
+	}
+	return key
 }
 
 // Recount counts from the rows those claims that rollups could not count exactly. That takes

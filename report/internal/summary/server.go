@@ -62,6 +62,9 @@ func (m *Machine) addGauges(sample *record.ServerSample) {
 		if sample.Waiting.V > 0 {
 			s.Waiting = s.Waiting.Add(part)
 		}
+		if sample.Waiting.Known {
+			m.signs.addReading(sample, part)
+		}
 	}
 }
 
@@ -77,6 +80,9 @@ func (m *Machine) addCounters(sample *record.ServerSample, periodStart int64) {
 		s.countedTo = map[string]int64{}
 	}
 	s.countedTo[sample.Engine] = during.To
+	if sample.Generated.Known {
+		m.lulls.addCounter(during, sample.Generated.V)
+	}
 	switch {
 	case !sample.Generated.Known:
 	case m.uncounted.Overlap(during) > 0:

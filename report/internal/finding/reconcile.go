@@ -1,0 +1,88 @@
+package finding
+
+import (
+	"slices"
+
+	"tacho/report/internal/summary"
+	"tacho/store/record"
+)
+
+// Each rule judges by itself. This is the one place that sees them all, so that a report never pulls two ways.
+
+type findings []*Finding
+
+// on returns those of an upstream that are of any of the kinds.
+func (all findings) on(upstream string, kinds ...string) findings {
+	return slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool {
+		return f.Upstream != upstream || !slices.Contains(kinds, f.Kind)
+	})
+}
+
+// failedWith returns an upstream's findings of requests that failed so.
+func (all findings) failedWith(upstream string, kind record.ErrorKind) findings {
+	return slices.DeleteFunc(all.on(upstream, "failing_requests"), func(f *Finding) bool {
+		return f.Requests.Query.Error != kind
+	})
+}
+
+// reconcile drops the findings that others explain or contradict, and amends the advice of the rest.
+func reconcile(s *summary.Summary, all findings) (kept findings) {
+	// Presets can be thousands, and only these bear on their advice.
+	context := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool {
+		return !slices.Contains([]string{"saturated", "stalled", "failing_requests", "runaway"}, f.Kind)
+	})
+	for _, f := range all {
+		if !context.overrule(f, s.Machine(f.Upstream)) {
+			context.amend(f)
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
+func (all findings) overrule(f *Finding, m *summary.Machine) bool {
+	switch f.Kind {
+	case "low_utilization":
+		// A server that fails, hangs or queues generates little, and that is no room.
+		return len(all.on(f.Upstream, "saturated", "stalled", "failing_requests")) > 0
+	case "sequential_client":
+		return len(all.on(f.Upstream, "saturated")) > 0 || len(all.failedWith(f.Upstream, record.RateLimited)) > 0
+	case "failing_requests":
+		return mostlyAmong(f, m.Stalls.Arrived())
+	case "wasted_generation":
+		// They left because they were kept waiting, which a longer timeout would only hide.
+		kept := m.Stalls.Arrived()
+		if len(all.on(f.Upstream, "saturated")) > 0 {
+			kept = append(kept, m.Queue.Incidents.Arrived()...)
+		}
+		return mostlyAmong(f, kept.Without(record.StartedAtOnce))
+	}
+	return false
+}
+
+// mostlyAmong reports whether set holds most of the finding's requests.
+func mostlyAmong(f *Finding, set summary.Set) bool {
+	return 4*set.Where(f.Requests.Query.Admits).Count() >= 3*f.Requests.N
+}
+
+func (all findings) amend(f *Finding) {
+	short := len(all.failedWith(f.Upstream, record.OutOfMemory)) > 0
+	if short && f.withoutMemory != "" {
+		f.remedy = f.withoutMemory
+	}
+	overflows := f.Kind == "failing_requests" && f.Requests.Query.Error == record.ContextOverflow
+	sameClient := func(other *Finding) bool { return other.Client == f.Client }
+	samePreset := func(other *Finding) bool { return other.Preset == f.Preset }
+	switch {
+	case short && (overflows || f.Kind == "context_full" || f.Kind == "prompt_trimmed"):
+		f.caveat = "But the server has run out of memory, so leave the window as it is."
+	case f.Kind == "cap_too_tight" && slices.ContainsFunc(all.failedWith(f.Upstream, record.ContextOverflow), sameClient):
+		f.caveat = "But first mend this client's requests that overflow the window, or more will."
+	case f.Kind == "cap_too_tight" && slices.ContainsFunc(all.on(f.Upstream, "runaway"), samePreset):
+		f.caveat = "But first rule out its runaways."
+	case f.Kind == "low_utilization":
+		if i := slices.IndexFunc(all, func(other *Finding) bool { return other.Kind == "saturated" }); i >= 0 {
+			f.remedy = "It could take some of the load that queues on " + all[i].Upstream + "."
+		}
+	}
+}

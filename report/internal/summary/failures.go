@@ -1,0 +1,135 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"tacho/internal/interval"
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// MinFailures is more than a stray few.
+const MinFailures = 5
+
+// A failureRun is the failures of one client, or of all, that followed each other closely.
+type failureRun struct {
+	// client is empty for all, and [record.Unnamed] for the one without a name.
+	client string
+	rollup.Failures
+}
+
+// longestPause follows the run's own rhythm, so that a stray failure does not prolong a burst.
+func (run *failureRun) longestPause() int64 {
+	const shortest, longest = 2 * minute, 30 * minute
+	if run.Failed < MinFailures {
+		return longest
+	}
+	return min(max(10*run.Length()/run.Failed, shortest), longest)
+}
+
+type failureSigns struct {
+	runs   []*failureRun
+	latest map[string]*failureRun
+}
+
+func (r *reader) addFailures(m *Machine, l *rollup.Load) {
+	signs := &m.failures
+	for _, f := range l.Failures {
+		var client string
+		if f.Caller != nil {
+			client = cmp.Or(r.namer.nameOf(&record.Kind{Upstream: m.Name, Caller: *f.Caller}), record.Unnamed)
+		}
+		run := signs.latest[client]
+		if run == nil || f.From-run.To > run.longestPause() {
+			run = &failureRun{client: client, Failures: rollup.Failures{Interval: f.Interval}}
+			signs.latest[client] = run
+		}
+		if run.Failed < MinFailures && run.Failed+f.Failed >= MinFailures {
+			signs.runs = append(signs.runs, run)
+		}
+		run.From = min(run.From, f.From)
+		run.To = max(run.To, f.To)
+		run.Until = max(run.Until, f.Until)
+		run.Failed += f.Failed
+		run.Requests += f.Requests
+	}
+}
+
+// Failed returns the requests that were rejected or failed.
+func (set Set) Failed() Set { return set.WithAny(record.Refused | record.Broken) }
+
+// FailsOften reports whether more than a stray few failed, at a rate that is surely above least.
+func (set Set) FailsOften(least float64) bool {
+	return failsOften(set.Failed().Count(), set.Count(), least)
+}
+
+func failsOften(failed, requests int64, least float64) bool {
+	low, _ := Wilson(failed, requests)
+	return failed >= MinFailures && low.V >= least
+}
+
+// badStretch asks more of few failures, as some stretch of a week holds a few by chance.
+func badStretch(failed, requests int64) bool {
+	if failed < 3*MinFailures {
+		return failsOften(failed, requests, 0.1)
+	}
+	return failsOften(failed, requests, 0.05)
+}
+
+// maxFailureRuns bounds a report's work. The smallest beyond are no incidents, but still count over the period.
+const maxFailureRuns = 100
+
+func (r *reader) findFailures(ctx context.Context, m *Machine) error {
+	// A run counts only the requests of the loads that had failures, so its rate is no lower than the true one.
+	runs := slices.DeleteFunc(m.failures.runs, func(run *failureRun) bool {
+		return !badStretch(run.Failed, min(run.Requests, 4*run.Failed))
+	})
+	// What all suffered is one incident, so that comes first.
+	slices.SortStableFunc(runs, func(a, b *failureRun) int {
+		return cmp.Or(cmp.Compare(b.Failed, a.Failed), cmp.Compare(a.client, b.client))
+	})
+	var general interval.Set
+	for _, run := range runs[:min(len(runs), maxFailureRuns)] {
+		if general.Overlap(run.Interval) > 0 && run.client != "" {
+			continue
+		}
+		in, err := r.failuresIn(ctx, m, run)
+		if err != nil {
+			return err
+		}
+		if in == nil {
+			continue
+		}
+		if run.client == "" {
+			general = general.Add(run.Interval)
+			m.Failures = slices.DeleteFunc(m.Failures, func(own *Incident) bool { return general.Overlap(own.Span) > 0 })
+		}
+		m.Failures = append(m.Failures, in)
+	}
+	slices.SortFunc(m.Failures, func(a, b *Incident) int { return cmp.Compare(a.Span.From, b.Span.From) })
+	return nil
+}
+
+// failuresIn returns nil if the run is no incident.
+func (r *reader) failuresIn(ctx context.Context, m *Machine, run *failureRun) (*Incident, error) {
+	stretches := interval.Set{wholeSeconds(run.Interval)}
+	arrived, err := r.arrivals(ctx, m, stretches)
+	if run.client != "" {
+		arrived = arrived.Where((&record.Query{Client: run.client}).Admits)
+	}
+	if err != nil || !badStretch(arrived.Failed().Count(), arrived.Count()) {
+		return nil, err
+	}
+	span := interval.Interval{From: run.From, To: max(run.To, run.Until)}
+	in := &Incident{Kind: Failing, Upstream: m.Name, Span: span, stretches: stretches, arrived: arrived}
+	in.Requests = r.Claim(arrived, func(q *record.Query) {
+		q.Upstream = m.Name
+		q.Client = cmp.Or(q.Client, run.client)
+		q.Production = true
+		q.Show = record.ShowFailed
+		q.During = &record.Stretches{stretches[0].Span()}
+	})
+	return in, nil
+}

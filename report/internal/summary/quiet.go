@@ -1,0 +1,56 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+
+	"tacho/store/rollup"
+)
+
+// quiet says how long a model's first tokens take when nothing queues. It errs on the long side, so that
+// a slow start is not taken for a wait.
+type quiet struct {
+	// samples are in order of prompt length, once it is settled.
+	samples []rollup.FirstToken
+	// perToken is the seconds that the slowest prompts took for each token, or 0.
+	perToken float64
+}
+
+func (q *quiet) settle() {
+	slices.SortFunc(q.samples, func(a, b rollup.FirstToken) int {
+		return cmp.Or(cmp.Compare(a.Prompt, b.Prompt), cmp.Compare(a.MS, b.MS))
+	})
+	var rates []float64
+	for _, t := range q.samples[q.firstOf(rollup.LongPrompt):] {
+		rates = append(rates, float64(t.MS)/1000/float64(t.Prompt))
+	}
+	q.perToken = percentile(rates, 99)
+}
+
+func (q *quiet) firstOf(prompt int64) int {
+	i, _ := slices.BinarySearchFunc(q.samples, prompt, func(t rollup.FirstToken, prompt int64) int {
+		return cmp.Compare(int64(t.Prompt), prompt)
+	})
+	return i
+}
+
+// firstToken is the seconds within which nearly all prompts of about that length had theirs.
+func (q *quiet) firstToken(prompt int64) Value {
+	const neighbours = 40
+	from := max(min(q.firstOf(prompt)-neighbours/2, len(q.samples)-neighbours), 0)
+	var times []float64
+	for _, t := range q.samples[from:min(from+neighbours, len(q.samples))] {
+		longer := float64(prompt) / float64(max(t.Prompt, rollup.LongPrompt/4))
+		times = append(times, float64(t.MS)/1000*max(longer, 1))
+	}
+	return Value{V: percentile(times, 90), Known: len(times) > 0}
+}
+
+// percentile is by nearest rank, and 0 for no values. It sorts them.
+func percentile(values []float64, p int) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[(p*len(values)+99)/100-1]
+}
