@@ -45,36 +45,24 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 
 func TestErrorsNameTheFileTheKeyAndTheFix(t *testing.T) {
 	for file, words := range map[string][]string{
-		"lisen = ':1'":                                       {`"lisen"`, "did you mean listen?"},
-		"zzzzzzzz = 1":                                       {`"zzzzzzzz"`, "ui_listen"},
-		"listen = 8484":                                      {"listen", "like 127.0.0.1:8484"},
-		"shutdown_grace = 30":                                {"shutdown_grace", "like 30s"},
-		"capability = nan":                                   {"capability", "like 339"},
-		"max_body = 'lots'":                                  {"max_body", "like 256MiB"},
-		"db = ['a', 'b']":                                    {"db", "one value"},
-		"db = 'a'\nDB = 'b'":                                 {"db", "twice"},
-		"trusted_proxies = ['nginx']":                        {"trusted_proxies", "192.0.2.0/24"},
-		"\n\ndb = CANARY":                                    {"line 3"},
-		"db = 'a'\rlisten = ':1'":                            {"CR alone"},
-		"db =\u00a0'a'":                                      {"no-break space"},
-		"alert_webhook_url = 'hooks/CANARY'":                 {"alert_webhook_url", "like http://"},
-		"alert_webhook_format = 'teams'":                     {"alert_webhook_format", "json, slack"},
-		"user_header = 'X-User: CANARY'":                     {"user_header", "name alone"},
-		"user_header = 'authorization'":                      {"user_header", "secret"},
-		"monthly_cost = '$900'":                              {"monthly_cost", "like 339"},
-		"price = 3":                                          {"[[price]]"},
-		"[[price]]\noutput = 1":                              {"[[price]] number 1", "input is missing"},
-		"[[price]]\ninput = 1":                               {"output is missing"},
-		"[[price]]\ninput = '$1'":                            {"input", "bare number"},
-		"[[price]]\ninput = 3e-7":                            {"input", "one token"},
-		"[[price]]\ninput = 1\ncached_input = 2\noutput = 1": {"cached_input is above input"},
-		"[[price]]\ninput = 1\noutput = 1\n[[price]]\ninput = 2\noutput = 2": {"number 2", "model is missing"},
-		"upstream = 'http://a'":                                                {"[[upstream]]"},
-		"[[upstream]]\nurl = 'u:CANARY@host'":                                  {"[[upstream]] number 1: url", "like http://"},
-		"[[upstream]]\nulr = 'x'":                                              {"did you mean url?"},
-		"[[upstream]]\ndb = 'x'":                                               {"db", "move it above"},
-		"[[upstream]]\nname = 'a'":                                             {"url is missing"},
-		"[[upstream]]\n[[upstream]]":                                           {"name is missing"},
+		"lisen = ':1'":                        {`"lisen"`, "did you mean listen?"},
+		"zzzzzzzz = 1":                        {`"zzzzzzzz"`, "ui_listen"},
+		"listen = 8484":                       {"listen", "like 127.0.0.1:8484"},
+		"shutdown_grace = 30":                 {"shutdown_grace", "like 30s"},
+		"capability = nan":                    {"capability", "like 339"},
+		"max_body = 'lots'":                   {"max_body", "like 256MiB"},
+		"db = ['a', 'b']":                     {"db", "one value"},
+		"db = 'a'\nDB = 'b'":                  {"db", "twice"},
+		"trusted_proxies = ['nginx']":         {"trusted_proxies", "192.0.2.0/24"},
+		"\n\ndb = CANARY":                     {"line 3"},
+		"db = 'a'\rlisten = ':1'":             {"CR alone"},
+		"db =\u00a0'a'":                       {"no-break space"},
+		"upstream = 'http://a'":               {"[[upstream]]"},
+		"[[upstream]]\nurl = 'u:CANARY@host'": {"[[upstream]] number 1: url", "like http://"},
+		"[[upstream]]\nulr = 'x'":             {"did you mean url?"},
+		"[[upstream]]\ndb = 'x'":              {"db", "move it above"},
+		"[[upstream]]\nname = 'a'":            {"url is missing"},
+		"[[upstream]]\n[[upstream]]":          {"name is missing"},
 		"[[upstream]]\nname = 'a'\n[[upstream]]\nname = 'a'":                   {"number 2", "taken"},
 		"[[upstream]]\nname = 'a'\nurl = 'http://a'\n[[upstream]]\nname = 'b'": {"listen is missing"},
 	} {
@@ -182,6 +170,32 @@ func TestAlertsAreFormattedLikeTheReportUnlessSet(t *testing.T) {
 	} {
 		if c, err := load(t, file, nil); err != nil || c.AlertFormat() != want {
 			t.Errorf("%q: want %s, got %+v, %v", file, want, c, err)
+		}
+	}
+}
+
+func TestErrorsInAlertsUsersAndPricesNameTheFix(t *testing.T) {
+	for file, words := range map[string][]string{
+		"alert_webhook_url = 'hooks/CANARY'": {"alert_webhook_url", "like http://"},
+		"alert_webhook_format = 'teams'":     {"alert_webhook_format", "json, slack"},
+		"user_header = 'X-User: CANARY'":     {"user_header", "name alone"},
+		"user_header = 'authorization'":      {"user_header", "secret"},
+		"monthly_cost = '$900'":              {"monthly_cost", "like 339"},
+		"price = 3":                          {"[[price]]"},
+		"[[price]]\noutput = 1":              {"[[price]] number 1", "input is missing"},
+		"[[price]]\ninput = 1":               {"output is missing"},
+		"[[price]]\ninput = '$1'":            {"input", "bare number"},
+		"[[price]]\ninput = 3e-7":            {"input", "one token"},
+
+		"[[price]]\ninput = 1\ncached_input = 2\noutput = 1": {"cached_input is above input"},
+
+		"[[price]]\ninput = 1\noutput = 1\n[[price]]\ninput = 2\noutput = 2": {"number 2", "model is missing"},
+	} {
+		_, err := load(t, file, nil)
+		for _, word := range append(words, "my.toml") {
+			if err == nil || !strings.Contains(err.Error(), word) || strings.Contains(err.Error(), "CANARY") {
+				t.Errorf("%q: want %q, got %v", file, word, err)
+			}
 		}
 	}
 }
