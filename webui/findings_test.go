@@ -93,10 +93,11 @@ func troubles(s *scene) {
 	s.add(3, -10*day, time.Minute, shipping("new", "on", record.PurposeTest))
 	s.add(9, day, time.Hour, shipping("old", "off", ""))
 	s.add(20, day, time.Hour, shipping("new", "off", ""))
+	sharedTroubles(s)
 }
 
 func TestEachFindingListsTheRequestsThatItCounts(t *testing.T) {
-	uncounted := []string{"low_utilization", "saturated", "bypass_traffic"}
+	uncounted := []string{"low_utilization", "bypass_traffic"}
 	for _, c := range []struct {
 		name    string
 		style   func(*record.Request)
@@ -104,7 +105,10 @@ func TestEachFindingListsTheRequestsThatItCounts(t *testing.T) {
 		hosts   []string
 		filters []string
 	}{
-		{name: "named clients", filters: []string{"client=TIGH", "client=shipper", "model=lla", "upstream=spa"}},
+		{
+			name:    "named clients",
+			filters: []string{"client=TIGH", "client=shipper", "model=lla", "upstream=spa", "user=KI"},
+		},
 		{
 			name: "rules and unnamed clients",
 			style: func(r *record.Request) {

@@ -67,7 +67,7 @@ func inShell(text, placeholder string) string {
 
 func (s *Server) overview(v *visit) error {
 	return s.showReport(v, "Overview", "", func(r *report.Report) []part {
-		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""))}
+		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""), view.Incidents(r))}
 		for i := range r.Utilization {
 			u := &r.Utilization[i]
 			parts = append(parts, v.sections(view.OverTime(r, u)), partial(s, "week", heatmapOf(r, u)))
