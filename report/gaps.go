@@ -68,6 +68,9 @@ func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
 	g.add(down >= minDowntime, "downtime",
 		"%s of the period%s, when tacho was not running. That is not counted as idle time.", unit.Duration(down), on)
 	g.addCapabilities(m, on)
+	g.add(!m.CanTellWaiting(), "waiting",
+		"Whether requests waited for a slot%s. That takes the server's /metrics, the batch_limit setting, "+
+			"or streamed replies.", on)
 	g.addGPUs(u, on)
 	g.add(!u.ServerTokens.Known, "bypass",
 		"Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
@@ -177,6 +180,9 @@ func (g *gaps) addMerged(s *summary.Summary) {
 	g.add(len(s.ChangingPrompts) > 0, "merged",
 		"Each system prompt of %s by itself. There are over %d, so the rare ones are merged, and new ones not judged.",
 		someOf(s.ChangingPrompts, unnamedClient), rollup.MaxPrompts)
+	g.add(s.UsersMerged(), "merged",
+		"Each person by themselves. There are thousands, so those who used least are merged as %s, and the rest "+
+			"may lack a few requests. --user shows any one in full.", record.Others)
 	others := s.Requests.Where(func(k *record.Kind) bool { return k.Client == record.Others }).Count()
 	g.add(s.Crowded && others > 0, "merged",
 		"Who sent %s. There are too many clients and settings to tell apart, so the rarest are merged as %s, "+

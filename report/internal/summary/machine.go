@@ -180,6 +180,14 @@ func (m *Machine) Busy() Value { return Ratio(m.Levels.Above(0), m.Observed.Leng
 // PeakConcurrency is the most requests that were in flight.
 func (m *Machine) PeakConcurrency() int { return len(m.Levels) - 1 }
 
+// CanTellWaiting reports whether a queue would have been seen.
+func (m *Machine) CanTellWaiting() bool {
+	generations := m.Requests.Succeeded().Without(record.Scoring)
+	limited := m.Setup.Number(generations.Commonest(Served), record.TraitBatchLimit).Known
+	streams := generations.Sketch(func(c *rollup.Cell) rollup.Sketch { return c.Timing.FirstToken }).N
+	return m.PeakConcurrency() < 2 || m.Server.KnowsWaiting || limited || 2*streams >= generations.Count()
+}
+
 // MeanConcurrency is over the observed time.
 func (m *Machine) MeanConcurrency() Value {
 	return Ratio(requestSeconds(m.Levels), m.Observed.Seconds())

@@ -69,6 +69,11 @@ func (s *Summary) UserNames() (names []string) {
 	return names
 }
 
+// UsersMerged reports whether there were too many people to tell apart.
+func (s *Summary) UsersMerged() bool {
+	return slices.ContainsFunc(s.users, func(u *rollup.UserUsage) bool { return u.Kind.User == record.Others })
+}
+
 // OwnTime is the requests' part of the server's time: each moment is divided among those then in flight.
 func (set Set) OwnTime() int64 { return set.Sum(func(c *rollup.Cell) int64 { return c.OwnTime }) }
 
