@@ -39,7 +39,13 @@ func (f Filter) resolve(s *summary.Summary) (Filter, error) {
 		}
 	}
 	if f.User != "" {
-		if f.User, err = resolveName("user", f.User, s.UserNames()); err != nil {
+		users := s.UserNames()
+		// A short id may well be among the digits of someone else's hash.
+		users = slices.DeleteFunc(users, func(name string) bool {
+			_, hashed := record.UserHash(name)
+			return hashed && !strings.HasPrefix(name, f.User)
+		})
+		if f.User, err = resolveName("user", f.User, users); err != nil {
 			return f, err
 		}
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"tacho/report/internal/summary"
 	"tacho/store/record"
+	"tacho/store/rollup"
 )
 
 // A Sender is a client or a person, with what their requests took.
@@ -17,28 +18,43 @@ type Sender struct {
 	// Failed were rejected or failed, and Cut are cut answers.
 	Failed int64 `json:"failed"`
 	Cut    int64 `json:"cut"`
+
+	usage      rollup.Usage
+	serverTime int64
 }
 
-// maxSenders is how many are listed. The last then stands for the rest, as [record.Others].
+// maxSenders is how many are listed. The last then stands for the rest.
 const maxSenders = 500
 
 func newSenders(ranked []*summary.Sender, serverTime int64) []Sender {
-	if len(ranked) > maxSenders {
-		rest := &summary.Sender{Name: record.Others}
-		for _, sender := range ranked[maxSenders-1:] {
-			rest.Merge(&sender.Usage)
-		}
-		ranked = append(ranked[:maxSenders-1], rest)
+	senders := listOf(ranked, func(s *summary.Sender) Sender { return newSender(s.Name, s.Usage, serverTime) })
+	if len(senders) <= maxSenders {
+		return senders
 	}
-	return listOf(ranked, func(sender *summary.Sender) Sender {
-		return Sender{
-			Name:             sender.Name,
-			Requests:         sender.Requests,
-			PromptTokens:     sender.Prompt,
-			CompletionTokens: sender.Completion,
-			ServerTimeShare:  share(sender.OwnTime, serverTime),
-			Failed:           sender.Failed,
-			Cut:              sender.Cut,
-		}
-	})
+	return append(senders[:maxSenders-1:maxSenders-1], Together(senders[maxSenders-1:]))
+}
+
+func newSender(name string, usage rollup.Usage, serverTime int64) Sender {
+	return Sender{
+		Name:             name,
+		Requests:         usage.Requests,
+		PromptTokens:     usage.Prompt,
+		CompletionTokens: usage.Completion,
+		ServerTimeShare:  share(usage.OwnTime, serverTime),
+		Failed:           usage.Failed,
+		Cut:              usage.Cut,
+		usage:            usage,
+		serverTime:       serverTime,
+	}
+}
+
+// Together sums up some of one report's clients or people, under the name [record.Others].
+func Together(senders []Sender) Sender {
+	var usage rollup.Usage
+	var serverTime int64
+	for i := range senders {
+		usage.Merge(&senders[i].usage)
+		serverTime = senders[i].serverTime
+	}
+	return newSender(record.Others, usage, serverTime)
 }

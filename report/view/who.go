@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/store/record"
@@ -24,7 +26,7 @@ func (s *Section) senders(heading, key string, senders []report.Sender) {
 		Head:  []string{heading, "Server time", "Requests", "Tokens in", "Tokens out", "Failed", "Cut"},
 		Names: 1,
 	}
-	for _, who := range senders {
+	for _, who := range withRest(senders) {
 		row := t.row(who.Name, unit.Percent(who.ServerTimeShare), unit.Count(who.Requests),
 			unit.Tokens(who.PromptTokens), unit.Tokens(who.CompletionTokens),
 			unit.Count(who.Failed), unit.Count(who.Cut))
@@ -33,4 +35,12 @@ func (s *Section) senders(heading, key string, senders []report.Sender) {
 		}
 	}
 	s.table(t, maxRows)
+}
+
+// withRest lets the last row that fits stand for everyone else.
+func withRest(senders []report.Sender) []report.Sender {
+	if len(senders) <= maxRows {
+		return senders
+	}
+	return append(slices.Clone(senders[:maxRows-1]), report.Together(senders[maxRows-1:]))
 }
