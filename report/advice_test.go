@@ -49,7 +49,10 @@ func TestOnlyIndependentRequestsAreToldToGoAtOnce(t *testing.T) {
 		})},
 		"an agent":               {fill: workers(1, growing(60))},
 		"an agent's short tasks": {fill: workers(1, growing(3))},
-		"four agents":            {fill: workers(4, growing(20))},
+		"an agent that keeps its prompts short": {fill: workers(1, every(func(r *record.Request) {
+			r.FinishReason = "tool_calls"
+		}))},
+		"four agents": {fill: workers(4, growing(20))},
 		"people": {fill: func(s *scene) {
 			workers(0, nil)(s)
 			for range 600 {

@@ -125,6 +125,17 @@ func TestACapThatOverflowsTheWindow(t *testing.T) {
 	check(t, overflowing(500, 40, record.ContextOverflow),
 		`{"presets.0.advice":"server_default","presets.0.suggested_max_tokens":null}`)
 
+	for r, want := range map[*Report]string{
+		overflowing(32000, 40, record.ContextOverflow): "max_tokens=32000 leaves 768 of the window's 32,768 tokens " +
+			"for the prompt. Lower it to 800.",
+		overflowing(32000, 0, record.ContextOverflow): "so send no max_tokens",
+		overflowing(500, 40, record.ContextOverflow):  "Shorten them, or enlarge the window with --max-model-len",
+	} {
+		if got := messageOf(r, "failing_requests"); !strings.Contains(got, want) {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+
 	accepted := hourly(40, onServer(record.LlamaCpp, 2048, 500))
 	check(t, build(t, newDB(t, accepted)), `{"presets.0.advice":"cap_past_window","presets.0.headroom":null}`)
 }

@@ -167,7 +167,7 @@ func TestFindings(t *testing.T) {
 		{"an idle day", "low_utilization", "2.3% of what it could", idle(day, 1)},
 		{"an idle afternoon", "", "", idle(12*time.Hour, 1)},
 		{"a busier day", "", "", idle(day, 0.23)},
-		{"a queue", "saturated", "queue 5% of the time", counted(2000, 5)},
+		{"a queue", "saturated", "1 request waited for a slot", counted(2000, 5)},
 		{"a brief queue", "", "", counted(2000, 4)},
 		{"over the batch limit", "saturated", "batch limit of 3", overLimit("3", nil)},
 		{"at the batch limit", "", "", overLimit("4", nil)},

@@ -92,12 +92,30 @@ func countsAreLists(t *testing.T, source Source, r *Report, rules record.Rules) 
 	}
 }
 
+// addTroubledServer adds an upstream that loads its model for each request, and later hangs.
+func addTroubledServer(s *scene) {
+	s.add(10, 0, 5*time.Minute, every(func(r *record.Request) {
+		r.Upstream = "laptop"
+		r.ServerLoadMS = record.Millis(8 * time.Second)
+	}))
+	s.add(6, time.Hour, time.Minute, every(func(r *record.Request) {
+		r.Upstream = "laptop"
+		r.Stream = record.Some(true)
+		r.Outcome = record.ClientLeft
+		r.LatencyMS = record.Millis(5 * time.Minute)
+		r.CompletionTokens = n(0)
+	}))
+}
+
 func TestRollupsChangeNothingAndCountsAreLists(t *testing.T) {
 	t.Parallel()
 	counting := map[string]bool{}
 	for seed, length := range []time.Duration{2 * time.Hour, 20 * time.Hour, 2 * time.Hour, 2 * day, 3 * time.Hour} {
 		h := newHistory(uint64(seed), length)
-		db := rolledUp(t, func(s *scene) { h.fill(s, 1800) })
+		db := rolledUp(t, func(s *scene) {
+			h.fill(s, 1800)
+			addTroubledServer(s)
+		})
 		whole := Options{Span: span(-day, 2*day), Zone: time.UTC}
 		for _, opts := range []Options{whole, h.options(), h.options()} {
 			r := must(Build(t.Context(), db, opts))
@@ -111,7 +129,7 @@ func TestRollupsChangeNothingAndCountsAreLists(t *testing.T) {
 		}
 	}
 	for _, kind := range Kinds() {
-		countsNone := slices.Contains([]string{"saturated", "bypass_traffic", "low_utilization"}, kind)
+		countsNone := slices.Contains([]string{"bypass_traffic", "low_utilization"}, kind)
 		if counting[kind] == countsNone {
 			t.Errorf("%s: seen with requests: %v", kind, counting[kind])
 		}

@@ -68,7 +68,7 @@ func TestRequestsWithoutACount(t *testing.T) {
 		"and nothing else":           {timeouts{count: 4, outcome: left, answersNone: true}, "wasted_generation", "~100% of tokens"},
 		"with nothing to go by":      {timeouts{count: 4, outcome: left, answersNone: true, noMetrics: true}, "wasted_generation", "of the requests' time"},
 		"two timeouts":               {timeouts{count: 2, outcome: left}, "", ""},
-		"streams that had not begun": {timeouts{count: 4, outcome: left, stream: true}, "", ""},
+		"streams that had not begun": {timeouts{count: 4, outcome: left, stream: true}, "stalled", "generated nothing"},
 		"failures":                   {timeouts{count: 4, outcome: record.UpstreamError}, "", ""},
 		"a shutdown":                 {timeouts{count: 4, outcome: record.Shutdown}, "", ""},
 		"unmeasured replies":         {timeouts{count: 4, outcome: record.OK}, "", ""},

@@ -38,7 +38,7 @@ func Empty(r *report.Report) Section {
 			s.text(when(gap.Kind == unmatchedFilter, gap.Message))
 		}
 		s.text(when(len(s.Blocks) == 1,
-			"Run `tacho report` without --client, --model and --upstream to see the names in use."))
+			"Run `tacho report` without --client, --user, --model and --upstream to see the names in use."))
 		return s
 	}
 	if r.Period.ObservedS > 0 {
@@ -104,13 +104,23 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 		f.Detail = withPrompts(u) + " with prompts; " + f.Detail
 		f.gauge("Prompts", u.RealByPhase)
 	}
-	f.Detail = join(": ", OnUpstream(r, u), f.Detail) +
+	f.Detail = join(": ", OnUpstream(r, u), f.Detail) + busiestHour(u) +
 		when(u.GPUUtil.Known, "; the driver says "+unit.Percent(u.GPUUtil))
 	f.gauge("Driver", u.GPUUtil)
 	if was := previousUse(r, u.Upstream); was.Real.Known {
 		f.Before = realShare(was.Real, was.RealIsUpperBound, r.Previous.Estimated)
 	}
 	return f
+}
+
+// busiestHour is what room is judged by. It is left out where it is much like the whole period.
+func busiestHour(u *report.Utilization) string {
+	hour := u.BusiestHour
+	if hour == nil || !u.Real.Known || hour.Real.V <= 1.1*max(u.Real.V, u.RealByPhase.V) {
+		return ""
+	}
+	upperBound := u.RealIsUpperBound || u.RealByPhaseIsUpperBound
+	return "; " + realShare(hour.Real, upperBound, u.Estimated) + " in its busiest hour"
 }
 
 // promptsMatter reports whether reading prompts took enough time to change the headline.

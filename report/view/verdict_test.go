@@ -81,6 +81,17 @@ func TestTheHeadlineCountsPromptsWhereTheyMatter(t *testing.T) {
 	}
 }
 
+func TestTheHeadlineGivesTheBusiestHour(t *testing.T) {
+	r := &report.Report{}
+	for busiest, want := range map[float64]bool{0.41: true, 0.1: false} {
+		u := report.Utilization{Real: record.Some(0.1), EffectiveTokS: record.Some(1.0)}
+		u.BusiestHour = &report.BusiestHour{Real: record.Some(busiest)}
+		if got := realUtilization(r, &u).Detail; strings.HasSuffix(got, "% in its busiest hour") != want {
+			t.Errorf("with %v: %s", busiest, got)
+		}
+	}
+}
+
 func TestAPartlyObservedPeriodIsComparedByRate(t *testing.T) {
 	for from, want := range map[float64]string{
 		-168: "(period before: 168)",

@@ -110,6 +110,9 @@ func (c *Cell) add(e *entry) {
 	c.LoadTime += e.loadTime
 	c.OwnTime += e.ownTime()
 	c.SystemPrompts.Add(e.systemPrompt)
+	if e.calledTool {
+		c.ToolCalls++
+	}
 
 	c.Timing.add(e)
 	c.Lengths.addKnown(e.completion)

@@ -30,8 +30,8 @@ type Load struct {
 	Lulls  []Lull
 	// Progress is the last moment at which the server was seen to generate, or 0. Served is as in a lull, by then.
 	Progress, Served int64
-	Failures []Failures
-	Loadings Loadings
+	Failures         []Failures
+	Loadings         Loadings
 
 	Boards []Board
 	// SampledTokens were generated while a GPU was being sampled.

@@ -16,7 +16,7 @@ const usedUp = 0.8
 
 func sequentialClients(s *summary.Summary) (found []*Finding) {
 	for _, m := range s.Machines {
-		if m.Use.Real.V >= usedUp && !m.Use.RealIsUpperBound || saturated(s, m) != nil {
+		if m.Use.Real.V >= usedUp && !m.Use.RealIsUpperBound {
 			continue
 		}
 		for _, client := range m.Requests.Where(s.Filter.Admits).GroupBy(summary.Client) {

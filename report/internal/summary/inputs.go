@@ -43,13 +43,14 @@ func (p *Preset) ByInput() (bands []InputBand) {
 		i, _ := slices.BinarySearch(edges[:], point.Prompt.V)
 		within[i].completions.Add(point.Completion.V, point.Weight)
 	}
-	for _, band := range within {
-		prompts := band.prompts.Distribution()
-		length := band.completions.Distribution().Tokens(50)
+	for _, quarter := range within {
+		prompts := quarter.prompts.Distribution()
+		length := quarter.completions.Distribution().Tokens(50)
 		if prompts.N == 0 || !length.Known {
 			return nil
 		}
-		bands = append(bands, InputBand{Answers: prompts.N, MedianPrompt: prompts.Tokens(50).V, MedianCompletion: length.V})
+		band := InputBand{Answers: prompts.N, MedianPrompt: prompts.Tokens(50).V, MedianCompletion: length.V}
+		bands = append(bands, band)
 	}
 	return bands
 }
