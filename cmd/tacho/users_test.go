@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/csv"
 	"fmt"
 	"io"
 	"net/http"
@@ -126,6 +127,44 @@ func TestTwoPeopleBehindOneKeyAreTwoRows(t *testing.T) {
 	}
 	check(t, u.report("--user", "nobody@example.com"), `{"totals.requests":0}`)
 	u.fails("export --user nobody@example.com", 0, "Not exported", "nobody@example.com")
+}
+
+func TestOddTextInAUserStaysText(t *testing.T) {
+	const odd = "=ODD1|<script>x</script>[a](http://b)\u009b31m\u202e"
+	u := newUser(t)
+	_, upstream := simulate(t, proxytest.Options{})
+	s := u.serve(upstream)
+	post(t, s.base+chatPath, script("say 2", ""), "X-Tacho-Client", "app", "X-Tacho-User", odd)
+	post(t, s.base+chatPath, script("say 2", ""), "X-Tacho-Client", "app", "X-Tacho-User", "kim")
+	eventually(t, "both are recorded", func() bool { return len(u.records()) == 2 })
+	found := u.records("--user", odd)
+	if len(found) != 1 || found[0].Get("user").Str != odd {
+		t.Fatalf("it finds %v", found)
+	}
+
+	rows := must(csv.NewReader(strings.NewReader(u.run("export", "--format", "csv"))).ReadAll())
+	if cell := rows[1][slices.Index(rows[0], "user")]; cell != "'"+odd {
+		t.Errorf("the cell is %q", cell)
+	}
+	stays := func(where, text string, active ...string) {
+		t.Helper()
+		contains(t, text, "ODD1")
+		for _, markup := range active {
+			if strings.Contains(text, markup) {
+				t.Errorf("%s has %q:\n%s", where, markup, text)
+			}
+		}
+	}
+	for _, filter := range []string{"", odd} {
+		report := func(format string) string { return u.run("report", "--format", format, "--user", filter) }
+		stays("text", report("text"), "\u009b", "\u202e")
+		stays("markdown", report("markdown"), "<script>", "[a](", "1|<", "\u202e")
+		stays("html", report("html"), "<script>x", "\u202e")
+	}
+	for _, page := range []string{"", "requests?user=" + url.QueryEscape(odd), "request?id=" + found[0].Get("id").Str} {
+		_, reply := get(t, s.ui+"/"+page)
+		stays("the page "+page, reply, "<script>x")
+	}
 }
 
 func TestACrowdOfUsersGivesAShortReport(t *testing.T) {
