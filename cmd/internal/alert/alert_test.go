@@ -209,7 +209,7 @@ func TestAlertsGoOnAfterAHandoverThatFailed(t *testing.T) {
 	onSite(t, func(s *site) {
 		p := s.start()
 		s.breakDatabase()
-		p.StandBy(t.Context())
+		p.StandBy(s.t.Context())
 		time.Sleep(firesWithin)
 		s.expect()
 		p.Resume()

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -165,6 +166,8 @@ func (p *process) handOver(configure ...func(*Options)) *process {
 type call struct {
 	client, purpose  string
 	waits, generates time.Duration
+	// prompt is 200 tokens unless set.
+	prompt int64
 	// fails makes it a refusal instead.
 	fails record.ErrorKind
 
@@ -235,7 +238,7 @@ func (p *process) send(c call) {
 		r.Outcome = record.OK
 		r.Status = record.Some[int64](http.StatusOK)
 		r.Truncated = record.Some(false)
-		r.PromptTokens = record.Some[int64](200)
+		r.PromptTokens = record.Some(cmp.Or(c.prompt, 200))
 		r.TextChunks = r.CompletionTokens
 		r.Concurrency = record.Some(int64(concurrency))
 		p.Request(&r)

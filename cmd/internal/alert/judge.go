@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// lookBack is how much of the past the rules are given.
-	lookBack = 15 * time.Minute
+	// usualLookBack is how much of the past the rules are given, and longestLookBack how much is kept.
+	usualLookBack   = 15 * time.Minute
+	longestLookBack = 24 * time.Hour
 	// maxQuoted is how many findings one alert spells out.
 	maxQuoted = 3
 )
@@ -27,14 +28,17 @@ type rule struct {
 	// longest is how far the look back may grow while the alert fires. That keeps the calm
 	// before an incident in view, as the measure of what is normal.
 	longest time.Duration
+	// confirm is set if it fires only once the longest look back agrees. Whether a silence is
+	// normal depends on how slow prompts and loads have been, and the last minutes may hold none.
+	confirm bool
 }
 
 // rules leave out what can wait for the report. That includes cold_starts, which is a
 // habit of a server's and no event.
 func rules() []rule {
 	return []rule{
-		{kind: "stalled", longest: 24 * time.Hour},
-		{kind: "failing_requests", perClient: true, longest: lookBack},
+		{kind: "stalled", longest: longestLookBack, confirm: true},
+		{kind: "failing_requests", perClient: true, longest: usualLookBack},
 		{kind: "saturated", longest: time.Hour},
 	}
 }
@@ -56,57 +60,67 @@ type observation struct {
 // A buildFunc is [report.Build].
 type buildFunc func(context.Context, report.Source, report.Options) (*report.Report, error)
 
-// lookFrom returns where the period that a rule judges begins, given its last alert.
-func (r rule) lookFrom(last alert, w *window, now time.Time) time.Time {
-	from := now.Add(-lookBack)
+// lookBack returns how much of the past the rule is given, after its last alert.
+func (r rule) lookBack(last alert, now time.Time) time.Duration {
 	if last.Firing {
-		from = latest(earliest(from, last.Since.Add(-lookBack)), now.Add(-r.longest))
+		return min(max(now.Sub(last.Since), 0)+usualLookBack, r.longest)
 	}
-	// An incident that was resolved is no evidence for the next, or one stray failure would revive it.
-	from = latest(from, last.Settled.Add(time.Second))
-	if r.perClient {
-		return latest(from, w.started)
-	}
-	return latest(from, w.wholeFrom)
+	return usualLookBack
 }
 
-// judge builds a report for each period that a rule asks for, which is mostly one, and
-// then forgets what none of them needs.
-func (a *Alerter) judge(ctx context.Context, w *window, known state, now time.Time) (seen []observation) {
-	horizon := now.Add(-lookBack)
-	kindsFrom := map[time.Time][]string{}
-	for _, r := range rules() {
-		last := known.alert(Key{Kind: r.kind, Upstream: w.upstream})
-		// Records go by the wall clock, which can be set back to before the window began.
-		from := earliest(r.lookFrom(last, w, now.Round(0)), now.Round(0).Add(-time.Second)).UTC()
-		kindsFrom[from] = append(kindsFrom[from], r.kind)
-		horizon = earliest(horizon, from)
+// from returns where the rule's period begins, as far back as can be judged.
+func (r rule) from(lookBack time.Duration, last alert, w *window, now time.Time) time.Time {
+	available := w.wholeFrom
+	if r.perClient {
+		available = w.started
 	}
-	defer w.trim(horizon)
+	from := latest(now.Add(-lookBack), available)
+	// An incident that was resolved is no evidence for the next, or one stray failure would revive it.
+	from = latest(from, last.Settled.Add(time.Second))
+	// The clock may have been set back to before the window began.
+	return earliest(from, now.Add(-time.Second)).UTC()
+}
 
+// judge builds a report for each period that a rule asks for, which is mostly one.
+func (a *Alerter) judge(ctx context.Context, w *window, known state, now time.Time) (seen []observation) {
+	now = now.UTC() // records go by the wall clock, and this drops the monotonic one
+	defer w.trim(now.Add(-longestLookBack))
 	source := w.source()
 	if len(source.requests) == 0 {
 		return nil
 	}
-	for from, kinds := range kindsFrom {
-		opts := a.opts.Report
-		opts.Span = record.Span{From: from, To: now.UTC()}
-		source.watched = opts.Span
-		var built *report.Report
-		err := a.guard.Run(func() (err error) {
-			built, err = a.build(ctx, source, opts)
-			return err
-		})
-		if err != nil {
-			continue // it was a panic, which is logged, or the exit
+	findingsFrom := map[time.Time][]report.Finding{}
+	look := func(key Key, from time.Time) (observation, bool) {
+		if _, built := findingsFrom[from]; !built {
+			findingsFrom[from] = a.findings(ctx, source, record.Span{From: from, To: now})
 		}
-		for _, kind := range kinds {
-			if o, found := observe(Key{Kind: kind, Upstream: w.upstream}, built.Findings, now); found {
-				seen = append(seen, o)
-			}
+		return observe(key, findingsFrom[from], now)
+	}
+	for _, r := range rules() {
+		key := Key{Kind: r.kind, Upstream: w.upstream}
+		last := known.alert(key)
+		o, found := look(key, r.from(r.lookBack(last, now), last, w, now))
+		if found && r.confirm && !last.Firing {
+			o, found = look(key, r.from(r.longest, last, w, now))
+		}
+		if found {
+			seen = append(seen, o)
 		}
 	}
 	return seen
+}
+
+// findings are none after a panic, which is logged, and at the exit.
+func (a *Alerter) findings(ctx context.Context, source *source, span record.Span) (found []report.Finding) {
+	opts := a.opts.Report
+	opts.Span = span
+	source.watched = span
+	a.guard.Do(func() {
+		if built, err := a.build(ctx, source, opts); err == nil {
+			found = built.Findings
+		}
+	})
+	return found
 }
 
 // observe makes one observation of the recent findings of a kind, however many clients have

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -143,6 +144,25 @@ func TestALongStreamIsNoStall(t *testing.T) {
 	})
 }
 
+func TestAPromptAsSlowAsEarlierOnesIsNoStall(t *testing.T) {
+	onSite(t, func(s *site) {
+		p := s.start()
+		for range 3 {
+			p.send(call{client: "agent", prompt: 50_000, waits: 55 * time.Second, generates: 5 * time.Second})
+			time.Sleep(2 * time.Minute)
+		}
+		time.Sleep(time.Hour)
+		p.send(call{client: "agent", prompt: 140_000, waits: 155 * time.Second, generates: 5 * time.Second})
+		time.Sleep(10 * time.Minute)
+		s.expect()
+
+		time.Sleep(time.Hour)
+		p.freeze(time.Hour)
+		time.Sleep(10 * time.Minute)
+		s.expect("firing stalled")
+	})
+}
+
 func TestIgnoresAndTestTrafficRaiseNothing(t *testing.T) {
 	onSite(t, func(s *site) {
 		ignores := []report.Ignore{{Kind: "failing_requests", Client: "scanner"}}
@@ -183,4 +203,22 @@ func TestHeavyTrafficHidesNoQuietClientsFailures(t *testing.T) {
 		time.Sleep(judgeEvery)
 		s.says(s.expect(failingFired)[0].Message, "nightly")
 	})
+}
+
+// BenchmarkJudgingAFullWindow is what alerts cost every 15 s at most, on a server with 22 requests a second.
+func BenchmarkJudgingAFullWindow(b *testing.B) {
+	p := (&site{}).prepare()
+	start := time.Now().Add(-usualLookBack)
+	p.windows[0] = newWindow("gpu", record.Rules{}, start)
+	for i := range maxRequests {
+		c := healthy(fmt.Sprint("client ", i%10))
+		c.startedAt = time.Now().Add(-c.generates)
+		r := c.soFar()
+		r.StartedAt = start.Add(time.Duration(i) * usualLookBack / maxRequests)
+		r.Outcome = record.OK
+		p.Request(&r)
+	}
+	for b.Loop() {
+		p.step(b.Context())
+	}
 }

@@ -113,7 +113,9 @@ func (s *state) resolve(now time.Time) {
 			unit.Rough(a.Seen.Sub(a.Since).Seconds()), unit.Rough(now.Sub(a.Seen).Seconds()))
 		s.enqueue(a, resolved, message, now)
 	}
-	s.Alerts = slices.DeleteFunc(s.Alerts, func(a alert) bool { return !a.Firing && now.Sub(a.Seen) > lookBack })
+	s.Alerts = slices.DeleteFunc(s.Alerts, func(a alert) bool {
+		return !a.Firing && now.Sub(a.Seen) > usualLookBack
+	})
 }
 
 func (s *state) enqueue(a *alert, status, message string, now time.Time) {
