@@ -105,6 +105,12 @@ func demoSettings(upstream, ui, db string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.MonthlyCost = 110
+	cfg.Prices = []config.Price{{
+		Input:       config.Rate(record.Some(0.5)),
+		CachedInput: config.Rate(record.Some(0.05)),
+		Output:      config.Rate(record.Some(4.0)),
+	}}
 	u := config.Upstream{Name: record.DefaultUpstream, Hardware: config.Hardware{LaunchPrice: 4000, CUDA: "13.0"}}
 	err = u.DCGM.UnmarshalText([]byte(upstream + "/gpu"))
 	cfg.Upstreams = []config.Upstream{u}

@@ -73,8 +73,8 @@ func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 
 func TestExitStatusForCron(t *testing.T) {
 	u := seeded(t)
-	u.do("report --strict --fail-on saturated " + goldenWeek)
-	u.fails("report --fail-on saturated,No-Cap "+goldenWeek, 3, "no_cap")
+	u.do("report --strict --fail-on runaway " + goldenWeek)
+	u.fails("report --fail-on runaway,No-Cap "+goldenWeek, 3, "no_cap")
 	u.fails("report --fail-on any "+goldenWeek, 3, "cap_too_tight")
 	u.fails("report --fail-on nocap", 2, "no_cap")
 	u.write("t.toml", "[[ignore]]\nkind = 'no_cap'\npreset = 'code-agent'\nreason = 'capped by the server'")

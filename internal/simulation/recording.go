@@ -22,9 +22,9 @@ func Record(start time.Time, runs ...*Run) *History {
 	h := &History{}
 	for _, run := range runs {
 		s := run.Server
-		for i, reply := range run.Replies {
+		for _, reply := range run.Replies {
 			r := s.request(reply, start)
-			r.ID = "simulated-" + s.Upstream + "-" + strconv.Itoa(i)
+			r.ID = "simulated-" + strconv.Itoa(len(h.Records))
 			h.Records = append(h.Records, r)
 		}
 		for i := range run.samples {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"tacho/internal/simulation"
 	"tacho/proxy/proxytest"
 	"tacho/store"
 	"tacho/store/record"
@@ -15,10 +16,44 @@ const Model = "simulated-27b"
 
 const (
 	window       = 262144
+	slots        = 16
 	prefillSpeed = 5200
 	idleW        = 12.5
 	busyW        = 42.0
 )
+
+// pastServer is the simulated server during the two weeks. It is restarted once, to turn on speculation.
+func pastServer() *simulation.Server {
+	return &simulation.Server{
+		Upstream:       record.DefaultUpstream,
+		Model:          Model,
+		Runtime:        record.SGLang,
+		Window:         window,
+		Slots:          slots,
+		Step:           38 * time.Millisecond,
+		StepPerRequest: 450 * time.Microsecond,
+		PrefillSpeed:   prefillSpeed,
+		PrefillChunk:   8192,
+		Noise:          0.02,
+		SpeedChanges:   []simulation.SpeedChange{{At: speculated, Factor: 124.0 / 26}},
+		LoadTime:       41 * time.Second,
+		KeepAlive:      length,
+		Freezes:        []simulation.Stretch{frozen()},
+		Outages:        []simulation.Stretch{{From: speculated - 10*time.Second, To: speculated}},
+		Shows: simulation.Visibility{
+			Concurrency:        true,
+			CachedTokens:       true,
+			LoadTime:           true,
+			Samples:            true,
+			SamplesWhileFrozen: true,
+		},
+	}
+}
+
+func frozen() simulation.Stretch {
+	const from = 10*day + 11*time.Hour
+	return simulation.Stretch{From: from, To: from + 9*time.Minute}
+}
 
 // Server returns the simulated server as it is after the two weeks. It also
 // stands in for a dcgm-exporter, at /gpu.
@@ -28,7 +63,7 @@ func Server() http.Handler {
 		Model:          Model,
 		Version:        "0.5.9",
 		Context:        window,
-		Slots:          32,
+		Slots:          slots,
 		TokenTime:      time.Second / 124,
 		Slowdown:       0.02,
 		PrefillTime:    time.Second / prefillSpeed,
@@ -51,44 +86,54 @@ func Server() http.Handler {
 	return mux
 }
 
-// sample adds what the GPU and the server's counters would have shown.
-func (w *weeks) sample(l *store.Loader, span record.Span) {
+// sampleGPU adds what the GPU would have shown.
+func (w *weeks) sampleGPU(l *store.Loader, watched simulation.Stretch) {
 	const step = time.Minute
-	busy := make([]bool, span.Duration()/time.Second)
-	counters := record.ServerSample{Upstream: record.DefaultUpstream, Waiting: record.Some[int64](0)}
-	generated := map[int]int64{}
-	for _, r := range w.requests {
-		if span.Contains(r.StartedAt) {
-			from := r.StartedAt.Sub(span.From)
-			to := r.Span().To.Sub(span.From)
-			for second := from / time.Second; second <= to/time.Second; second++ {
-				busy[second] = true
-			}
-			generated[int(to/time.Hour)] += r.CompletionTokens.V
+	busy := make([]bool, length/time.Second+1)
+	for _, r := range w.run.Replies {
+		for at := r.Admitted; r.Admitted > 0 && at < r.Ended+time.Second/2; at += time.Second {
+			busy[min(at, length)/time.Second] = !frozen().Contains(at)
 		}
 	}
-	for at := time.Duration(0); at < span.Duration(); at += step {
+	for at := watched.From; at < watched.To; at += step {
 		var share float64
 		for _, b := range busy[at/time.Second : (at+step)/time.Second] {
 			if b {
 				share += 1 / step.Seconds()
 			}
 		}
-		from := span.From.Add(at)
 		l.GPUSample(&record.GPUSample{
 			Upstream:     record.DefaultUpstream,
 			GPU:          "GPU-simulated",
-			Span:         record.Span{From: from, To: from.Add(step)},
+			Span:         simulation.Stretch{From: at, To: at + step}.Span(w.start),
 			UtilPercent:  record.Some(96 * share),
 			PowerW:       record.Some(idleW + (busyW-idleW)*share),
 			TemperatureC: record.Some(41 + int64(22*share)),
 		})
-		if at%time.Hour == 0 {
-			counters.Span = record.Span{From: from, To: from.Add(time.Hour)}
-			counters.Generated = record.Some(generated[int(at/time.Hour)])
-			l.ServerSample(&counters)
-		}
 	}
+}
+
+// thinned joins up to five minutes of samples in which tokens came and nothing waited, which
+// makes the demo quicker to start.
+func thinned(samples []*record.ServerSample) (few []*record.ServerSample) {
+	uneventful := func(s *record.ServerSample) bool { return s.Waiting.V == 0 && s.Generated.V > 0 }
+	for _, s := range samples {
+		if len(few) == 0 {
+			few = append(few, s)
+			continue
+		}
+		last := few[len(few)-1]
+		if !uneventful(last) || !uneventful(s) || s.To.Sub(last.From) > 5*time.Minute || !last.To.Equal(s.From) {
+			few = append(few, s)
+			continue
+		}
+		last.To = s.To
+		last.Running = s.Running
+		last.Generated.V += s.Generated.V
+		last.Prompt.V += s.Prompt.V
+		last.PromptCached.V += s.PromptCached.V
+	}
+	return few
 }
 
 func (w *weeks) describe(l *store.Loader) {
@@ -110,7 +155,7 @@ func (w *weeks) describe(l *store.Loader) {
 	set(-day, Model, record.Traits{
 		record.TraitQuantisation:   "fp8",
 		record.TraitContext:        fmt.Sprint(window),
-		record.TraitBatchLimit:     "32",
+		record.TraitBatchLimit:     fmt.Sprint(slots),
 		record.TraitSpeculative:    "none",
 		record.TraitTensorParallel: "1",
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -18,7 +17,7 @@ import (
 type caller struct {
 	client, preset string
 	maxTokens      int // 0 for none
-	think, say     float64
+	think, say     int64
 }
 
 // Traffic sends a few services' requests to the proxy at base, until ctx ends,
@@ -53,11 +52,6 @@ func Traffic(ctx context.Context, base string, once bool) error {
 	return group.Wait()
 }
 
-// around returns a length with the given median and a long tail, as answers have.
-func around(random *rand.Rand, median, spread float64) int64 {
-	return int64(math.Round(median * math.Exp(spread*random.NormFloat64())))
-}
-
 func (c caller) call(ctx context.Context, client *http.Client, base string, random *rand.Rand) error {
 	var limit string
 	if c.maxTokens > 0 {
@@ -65,8 +59,10 @@ func (c caller) call(ctx context.Context, client *http.Client, base string, rand
 	}
 	const template = `{"model":%q,%s"stream":true,"stream_options":{"include_usage":true},` +
 		`"messages":[{"role":"user","content":"%sthink %d say %d"}]}`
-	padding := strings.Repeat("word ", int(around(random, 400, 0.6)))
-	body := fmt.Sprintf(template, Model, limit, padding, around(random, c.think, 0.6), around(random, c.say, 0.5))
+	padding := strings.Repeat("word ", int(around(400, 0.6).Draw(random)))
+	think := around(c.think, 0.6).Draw(random)
+	say := around(c.say, 0.5).Draw(random)
+	body := fmt.Sprintf(template, Model, limit, padding, think, say)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, base+"/v1/chat/completions", strings.NewReader(body))
 	if err != nil {
 		return err
