@@ -21,15 +21,16 @@ type Lull struct {
 	// Pace is the highest mean tok/s of the requests that went on through it. BlindPace is
 	// the highest possible for those that were given up unseen.
 	Pace, BlindPace float64
-	// Awaited is set if a stream was due its first token.
+	// Awaited is set if a stream was long due its first token.
 	Awaited bool
 	// Prompt is the longest that may have been read meanwhile. PromptUnknown is set if one has no count.
 	Prompt        int64
 	PromptUnknown bool
 	// GivenUp is how many ended in it without success, and Until when its last request ended.
 	GivenUp, Until int64
-	// Newest is the latest arrival, if all its requests are streams that never got a token. Else it is the lull's end.
-	// If one that came after that had been Served before the lull, they were passed over by a server that worked.
+	// Newest is the latest arrival, if all that lasted are streams that never got a token. Else it is
+	// the lull's end. If one that came after that had been Served before the lull, they were passed over by
+	// a server that worked.
 	Newest, Served int64
 }
 
@@ -120,9 +121,11 @@ func (l *Load) addLull(gap interval.Interval, flights []*flight) {
 
 func (l *Lull) add(f *flight, gap interval.Interval) {
 	l.Until = max(l.Until, f.To)
+	// One that came at its very end says nothing of this time.
+	lasted := 2*f.Within(gap).Length() >= l.Length()
 	if f.starved {
 		l.Newest = max(l.Newest, f.From)
-	} else {
+	} else if lasted {
 		l.Newest = l.To
 	}
 	if f.marks.Has(record.Failed) && f.To <= gap.To {
@@ -135,7 +138,10 @@ func (l *Lull) add(f *flight, gap interval.Interval) {
 	tokens := float64(f.completion)
 	switch {
 	case f.starved || f.firstToken >= gap.To:
-		l.Awaited = true
+		awaited, _ := f.awaited()
+		l.Awaited = l.Awaited || awaited.Length() >= minLull
+	// It makes no tokens, so only its prompt can explain its time.
+	case f.marks.Has(record.Scoring):
 	case f.done() == 0:
 		if f.limit == 0 {
 			tokens = math.Inf(1)
@@ -143,8 +149,8 @@ func (l *Lull) add(f *flight, gap interval.Interval) {
 			tokens = float64(f.limit)
 		}
 		l.BlindPace = max(l.BlindPace, tokens/interval.Seconds(f.Length()))
-	// One that had stopped says nothing of this time, nor does one that came at its very end.
-	case f.done() < gap.To || 2*f.Within(gap).Length() < l.Length():
+	// One that had stopped has no pace in this time.
+	case f.done() < gap.To || !lasted:
 	case !f.marks.Has(record.CompletionKnown):
 		l.Pace = math.Inf(1)
 	default:

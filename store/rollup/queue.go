@@ -32,7 +32,7 @@ type Late struct {
 	Requests, Waited, Prompt int64
 	// LongestPrompt includes that of any request that was still being read when they arrived.
 	LongestPrompt int64
-	// Running is how many were generating at its end, or 0 if that was not seen.
+	// Running is the most that were generating during it, or 0 if that was not seen.
 	Running int64
 }
 
@@ -104,9 +104,12 @@ func countRunning(lates []Late, flights []*flight) {
 	slices.Sort(firsts)
 	slices.Sort(lasts)
 	for i := range lates {
-		begun, _ := slices.BinarySearch(firsts, lates[i].To+1)
-		ended, _ := slices.BinarySearch(lasts, lates[i].To)
-		lates[i].Running = int64(begun - ended)
+		late := &lates[i]
+		next, _ := slices.BinarySearch(firsts, late.From)
+		for ; next < len(firsts) && firsts[next] <= late.To; next++ {
+			ended, _ := slices.BinarySearch(lasts, firsts[next])
+			late.Running = max(late.Running, int64(next+1-ended))
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ func failingRequests(s *summary.Summary, m *summary.Machine) (found []*Finding) 
 			failed = append(failed, client.Failed()...)
 		}
 	}
-	for _, in := range m.Failures {
+	for _, in := range m.LastingFailures() {
 		failed = append(failed, in.Requests.Set.Where(func(k *record.Kind) bool { return !often[k.Client] })...)
 	}
 	for _, kind := range patterns(failed.GroupBy(failureKind)) {

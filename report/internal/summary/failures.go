@@ -10,8 +10,12 @@ import (
 	"tacho/store/rollup"
 )
 
-// MinFailures is more than a stray few.
-const MinFailures = 5
+const (
+	// MinFailures is more than a stray few.
+	MinFailures = 5
+	// manyFailures are more than chance or a short restart explains.
+	manyFailures = 3 * MinFailures
+)
 
 // A failureRun is the failures of one client, or of all, that followed each other closely.
 type failureRun struct {
@@ -72,10 +76,31 @@ func failsOften(failed, requests int64, least float64) bool {
 
 // badStretch asks more of few failures, as some stretch of a week holds a few by chance.
 func badStretch(failed, requests int64) bool {
-	if failed < 3*MinFailures {
+	if failed < manyFailures {
 		return failsOften(failed, requests, 0.1)
 	}
 	return failsOften(failed, requests, 0.05)
+}
+
+// LastingFailures are the machine's incidents of failing, less a few short restarts that cost next to nothing.
+func (m *Machine) LastingFailures() Incidents {
+	const longestRestart, fewRestarts, slightShare = 4 * minute, 3, 0.005
+	var lasting Incidents
+	var lost int64
+	for _, in := range m.Failures {
+		failed := in.arrived.Failed()
+		unreachable := failed.Where(func(k *record.Kind) bool { return k.Error == record.Unreachable })
+		restart := in.Span.Length() <= longestRestart && 2*unreachable.Count() >= failed.Count()
+		if restart && failed.GroupBy(Client)[0].Count() < manyFailures {
+			lost += failed.Count()
+		} else {
+			lasting = append(lasting, in)
+		}
+	}
+	if len(m.Failures)-len(lasting) > fewRestarts || Ratio(lost, m.Requests.Count()).V > slightShare {
+		return m.Failures
+	}
+	return lasting
 }
 
 // maxFailureRuns bounds a report's work. The smallest beyond are no incidents, but still count over the period.

@@ -42,6 +42,8 @@ type queueSigns struct {
 	models map[string]*modelSigns
 	// readings are the samples that had requests waiting.
 	readings []record.ServerSample
+	// mostRunning is the highest of all the samples.
+	mostRunning int64
 	// arrivals has the number of requests of each load.
 	arrivals []slotArrivals
 
@@ -118,22 +120,37 @@ func (r *reader) setupBy(m *Machine, at int64) Setup {
 
 // addReading takes a sample that says how many waited at the end of lately.
 func (signs *queueSigns) addReading(sample *record.ServerSample, lately interval.Interval) {
+	signs.mostRunning = max(signs.mostRunning, sample.Running.V)
 	if sample.Waiting.V == 0 {
 		signs.calm = signs.calm.Add(lately)
 		return
 	}
 	reading := *sample
 	reading.Span = lately.Span()
+	// A copy of the database repeats each reading, which does not make a queue last.
+	if n := len(signs.readings); n > 0 && signs.readings[n-1].To.Equal(reading.To) {
+		if reading.Waiting.V > signs.readings[n-1].Waiting.V {
+			signs.readings[n-1] = reading
+		}
+		return
+	}
 	signs.readings = append(signs.readings, reading)
 }
 
-// toldQueues leaves out a lone reading of one or two. Those may only have been waiting for the next step.
+// showsFull reports whether a reading by itself shows more than a wait for the next steps.
+func (signs *queueSigns) showsFull(reading *record.ServerSample) bool {
+	const nearlyAll = 0.8
+	hadRoom := reading.Running.Known && float64(reading.Running.V) < nearlyAll*float64(signs.mostRunning)
+	return reading.Waiting.V > 2 && (!hadRoom || reading.KVUse.V >= nearlyAll)
+}
+
+// toldQueues leaves out a lone reading, unless the server was full then.
 func (signs *queueSigns) toldQueues() interval.Set {
 	told := slices.Clone(signs.told)
 	for i, reading := range signs.readings {
 		follows := i > 0 && reading.From.Sub(signs.readings[i-1].To) < record.SampleEvery
 		followed := i+1 < len(signs.readings) && signs.readings[i+1].From.Sub(reading.To) < record.SampleEvery
-		if follows || followed || reading.Waiting.V > 2 {
+		if follows || followed || signs.showsFull(&reading) {
 			told = append(told, interval.Of(reading.Span))
 		}
 	}

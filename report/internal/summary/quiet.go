@@ -20,11 +20,27 @@ func (q *quiet) settle() {
 	slices.SortFunc(q.samples, func(a, b rollup.FirstToken) int {
 		return cmp.Or(cmp.Compare(a.Prompt, b.Prompt), cmp.Compare(a.MS, b.MS))
 	})
-	var rates []float64
-	for _, t := range q.samples[q.firstOf(rollup.LongPrompt):] {
-		rates = append(rates, float64(t.MS)/1000/float64(t.Prompt))
+	q.perToken = slowReading(q.samples[q.firstOf(rollup.LongPrompt):])
+}
+
+// slowReading is the seconds within which 99% of the prompts' tokens were each read, or 0. It goes by
+// tokens and not by prompts, as a short prompt that came behind a long one took that one's time.
+func slowReading(samples []rollup.FirstToken) float64 {
+	perToken := func(t rollup.FirstToken) float64 { return float64(t.MS) / 1000 / float64(t.Prompt) }
+	slowestFirst := slices.SortedFunc(slices.Values(samples), func(a, b rollup.FirstToken) int {
+		return cmp.Compare(perToken(b), perToken(a))
+	})
+	var all, slower int64
+	for _, t := range samples {
+		all += int64(t.Prompt)
 	}
-	q.perToken = percentile(rates, 99)
+	for _, t := range slowestFirst {
+		slower += int64(t.Prompt)
+		if 100*slower >= all {
+			return perToken(t)
+		}
+	}
+	return 0
 }
 
 func (q *quiet) firstOf(prompt int64) int {

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -66,10 +67,15 @@ type usual struct {
 	// longPrompt and longLoad, in seconds, stand in for those of requests that never got an answer.
 	longPrompt int64
 	longLoad   float64
+	// slots is the lowest batch limit of its models, or 0 if one is unknown.
+	slots int64
 }
 
 func (m *Machine) usual() (u usual) {
-	for _, model := range m.Models {
+	for i, model := range m.Models {
+		if limit := m.Setup.Number(model.Name, record.TraitBatchLimit).V; i == 0 || limit < u.slots {
+			u.slots = limit
+		}
 		done := model.Requests.Succeeded()
 		speeds := done.Sketch(func(c *rollup.Cell) rollup.Sketch { return c.Timing.DecodeSpeed })
 		if speeds.N == 0 {
@@ -82,9 +88,10 @@ func (m *Machine) usual() (u usual) {
 	for _, model := range m.signs.models {
 		u.perPromptToken = max(u.perPromptToken, model.quiet.perToken)
 	}
-	if u.perPromptToken == 0 && u.speed > 0 {
+	if u.perPromptToken == 0 {
 		// Even a CPU reads several times as fast as it writes.
-		u.perPromptToken = 1 / (4 * u.speed)
+		const cpuSpeed = 5
+		u.perPromptToken = 1 / (4 * cmp.Or(u.speed, cpuSpeed))
 	}
 	u.longPrompt = m.Requests.Prompts().Tokens(99).V
 	for _, c := range m.Requests.With(record.Loaded) {
@@ -111,10 +118,12 @@ func (m *Machine) stallIn(parts []rollup.Lull, u usual) (stall rollup.Lull, foun
 	}
 	// Other servers count a request's tokens at its end, and never if it is given up.
 	countsEachStep := m.Runtime == record.VLLM && m.Server.Generated.Known
+	// Runaways keep a stream from starting only if they hold every slot.
+	mayBeRunaways := givenUp < manyGivenUp && (!awaited || givenUp >= u.slots)
 	stall.From = math.MaxInt64
 	for _, part := range parts {
 		counted := func(set interval.Set) bool { return 2*set.Overlap(part.Interval) > part.Length() }
-		unsure := part.BlindPace > crawl && givenUp < manyGivenUp && (!countsEachStep || counted(m.lulls.rose))
+		unsure := part.BlindPace > crawl && mayBeRunaways && (!countsEachStep || counted(m.lulls.rose))
 		if part.Pace > crawl || unsure || counted(m.lulls.generating) {
 			continue
 		}
@@ -151,7 +160,9 @@ func (r *reader) findStalls(ctx context.Context, m *Machine) error {
 		// The requests that piled up take a while to leave, and the queue that they make is no other trouble.
 		m.stalled = m.stalled.Add(interval.Interval{From: stall.From, To: stall.Until})
 		in := &Incident{Kind: Stalling, Upstream: m.Name, Span: stall.Interval}
-		in.stretches = interval.Set{wholeSeconds(stall.Interval)}
+		// Those that came just before it could be told from work were caught by it too.
+		caught := interval.Interval{From: max(whole.From, stall.From-minute), To: stall.To}
+		in.stretches = interval.Set{wholeSeconds(caught)}
 		if n := len(m.Stalls); n > 0 {
 			in.stretches = in.stretches.Without(m.Stalls[n-1].stretches)
 		}
