@@ -148,7 +148,8 @@ func TestWhatWentWrongOnASharedServer(t *testing.T) {
 			words: []string{"41 requests", "judging by first tokens", "about 4 at once", "only its metrics"}},
 		{name: "an unstreamed flood", fill: together(chatting(), flood(unstreamed), limitOf("4")), kinds: "saturated",
 			words: []string{"to finish", "evals filled"}},
-		{name: "late first tokens on a server that says nothing waits", fill: together(chatting(), flood(), readings(0, 0.1))},
+		{name: "late first tokens on a server that says nothing waits",
+			fill: together(chatting(), flood(), readings(0, 0.1))},
 		{name: "a full KV cache", fill: together(chatting(), flood(oneClient), limitOf("256"), readings(20, 0.99)),
 			kinds: "saturated", words: []string{"KV cache was full", "--kv-cache-dtype fp8"}},
 		{name: "few running under a high limit", fill: together(chatting(), flood(oneClient), limitOf("256")),
@@ -250,7 +251,8 @@ func TestFindingsAreOrderedByWhatPeopleSuffered(t *testing.T) {
 
 func TestTheTimelineOfIncidents(t *testing.T) {
 	db := newDB(t, together(
-		chatting(among(40, 50, failedWith(record.Unreachable, record.UpstreamError)), among(70, 73, givenUp(200*time.Second))),
+		chatting(among(40, 50, failedWith(record.Unreachable, record.UpstreamError)),
+			among(70, 73, givenUp(200*time.Second))),
 		flood(),
 		func(s *scene) {
 			s.up(0, 6*time.Hour)

@@ -142,7 +142,8 @@ func importBareLog(t *testing.T, records []*record.Request) *simulation.History 
 		fmt.Fprintf(&log, line, r.ID, r.StartedAt.Format(time.RFC3339Nano), r.LatencyMS.V, r.Model, r.Client,
 			r.PromptTokens.V, r.CompletionTokens.V, r.MaxTokens.V, r.FinishReason)
 	}
-	imported := &simulation.History{Uptime: []record.Uptime{{Upstream: record.DefaultUpstream, Span: span(-week, week)}}}
+	imported := &simulation.History{}
+	imported.Uptime = []record.Uptime{{Upstream: record.DefaultUpstream, Span: span(-week, week)}}
 	keep := func(r *record.Request) {
 		kept := *r
 		imported.Records = append(imported.Records, &kept)

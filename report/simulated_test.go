@@ -40,7 +40,8 @@ func seriousFindings(r *Report) []Finding {
 }
 
 func judgeScenario(t *testing.T, s *scenario.Scenario) []Finding {
-	return seriousFindings(must(Build(t.Context(), recordRuns(s.Runs...), Options{Span: span(0, week), Zone: time.UTC})))
+	opts := Options{Span: span(0, week), Zone: time.UTC}
+	return seriousFindings(must(Build(t.Context(), recordRuns(s.Runs...), opts)))
 }
 
 func describeScenario(s *scenario.Scenario, found []Finding) string {
@@ -59,6 +60,29 @@ func TestHealthyFortnightsRaiseNothing(t *testing.T) {
 		s := scenario.Healthy(seed)
 		if found := judgeScenario(t, s); len(found) > 0 {
 			t.Errorf("seed %d: %s", seed, describeScenario(s, found))
+		}
+	}
+}
+
+// Wider runs of the tests around this one once misjudged these.
+func TestFortnightsThatWereMisjudged(t *testing.T) {
+	for _, c := range []struct {
+		name, kind string
+		scenario   *scenario.Scenario
+	}{
+		{name: "a short restart", scenario: scenario.Healthy(41)},
+		{name: "a lone reading as a batch starts", scenario: scenario.Healthy(172)},
+		{name: "a freeze among embeddings", kind: "stalled", scenario: scenario.Freeze().Plant(6<<32 + 20)},
+		{name: "a short prompt behind a long one", kind: "stalled", scenario: scenario.Freeze().Plant(6<<32 + 30)},
+		{
+			name:     "an agent's cache misses on a CPU",
+			kind:     "saturated",
+			scenario: scenario.Flood(scenario.ByFirstTokens).Plant(2<<32 + 45),
+		},
+	} {
+		found := judgeScenario(t, c.scenario)
+		if c.kind == "" && len(found) > 0 || c.kind != "" && misjudged(c.scenario, c.kind, found) != "" {
+			t.Errorf("%s: %s", c.name, describeScenario(c.scenario, found))
 		}
 	}
 }

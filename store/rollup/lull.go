@@ -153,7 +153,10 @@ func (l *Lull) add(f *flight, gap interval.Interval) {
 	case f.done() < gap.To || !lasted:
 	case !f.marks.Has(record.CompletionKnown):
 		l.Pace = math.Inf(1)
+	case f.seen():
+		l.Pace = max(l.Pace, tokens/interval.Seconds(f.done()-f.firstToken))
+	// It may have queued until the lull began, and made all its tokens since.
 	default:
-		l.Pace = max(l.Pace, tokens/interval.Seconds(f.done()-max(f.firstToken, f.From)))
+		l.Pace = max(l.Pace, tokens/interval.Seconds(f.done()-max(f.From, gap.From)))
 	}
 }

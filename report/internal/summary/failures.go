@@ -90,8 +90,8 @@ func (m *Machine) LastingFailures() Incidents {
 	for _, in := range m.Failures {
 		failed := in.arrived.Failed()
 		unreachable := failed.Where(func(k *record.Kind) bool { return k.Error == record.Unreachable })
-		restart := in.Span.Length() <= longestRestart && 2*unreachable.Count() >= failed.Count()
-		if restart && failed.GroupBy(Client)[0].Count() < manyFailures {
+		down := 2*unreachable.Count() >= failed.Count() && 3*failed.Count() >= 2*in.arrived.Count()
+		if down && in.Span.Length() <= longestRestart && failed.GroupBy(Client)[0].Count() < manyFailures {
 			lost += failed.Count()
 		} else {
 			lasting = append(lasting, in)
@@ -129,7 +129,8 @@ func (r *reader) findFailures(ctx context.Context, m *Machine) error {
 		}
 		if run.client == "" {
 			general = general.Add(run.Interval)
-			m.Failures = slices.DeleteFunc(m.Failures, func(own *Incident) bool { return general.Overlap(own.Span) > 0 })
+			covered := func(own *Incident) bool { return general.Overlap(own.Span) > 0 }
+			m.Failures = slices.DeleteFunc(m.Failures, covered)
 		}
 		m.Failures = append(m.Failures, in)
 	}

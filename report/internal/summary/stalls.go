@@ -89,15 +89,27 @@ func (m *Machine) usual() (u usual) {
 		u.perPromptToken = max(u.perPromptToken, model.quiet.perToken)
 	}
 	if u.perPromptToken == 0 {
-		// Even a CPU reads several times as fast as it writes.
-		const cpuSpeed = 5
-		u.perPromptToken = 1 / (4 * cmp.Or(u.speed, cpuSpeed))
+		u.perPromptToken = slowestReading("", u.speed)
+	} else if !m.Requests.Any(record.CachedKnown) {
+		// The quick starts may all have been the cache's hits, which say nothing of a miss.
+		u.perPromptToken = max(u.perPromptToken, slowestReading(m.Runtime, u.speed)/farLater)
 	}
 	u.longPrompt = m.Requests.Prompts().Tokens(99).V
 	for _, c := range m.Requests.With(record.Loaded) {
 		u.longLoad = max(u.longLoad, interval.Seconds(c.LoadTime/c.Requests))
 	}
 	return u
+}
+
+// slowestReading is the most seconds for a prompt's token on a server that writes at that speed, if known.
+// Even a CPU reads several times as fast as it writes, and a GPU tens of times.
+func slowestReading(runtime record.Runtime, speed float64) float64 {
+	const cpuSpeed, onCPU, onGPU = 5, 4, 30
+	speed = cmp.Or(speed, cpuSpeed)
+	if runtime == record.VLLM || runtime == record.SGLang {
+		return 1 / (onGPU * speed)
+	}
+	return 1 / (onCPU * speed)
 }
 
 // manyGivenUp is more unseen requests than a client loses to one runaway answer and its retries.
