@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"tacho/internal/interval"
 	"tacho/store/record"
@@ -155,6 +156,19 @@ func (m *Machine) stallIn(parts []rollup.Lull, u usual) (stall rollup.Lull, foun
 	return stall, stall.Busy >= minStall && interval.Seconds(stall.Busy) > explained
 }
 
+// caughtBy widens a stall to the arrival of the requests that were in flight as it began, by a minute at most.
+func (m *Machine) caughtBy(ctx context.Context, stall interval.Interval) (interval.Interval, error) {
+	caught := stall
+	err := m.source.Reaching(ctx, time.UnixMicro(stall.From), 0, func(request *record.Request) error {
+		if kind := request.Kind(); request.Counts() && m.serves(&kind) {
+			caught.From = min(caught.From, request.StartedAt.UnixMicro())
+		}
+		return nil
+	}, record.KindFields()...)
+	caught.From = max(caught.From, stall.From-minute)
+	return caught, err
+}
+
 func (r *reader) findStalls(ctx context.Context, m *Machine) error {
 	var u *usual
 	for _, parts := range m.lulls.lulls {
@@ -172,13 +186,14 @@ func (r *reader) findStalls(ctx context.Context, m *Machine) error {
 		// The requests that piled up take a while to leave, and the queue that they make is no other trouble.
 		m.stalled = m.stalled.Add(interval.Interval{From: stall.From, To: stall.Until})
 		in := &Incident{Kind: Stalling, Upstream: m.Name, Span: stall.Interval}
-		// Those that came just before it could be told from work were caught by it too.
-		caught := interval.Interval{From: max(whole.From, stall.From-minute), To: stall.To}
+		caught, err := m.caughtBy(ctx, stall.Interval)
+		if err != nil {
+			return err
+		}
 		in.stretches = interval.Set{wholeSeconds(caught)}
 		if n := len(m.Stalls); n > 0 {
 			in.stretches = in.stretches.Without(m.Stalls[n-1].stretches)
 		}
-		var err error
 		if in.arrived, err = r.arrivals(ctx, m, in.stretches); err != nil {
 			return err
 		}
