@@ -32,7 +32,7 @@ const (
 // tinyServerKey is the key that clients send, and so the one to give a server that is to want one.
 const tinyServerKey = "tiny-key"
 
-// A tinyServer is a real vLLM or SGLang that serves tinythink. It is sent one request at a time.
+// A tinyServer is a real vLLM or SGLang that serves tinythink. Its truths need one request at a time.
 type tinyServer struct {
 	*process
 	url       string
@@ -44,6 +44,12 @@ type tinyServer struct {
 // startTiny starts tinyvllm or tinysglang, and waits until readyPath answers.
 func startTiny(t testing.TB, name, readyPath string, args ...string) *tinyServer {
 	t.Helper()
+	return startTinyWith(t, nil, name, readyPath, args...)
+}
+
+// startTinyWith is startTiny with more environment variables.
+func startTinyWith(t testing.TB, env []string, name, readyPath string, args ...string) *tinyServer {
+	t.Helper()
 	path := program(t, name)
 	// t.TempDir can be too long a place for a Unix socket.
 	folder := must(os.MkdirTemp("", name))
@@ -53,7 +59,7 @@ func startTiny(t testing.TB, name, readyPath string, args ...string) *tinyServer
 	s := &tinyServer{url: "http://" + address, truthFile: filepath.Join(folder, "truth.jsonl")}
 
 	cmd := exec.Command(path, append([]string{"--port", port}, args...)...)
-	cmd.Env = append(os.Environ(),
+	cmd.Env = append(slices.Concat(os.Environ(), env),
 		"TMPDIR="+folder,
 		"TINY_TRUTH="+s.truthFile,
 		"TINY_TESTDATA="+must(filepath.Abs("../../testdata")))
@@ -74,6 +80,14 @@ func startTiny(t testing.TB, name, readyPath string, args ...string) *tinyServer
 		}
 	}
 	return s
+}
+
+// freezeEngine stops the server's children. Its HTTP front end goes on answering, as when a real engine hangs.
+func (s *tinyServer) freezeEngine() (thaw func()) {
+	pid := s.Process.Pid
+	syscall.Kill(-pid, syscall.SIGSTOP)
+	syscall.Kill(pid, syscall.SIGCONT)
+	return func() { syscall.Kill(-pid, syscall.SIGCONT) }
 }
 
 // A workerTruth is what the worker did for one request.
