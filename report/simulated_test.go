@@ -66,6 +66,7 @@ func TestHealthyFortnightsRaiseNothing(t *testing.T) {
 
 // Wider runs of the tests around this one once misjudged these.
 func TestFortnightsThatWereMisjudged(t *testing.T) {
+	flood := scenario.Flood(scenario.ByFirstTokens)
 	for _, c := range []struct {
 		name, kind string
 		scenario   *scenario.Scenario
@@ -74,11 +75,9 @@ func TestFortnightsThatWereMisjudged(t *testing.T) {
 		{name: "a lone reading as a batch starts", scenario: scenario.Healthy(172)},
 		{name: "a freeze among embeddings", kind: "stalled", scenario: scenario.Freeze().Plant(6<<32 + 20)},
 		{name: "a short prompt behind a long one", kind: "stalled", scenario: scenario.Freeze().Plant(6<<32 + 30)},
-		{
-			name:     "an agent's cache misses on a CPU",
-			kind:     "saturated",
-			scenario: scenario.Flood(scenario.ByFirstTokens).Plant(2<<32 + 45),
-		},
+		{name: "a freeze among short timeouts", kind: "stalled", scenario: scenario.Freeze().Plant(6<<32 + 159)},
+		{name: "a flood's first wave", kind: "saturated", scenario: flood.Plant(2<<32 + 194)},
+		{name: "an agent's cache misses on a CPU", kind: "saturated", scenario: flood.Plant(2<<32 + 45)},
 	} {
 		found := judgeScenario(t, c.scenario)
 		if c.kind == "" && len(found) > 0 || c.kind != "" && misjudged(c.scenario, c.kind, found) != "" {

@@ -28,7 +28,7 @@ type Lull struct {
 	PromptUnknown bool
 	// GivenUp is how many ended in it without success, and Until when its last request ended.
 	GivenUp, Until int64
-	// Newest is the latest arrival, if all that lasted are streams that never got a token. Else it is
+	// Newest is the latest arrival that got nothing, if all that lasted are such streams. Else it is
 	// the lull's end. If one that came after that had been Served before the lull, they were passed over by
 	// a server that worked.
 	Newest, Served int64
@@ -123,10 +123,10 @@ func (l *Lull) add(f *flight, gap interval.Interval) {
 	l.Until = max(l.Until, f.To)
 	// One that came at its very end says nothing of this time.
 	lasted := 2*f.Within(gap).Length() >= l.Length()
-	if f.starved {
-		l.Newest = max(l.Newest, f.From)
-	} else if lasted {
+	if lasted && !f.starved {
 		l.Newest = l.To
+	} else if f.starved || f.done() == 0 {
+		l.Newest = max(l.Newest, f.From)
 	}
 	if f.marks.Has(record.Failed) && f.To <= gap.To {
 		l.GivenUp++

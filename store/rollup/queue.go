@@ -38,11 +38,16 @@ type Late struct {
 
 const second = int64(time.Second / time.Microsecond)
 
+// fewAhead is how many prompts still to be read make a first token no measure of a quiet server.
+const fewAhead = 4
+
 // newQueue takes one model's flights, and all the upstream's.
 func newQueue(model string, own, all group, span interval.Interval) Queue {
 	q := Queue{Model: model, Floors: floorsOf(own.where((*flight).takesSlot), span)}
 	var reading, run *flight
 	var quiet []FirstToken
+	// latest are the last few first tokens of those that came so far, in order.
+	var latest [fewAhead]int64
 	for _, f := range own.flights {
 		awaited, known := f.awaited()
 		if !known {
@@ -51,6 +56,9 @@ func newQueue(model string, own, all group, span interval.Interval) Queue {
 		if reading == nil || reading.firstToken <= f.From || f.uncached > reading.uncached {
 			reading = f
 		}
+		inRush := latest[0] > f.From
+		latest[0] = max(latest[0], f.firstToken)
+		slices.Sort(latest[:])
 		switch {
 		case f.From < span.From:
 		case awaited.Length() >= record.MinWait.Microseconds() && all.endsWithin(awaited):
@@ -61,7 +69,7 @@ func newQueue(model string, own, all group, span interval.Interval) Queue {
 			q.Lates[len(q.Lates)-1].add(f, awaited, reading)
 		case f.seen():
 			run = nil
-			if f.marks.Has(record.PromptKnown) && awaited.Length() < minLull {
+			if f.marks.Has(record.PromptKnown) && awaited.Length() < minLull && !inRush {
 				quiet = append(quiet, FirstToken{Prompt: f.uncached, MS: int32(awaited.Length() / 1000)})
 			}
 		}
