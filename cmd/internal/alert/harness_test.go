@@ -240,6 +240,7 @@ func (p *process) send(c call) {
 		r.Truncated = record.Some(false)
 		r.PromptTokens = record.Some(cmp.Or(c.prompt, 200))
 		r.TextChunks = r.CompletionTokens
+		r.ReasoningTokens = record.Some[int64](0)
 		r.Concurrency = record.Some(int64(concurrency))
 		p.Request(&r)
 	})
