@@ -66,7 +66,8 @@ func TestGoldenFiles(t *testing.T) {
 func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 	_, shown, _ := strings.Cut(string(must(os.ReadFile("../../README.md"))), "```text\n")
 	shown, _, _ = strings.Cut(shown, "```")
-	if got := newUser(t).run("demo"); len(shown) < 500 || !strings.Contains(got, shown) {
+	// The demo's weeks end now, so its dates and hours move. These are the same weeks, ending at a fixed time.
+	if got := seeded(t).do("report " + goldenWeek); len(shown) < 500 || !strings.Contains(got, shown) {
 		t.Errorf("the README shows\n%s\nbut the demo prints\n%s", shown, got)
 	}
 }
