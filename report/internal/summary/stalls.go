@@ -91,9 +91,12 @@ func (m *Machine) usual() (u usual) {
 	}
 	if u.perPromptToken == 0 {
 		u.perPromptToken = slowestReading("", u.speed)
-	} else if !m.Requests.Any(record.CachedKnown) {
-		// The quick starts may all have been the cache's hits, which say nothing of a miss.
-		u.perPromptToken = max(u.perPromptToken, slowestReading(m.Runtime, u.speed)/farLater)
+	}
+	// The quick starts may all have been the cache's hits, which say nothing of a miss. Only the speed of
+	// decoding bounds that, as a whole request's includes the reading.
+	decoding := m.Requests.Succeeded().Sketch(func(c *rollup.Cell) rollup.Sketch { return c.Timing.DecodeSpeed })
+	if decoding.N > 0 && !m.Requests.Any(record.CachedKnown) {
+		u.perPromptToken = max(u.perPromptToken, slowestReading(m.Runtime, decoding.Median().V)/farLater)
 	}
 	u.longPrompt = m.Requests.Prompts().Tokens(99).V
 	for _, c := range m.Requests.With(record.Loaded) {
