@@ -52,7 +52,10 @@ func (q *events) Less(i, j int) bool {
 
 func (q *events) Swap(i, j int) { (*q)[i], (*q)[j] = (*q)[j], (*q)[i] }
 
-func (q *events) Push(e any) { *q = append(*q, e.(*event)) }
+func (q *events) Push(x any) {
+	e, _ := x.(*event)
+	*q = append(*q, e)
+}
 
 func (q *events) Pop() any {
 	last := (*q)[len(*q)-1]

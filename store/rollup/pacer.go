@@ -91,7 +91,7 @@ func (p *pacer) add(e *entry, cell *Cell) {
 	}
 	caller.retire(e.client.From)
 	sinceEnd := e.client.From - caller.ended.end
-	follows := false
+	var follows bool
 	if pause >= 0 {
 		cell.Alone++
 		caller.alone = cell

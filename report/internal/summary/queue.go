@@ -232,7 +232,8 @@ func (q *Queue) readServer(readings []record.ServerSample, inferred rollup.Count
 			running.Add(reading.Running.V, 1)
 		}
 	}
-	q.Running = running.Distribution().Tokens(50).Or(inferred.Distribution().Tokens(50))
+	// A reading may fall between one request's end and the next's start.
+	q.Running = running.Distribution().Tokens(90).Or(inferred.Distribution().Tokens(50))
 }
 
 // These bound a report's work, and the length of a link to the requests that waited.
