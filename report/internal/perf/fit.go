@@ -1,0 +1,182 @@
+package perf
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// MinObservations is the fewest requests of known pace that a model is fitted to.
+const MinObservations = 30
+
+// A Fit is a model, with how sure it is and how far it has seen.
+type Fit struct {
+	Model
+	// Observations is how many of known pace it rests on.
+	Observations int
+	// Scatter is how far a typical one lies from it, as a share.
+	Scatter float64
+	// Seen is about the most of each that was met, and Usual the median.
+	Seen, Usual Load
+	// Inseparable are the terms whose time others could explain as well.
+	Inseparable []Term
+
+	// resampled are fits to stretches of the observations, drawn at random. rivals each lack an inseparable term.
+	resampled, rivals []Costs
+	stretches         int
+}
+
+const (
+	maxObservations = 3000
+	// Neighbouring requests are alike, so whole stretches of them are resampled.
+	maxStretches = 20
+	resamples    = 60
+)
+
+// NewFit takes observations in order of time, and a model that has only its budget and ceiling.
+// It returns nil if there are too few.
+func NewFit(observations []Observation, known Model) *Fit {
+	paced := slices.DeleteFunc(slices.Clone(observations), func(o Observation) bool { return !o.paced() })
+	if len(paced) < MinObservations {
+		return nil
+	}
+	f := &Fit{Model: known, Observations: len(paced)}
+	f.setLoads(paced)
+	observations = representative(observations)
+	f.Costs = Costs{PerStep: median(paced, func(o *Observation) float64 { return o.Seconds / o.Tokens })}
+	// A loss that only tempers outliers finds the way from afar. One that ignores them then finishes.
+	const tempered, ignored = 6, 6
+	var stretches []equations
+	var all equations
+	for round := range tempered + ignored {
+		weigh := huber
+		if round >= tempered {
+			weigh = cauchy
+		}
+		stretches = f.equationsOf(observations, weigh)
+		all = equations{}
+		for i := range stretches {
+			all.merge(&stretches[i])
+		}
+		f.Costs = all.solve(noTerm)
+	}
+	f.resample(stretches)
+	f.findRivals(&all)
+	return f
+}
+
+// representative thins the observations but keeps the busiest, which are few and say most about load.
+func representative(all []Observation) []Observation {
+	if len(all) <= maxObservations {
+		return all
+	}
+	byLoad := slices.Clone(all)
+	slices.SortStableFunc(byLoad, func(a, b Observation) int { return cmp.Compare(b.Running, a.Running) })
+	const busiest = maxObservations / 10
+	kept := slices.Concat(byLoad[:busiest], thin(byLoad[busiest:], maxObservations-busiest))
+	slices.SortStableFunc(kept, func(a, b Observation) int { return cmp.Compare(a.At, b.At) })
+	return kept
+}
+
+func (f *Fit) setLoads(paced []Observation) {
+	at := func(of func(*Observation) float64) (usual, most float64) {
+		values := sorted(paced, of)
+		// One request proves little.
+		return values[len(values)/2], values[len(values)-3]
+	}
+	f.Usual.Running, f.Seen.Running = at(func(o *Observation) float64 { return o.Running })
+	f.Usual.Context, f.Seen.Context = at(func(o *Observation) float64 { return o.Context })
+	f.Usual.Reading, f.Seen.Reading = at(func(o *Observation) float64 { return o.Reading })
+}
+
+// huber and cauchy weigh a residual that is given in units of the scatter.
+func huber(z float64) float64  { return min(1, 1.345/math.Abs(z)) }
+func cauchy(z float64) float64 { return 1 / (1 + z*z/(2.385*2.385)) }
+
+// equationsOf gives those of each stretch of observations. Paces and first tokens each count by their own scatter.
+func (f *Fit) equationsOf(observations []Observation, weigh func(float64) float64) []equations {
+	// A first token is a few steps and much else, so even a steady one says little about a step.
+	const leastPaceScatter, leastFirstTokenScatter = 0.003, 0.1
+	f.stretches = min(maxStretches, len(observations)/3)
+	stretches := make([]equations, f.stretches)
+	add := func(usable func(*Observation) bool, rowOf func(*Observation) row, leastScatter float64) float64 {
+		rows := make([]row, 0, len(observations))
+		for i := range observations {
+			if usable(&observations[i]) {
+				rows = append(rows, rowOf(&observations[i]))
+			}
+		}
+		scatter := max(1.4826*median(rows, func(r *row) float64 { return math.Abs(r.residual) }), leastScatter)
+		for i := range observations {
+			if usable(&observations[i]) {
+				weight := weigh(rows[0].residual/scatter) / (scatter * scatter)
+				stretches[i*len(stretches)/len(observations)].add(&rows[0], &f.Costs, weight)
+				rows = rows[1:]
+			}
+		}
+		return scatter
+	}
+	f.Scatter = add(f.belowCeiling, f.paceRow, leastPaceScatter)
+	add(func(o *Observation) bool { return o.FirstToken > 0 }, f.firstTokenRow, leastFirstTokenScatter)
+	return stretches
+}
+
+// belowCeiling leaves out the paces that the ceiling explains, which would bend the line.
+func (f *Fit) belowCeiling(o *Observation) bool {
+	return o.paced() && (o.Running < 2 || 1.1*f.Ceiling*o.Running*o.Tokens < o.Seconds)
+}
+
+func (f *Fit) resample(stretches []equations) {
+	random := rand.New(rand.NewPCG(uint64(f.Observations), 1))
+	for range resamples {
+		var drawn equations
+		for range stretches {
+			drawn.merge(&stretches[random.IntN(len(stretches))])
+		}
+		f.resampled = append(f.resampled, drawn.solve(noTerm))
+	}
+}
+
+// findRivals tries the fit without each term. With prompts all of one size, or requests that never
+// overlap, some fit as well as the best, and they may forecast quite differently.
+func (f *Fit) findRivals(all *equations) {
+	noise := max(2*f.Scatter/math.Sqrt(float64(f.stretches)), 0.002)
+	for t := range terms {
+		if f.Costs[t] == 0 {
+			continue
+		}
+		rival := all.solve(t)
+		if all.distance(&rival, &f.Costs) < noise*noise {
+			f.rivals = append(f.rivals, rival)
+			f.Inseparable = append(f.Inseparable, t)
+		}
+	}
+}
+
+func (m Model) with(costs Costs) *Model {
+	m.Costs = costs
+	return &m
+}
+
+func sorted[T any](items []T, of func(*T) float64) []float64 {
+	values := make([]float64, len(items))
+	for i := range items {
+		values[i] = of(&items[i])
+	}
+	slices.Sort(values)
+	return values
+}
+
+// median is 0 for none.
+func median[T any](items []T, of func(*T) float64) float64 { return quantile(sorted(items, of), 0.5) }
+
+// quantile is by nearest rank, and 0 for no values.
+func quantile(sorted []float64, p float64) float64 {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return stat.Quantile(p, stat.Empirical, sorted, nil)
+}

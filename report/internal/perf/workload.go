@@ -1,0 +1,215 @@
+package perf
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// A Job is one request to replay.
+type Job struct {
+	At float64
+	// Prompt is the tokens to read, and Context those with the cached ones.
+	Prompt, Context, Output float64
+	// Sender tells apart those who may wait on their own answers.
+	Sender int
+	// Latency and FirstToken are what it really met. FirstToken is 0 if it was not seen.
+	Latency, FirstToken float64
+	// Counts is set if its times are among the results. Grows is set if a scale applies to it.
+	Counts, Grows bool
+
+	// One that follows is sent a pause after another's end. next is how far on its own follower is, or 0.
+	follows bool
+	pause   float64
+	next    int
+}
+
+// A Workload is jobs in order of arrival.
+type Workload struct {
+	jobs []Job
+	// steady has the index at which each stretch of a steady rate starts.
+	steady []int
+}
+
+// NewWorkload takes jobs in order of arrival, and keeps them.
+func NewWorkload(jobs []Job) *Workload {
+	chain(jobs)
+	w := &Workload{jobs: jobs}
+	// A rate that changes slowly is steady for a while.
+	const longest = 900
+	for from := 0; from < len(jobs); {
+		to := from
+		for to < len(jobs) && jobs[to].At < jobs[from].At+longest {
+			to++
+		}
+		w.split(from, to)
+		from = to
+	}
+	return w
+}
+
+// split cuts the jobs wherever arrivals at two rates are far likelier than at one.
+func (w *Workload) split(from, to int) {
+	const surely = 10
+	likelihood := func(from, to int) float64 {
+		gaps := float64(to - from - 1)
+		if gaps == 0 {
+			return 0
+		}
+		return gaps * (math.Log(gaps/max(w.jobs[to-1].At-w.jobs[from].At, 1e-3*gaps)) - 1)
+	}
+	at := 0
+	whole := likelihood(from, to)
+	// The gap at a cut belongs to neither side, so it is credited at the rate of the whole.
+	best := whole + surely - whole/float64(max(to-from-1, 1))
+	for i := from + 1; i < to; i++ {
+		if parts := likelihood(from, i) + likelihood(i, to); parts > best {
+			at = i
+			best = parts
+		}
+	}
+	if at == 0 {
+		w.steady = append(w.steady, from)
+		return
+	}
+	w.split(from, at)
+	w.split(at, to)
+}
+
+// scaled returns so many times the jobs that grow. Each copy of a steady stretch is turned about in
+// it by another amount, so a rush stays a rush, and chance clusters do not pile on each other.
+func (w *Workload) scaled(scale float64) []Job {
+	random := rand.New(rand.NewPCG(1, 1))
+	jobs := make([]Job, 0, int(float64(len(w.jobs))*max(scale, 1)*1.05))
+	for layer := 0; layer == 0 || float64(layer) < scale; layer++ {
+		// A part of a layer takes evenly from the jobs.
+		share, owed := min(scale-float64(layer), 1), 0.5
+		for i, from := range w.steady {
+			stretch := w.jobs[from:]
+			if i+1 < len(w.steady) {
+				stretch = w.jobs[from:w.steady[i+1]]
+			}
+			turn := random.Float64()
+			for j := range stretch {
+				head := &stretch[j]
+				if head.follows {
+					continue
+				}
+				wanted := layer == 0
+				if head.Grows {
+					owed += share
+					wanted = owed >= 1
+					owed -= math.Floor(owed)
+				}
+				if wanted {
+					jobs = w.appendChain(jobs, from+j, moved(head, stretch, layer, turn))
+				}
+			}
+		}
+	}
+	return jobs
+}
+
+// moved is when a copy of a job arrives. One more client that waits on its answers works beside the first.
+func moved(job *Job, stretch []Job, layer int, turn float64) float64 {
+	start := stretch[0].At
+	length := (stretch[len(stretch)-1].At - start) * float64(len(stretch)) / float64(max(len(stretch)-1, 1))
+	switch {
+	case layer == 0:
+		return job.At
+	case job.next > 0 || length == 0:
+		return job.At + turn*job.Latency
+	}
+	return start + math.Mod(job.At-start+turn*length, length)
+}
+
+func (w *Workload) appendChain(jobs []Job, index int, at float64) []Job {
+	for {
+		job := w.jobs[index]
+		index += job.next
+		job.At = at
+		job.next = min(job.next, 1)
+		jobs = append(jobs, job)
+		if job.next == 0 {
+			return jobs
+		}
+	}
+}
+
+// densest returns at most so many jobs in a row: those that came closest together.
+func (w *Workload) densest(count int) *Workload {
+	if len(w.jobs) <= count {
+		return w
+	}
+	best := 0
+	length := func(from int) float64 { return w.jobs[from+count-1].At - w.jobs[from].At }
+	for from := range len(w.jobs) - count + 1 {
+		if length(from) < length(best) {
+			best = from
+		}
+	}
+	return NewWorkload(slices.Clone(w.jobs[best : best+count]))
+}
+
+// chain links each job of a sender that waits on its answers to the one whose end it followed.
+func chain(jobs []Job) {
+	bySender := map[int][]int{}
+	for i := range jobs {
+		jobs[i].follows = false
+		jobs[i].next = 0
+		bySender[jobs[i].Sender] = append(bySender[jobs[i].Sender], i)
+	}
+	for _, own := range bySender {
+		ends := make(arrivals, len(own))
+		for i, index := range own {
+			ends[i] = arrival{at: jobs[index].At + jobs[index].Latency, index: index}
+		}
+		slices.SortStableFunc(ends, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
+		if waitsOnAnswers(jobs, own, ends) {
+			link(jobs, own, ends)
+		}
+	}
+}
+
+// waitsOnAnswers goes by two signs. Independent requests come as often just before an end as just after
+// one, and those of a sender that is at work much of the time now and then overlap.
+func waitsOnAnswers(jobs []Job, own []int, ends arrivals) bool {
+	var prompt, overlapping, expected float64
+	ended := 0
+	for i, index := range own {
+		job := &jobs[index]
+		for ended < len(ends)-1 && ends[ended].at <= job.At {
+			ended++
+		}
+		if ended > 0 && 5*(job.At-ends[ended-1].at) < ends[ended].at-job.At {
+			prompt++
+		}
+		if ended < i {
+			overlapping++
+		}
+		if i > 0 {
+			expected += 1 - math.Exp(-jobs[own[i-1]].Latency/max(job.At-jobs[own[i-1]].At, 1e-3))
+		}
+	}
+	count := float64(len(own))
+	return count >= 5 && (prompt >= 0.6*count || expected >= max(5, 0.2*count) && overlapping <= 0.02*count)
+}
+
+func link(jobs []Job, own []int, ends arrivals) {
+	// After a longer pause a request is a new start, such as a person's next task.
+	const longestPause = 60
+	var unanswered arrivals
+	for _, index := range own {
+		job := &jobs[index]
+		for ; len(ends) > 0 && ends[0].at <= job.At && ends[0].index < index; ends = ends[1:] {
+			unanswered = append(unanswered, ends[0])
+		}
+		if n := len(unanswered); n > 0 && job.At-unanswered[n-1].at <= longestPause {
+			job.follows = true
+			job.pause = job.At - unanswered[n-1].at
+			jobs[unanswered[n-1].index].next = index - unanswered[n-1].index
+			unanswered = unanswered[:n-1]
+		}
+	}
+}
