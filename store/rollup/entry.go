@@ -26,8 +26,8 @@ type entry struct {
 	// starved is a stream that ended before its first token.
 	starved    bool
 	calledTool bool
-	// queueTime is the wait that the server told of.
-	loadTime, queueTime int64
+	// These are as the server told them.
+	loadTime, queueTime, decodeTime int64
 
 	thoughtTime          int64
 	thoughtTimeEstimated bool
@@ -81,6 +81,7 @@ func micros(ms float64) int64 { return int64(ms * 1000) }
 func (e *entry) setMoments(r *record.Request) {
 	e.loadTime = min(micros(r.LoadMS()), e.server.Length())
 	e.queueTime = micros(min(max(r.ServerQueueMS.V, 0), r.LatencyMS.V))
+	e.decodeTime = micros(min(max(r.ServerDecodeMS.V, 0), r.LatencyMS.V))
 	marks := e.kind.Marks
 	e.starved = r.Stream.V && !r.TTFTMS.Known && marks.Has(record.Failed) &&
 		!marks.Has(record.Generated|record.Unreadable)

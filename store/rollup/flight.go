@@ -16,12 +16,17 @@ type flight struct {
 	marks record.Marks
 	// ready is when its model had been loaded. The others are as in an entry.
 	ready, firstToken, lastToken, queueTime int64
-	completion, uncached, limit             int32
-	starved                                 bool
+	// decoding is when its tokens were made, as closely as that is known. It is empty if none was.
+	decoding                            interval.Interval
+	prompt, uncached, completion, limit int32
+	starved                             bool
+	// unwanted does not pass the filter of a walk for samples.
+	unwanted bool
 }
 
 func newFlight(e *entry) flight {
-	return flight{
+	f := flight{
+		prompt:     int32(e.prompt.V),
 		Interval:   e.server,
 		model:      e.kind.Served,
 		marks:      e.kind.Marks,
@@ -34,6 +39,17 @@ func newFlight(e *entry) flight {
 		limit:      int32(e.kind.Cap.Tokens),
 		starved:    e.starved,
 	}
+	switch {
+	case f.seen():
+		f.decoding = interval.Interval{From: f.firstToken, To: f.lastToken}
+	case f.starved || !f.takesSlot():
+		f.decoding = interval.Interval{From: f.To, To: f.To}
+	case e.decodeTime > 0:
+		f.decoding = interval.Interval{From: max(f.To-e.decodeTime, f.ready+1), To: f.To}
+	default:
+		f.decoding = interval.Interval{From: f.ready, To: f.To}
+	}
+	return f
 }
 
 // lasting gives a request that took no time a moment, for its tokens to fall in.

@@ -25,6 +25,7 @@ type Load struct {
 	// Arrivals is the number of requests that began in it.
 	Arrivals int64
 	Queues   []Queue
+	Traffic  []Traffic
 	// Queued is when the replies say that they were in the server's queue.
 	Queued interval.Set
 	Lulls  []Lull
@@ -82,7 +83,7 @@ func (l Levels) Above(level int) (spent int64) {
 
 // newLoad returns nil if nothing happened in span. flights are in order of start, and may
 // lie outside it.
-func newLoad(upstream string, span interval.Interval, flights []flight, samples []record.GPUSample) *Load {
+func newLoad(upstream string, span interval.Interval, flights []flight, gpus []record.GPUSample, samples int) *Load {
 	l := &Load{Upstream: upstream, Span: span}
 	var inside []*flight
 	var busy interval.Set
@@ -105,14 +106,14 @@ func newLoad(upstream string, span interval.Interval, flights []flight, samples 
 			l.Queued = l.Queued.Extend(interval.Interval{From: f.From, To: f.From + f.queueTime}.Within(span))
 		}
 	}
-	sampled := l.setBoards(samples, busy)
+	sampled := l.setBoards(gpus, busy)
 	if len(inside)+len(l.Boards)+len(l.Uncounted) == 0 {
 		return nil
 	}
 	all := newGroup(inside)
 	l.Levels = all.levels(span)
 	l.setTokens(inside, sampled)
-	l.setModels(all)
+	l.setModels(all, samples)
 	l.setLulls(inside)
 	l.Loadings = loadingsOf(inside, span)
 	return l
@@ -144,11 +145,11 @@ func (l *Load) setTokens(flights []*flight, sampled interval.Set) {
 // maxModels is how many are told apart in one slot.
 const maxModels = 200
 
-func (l *Load) setModels(all group) {
+func (l *Load) setModels(all group, samples int) {
 	var byModel table[string, []*flight]
 	var names []string
 	for _, f := range all.flights {
-		if f.completion == 0 && !f.takesSlot() {
+		if f.completion == 0 && f.marks.Has(record.Scoring) {
 			continue
 		}
 		name := f.model
@@ -170,6 +171,7 @@ func (l *Load) setModels(all group) {
 			l.Models = append(l.Models, newModelLoad(names[i], generated, l.Span))
 		}
 		l.Queues = append(l.Queues, newQueue(names[i], own, all, l.Span))
+		l.Traffic = append(l.Traffic, newTraffic(names[i], own, l.Span, samples))
 	}
 }
 

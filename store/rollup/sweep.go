@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -110,7 +111,9 @@ func (s *sweep) add(e *entry) error {
 		s.lingering = append(s.lingering, *e)
 	}
 	lane := s.lane(e.kind.Upstream)
-	lane.flights = append(lane.flights, newFlight(e))
+	f := newFlight(e)
+	f.unwanted = s.opts.Samples > 0 && s.opts.Filter != nil && !s.opts.Filter.Admits(&e.kind)
+	lane.flights = append(lane.flights, f)
 	if e.client.From >= s.slot.From {
 		lane.attempts.add(e)
 	}
@@ -121,7 +124,7 @@ func (s *sweep) add(e *entry) error {
 func (s *sweep) advance(to int64) error {
 	for s.slot.To <= to && s.slot.From < s.span.To {
 		for _, lane := range s.lanes.rows {
-			if load := lane.closeSlot(s.slot, s.slot.To == s.piece.To); load != nil {
+			if load := lane.closeSlot(s.slot, s.slot.To == s.piece.To, cmp.Or(s.opts.Samples, storedSamples)); load != nil {
 				s.loads = append(s.loads, load)
 			}
 		}
@@ -176,9 +179,9 @@ func (s *sweep) closePiece() error {
 }
 
 // closeSlot returns nil if nothing happened in it. last is set if it ends a rollup.
-func (l *lane) closeSlot(slot interval.Interval, last bool) *Load {
+func (l *lane) closeSlot(slot interval.Interval, last bool, samples int) *Load {
 	sortByStart(l.flights)
-	load := newLoad(l.upstream, slot, l.flights, l.samplesNear(slot))
+	load := newLoad(l.upstream, slot, l.flights, l.samplesNear(slot), samples)
 	if load != nil {
 		load.Arrivals = l.attempts.arrivals
 		load.Failures = l.attempts.failures()

@@ -44,6 +44,9 @@ type Options struct {
 	Detail bool
 	// Filter is as for a [Merger].
 	Filter *record.Query
+	// Samples, if set, is how many each load's [Traffic] keeps, of only the requests that pass the filter.
+	// That takes reading the rows.
+	Samples int
 }
 
 // Walk visits rollups that together cover span, in order, leaving out empty ones. What
@@ -51,7 +54,7 @@ type Options struct {
 func Walk(ctx context.Context, source Source, span record.Span, opts Options, visit func(*Rollup) error) error {
 	opts.Resolution = cmp.Or(opts.Resolution, Day)
 	w := &walker{source: source, opts: &opts, stored: map[interval.Interval]bool{}}
-	if opts.Resolution >= Slot {
+	if opts.Resolution >= Slot && opts.Samples == 0 {
 		rolled, err := source.Rolled(ctx, span)
 		if err != nil {
 			return err
