@@ -23,7 +23,9 @@ type Capability struct {
 const (
 	SourceConfigured Name = "configured"
 	SourceCalibrated Name = "calibrated"
-	SourceObserved   Name = "observed"
+	// SourceFitted is an estimate, from a server that traffic has filled.
+	SourceFitted   Name = "fitted"
+	SourceObserved Name = "observed"
 )
 
 func newCapability(model *summary.Model, launchPrice float64) Capability {

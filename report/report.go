@@ -53,6 +53,8 @@ type Options struct {
 	// MonthlyCost is that of all the hardware that has none of its own. 0 means none.
 	MonthlyCost float64
 	Upstreams   map[string]UpstreamOptions
+	// FindingsOnly leaves out the headroom and the comparisons, for a caller that builds often.
+	FindingsOnly bool
 }
 
 // UpstreamOptions are what the configuration says about one upstream.
@@ -103,12 +105,16 @@ type Report struct {
 	Latency      Latency       `json:"latency"`
 	Thinking     Thinking      `json:"thinking"`
 	WhatIf       []WhatIf      `json:"what_if"`
-	Environment  []Environment `json:"environment"`
-	Changes      []Change      `json:"environment_changes"`
-	Notes        []record.Note `json:"notes"`
-	Currency     string        `json:"currency"`
-	Previous     *Previous     `json:"previous"`
-	NotMeasured  []Gap         `json:"not_measured"`
+	// Headroom is the forecast of each upstream's busiest model, for the busiest hour alone.
+	Headroom []Outlook `json:"headroom"`
+	// Comparisons are across the period's latest changes of environment and notes.
+	Comparisons []Comparison  `json:"comparisons"`
+	Environment []Environment `json:"environment"`
+	Changes     []Change      `json:"environment_changes"`
+	Notes       []record.Note `json:"notes"`
+	Currency    string        `json:"currency"`
+	Previous    *Previous     `json:"previous"`
+	NotMeasured []Gap         `json:"not_measured"`
 
 	Zone *time.Location `json:"-"`
 }
@@ -138,7 +144,7 @@ func newPeriod(s *summary.Summary) Period {
 // Build reads the period, and the one before it for comparison.
 func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	opts.Zone = cmp.Or(opts.Zone, time.Local)
-	s, err := summarize(ctx, source, &opts)
+	s, err := summarize(ctx, source, &opts, summary.Routine)
 	if err != nil {
 		return nil, err
 	}
@@ -149,8 +155,22 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 	r := newReport(s, &opts)
 	r.Findings, r.Ignored = newFindings(found, opts.Ignore)
 	r.Incidents = listOf(s.Incidents(), newIncident)
+	if err := r.addModelled(ctx, s, &opts); err != nil {
+		return nil, err
+	}
 	r.NotMeasured = newGaps(s, r)
 	return r, ctx.Err()
+}
+
+// addModelled adds what takes replaying or comparing.
+func (r *Report) addModelled(ctx context.Context, s *summary.Summary, opts *Options) error {
+	if opts.FindingsOnly {
+		return nil
+	}
+	r.Comparisons = newComparisons(s.CompareAtMoments())
+	outlooks, err := s.Outlooks(ctx, summary.Question{})
+	r.Headroom = listOf(outlooks, func(o *summary.Outlook) Outlook { return newOutlook(o, Question{}) })
+	return err
 }
 
 // judge looks again whenever a finding's requests had to be counted from the rows, so
@@ -166,7 +186,9 @@ func judge(ctx context.Context, source Source, s *summary.Summary) ([]*finding.F
 }
 
 // summarize reads a second time if the filter proves to hold only parts of names.
-func summarize(ctx context.Context, source Source, opts *Options) (*summary.Summary, error) {
+func summarize(
+	ctx context.Context, source Source, opts *Options, study summary.Study, cuts ...time.Time,
+) (*summary.Summary, error) {
 	read := func(f Filter) (*summary.Summary, error) {
 		filter := record.Query{
 			Span:     opts.Span,
@@ -176,7 +198,13 @@ func summarize(ctx context.Context, source Source, opts *Options) (*summary.Summ
 			User:     f.User,
 			Model:    f.Model,
 		}
-		return summary.Build(ctx, source, summary.Options{Filter: filter, Zone: opts.Zone, Configured: opts.configured})
+		return summary.Build(ctx, source, summary.Options{
+			Filter:     filter,
+			Zone:       opts.Zone,
+			Configured: opts.configured,
+			Study:      study,
+			Cuts:       cuts,
+		})
 	}
 	filter := Filter{Client: opts.Client, User: opts.User, Model: opts.Model, Upstream: opts.Upstream}
 	for {

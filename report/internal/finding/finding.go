@@ -68,6 +68,7 @@ func rules() []rule {
 		{kind: "context_full", find: eachPreset(contextFull), spoils: true},
 		{kind: "saturated", find: eachMachine(saturated)},
 		{kind: "runaway", find: eachPreset(runaway), spoils: true},
+		{kind: "slower", find: slower},
 		{kind: "cold_starts", find: onMachines(coldStarts)},
 		{kind: "sequential_client", find: sequentialClients},
 		{kind: "new_combination", find: newCombinations},

@@ -5,29 +5,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 )
-
-// A Difference is a figure on two sides.
-type Difference struct {
-	Before, After float64
-	// Low and High are the 95% interval of After ÷ Before.
-	Low, High float64
-	// Known is false where the sides cannot be compared.
-	Known bool
-}
-
-// Change is After ÷ Before − 1.
-func (d Difference) Change() float64 { return d.After/d.Before - 1 }
-
-// NewDifference takes the variance of log(after ÷ before), and the fewest independent stretches that it rests on.
-func NewDifference(before, after, variance float64, stretches int) Difference {
-	// Two stretches of one unchanged server differ by this much for reasons that no stretch shows.
-	const drift = 0.005
-	t := distuv.StudentsT{Sigma: 1, Nu: float64(max(stretches-1, 1))}.Quantile(0.975)
-	margin := math.Exp(t * math.Sqrt(variance+drift*drift))
-	return Difference{Before: before, After: after, Low: after / before / margin, High: after / before * margin, Known: true}
-}
 
 // Speeds are one request's, in tokens a second.
 type Speeds struct{ Decode, Prefill Difference }
@@ -140,5 +118,5 @@ func compare(sides [2][]Observation, known Model, ask func(Observation, *Model) 
 	if math.IsNaN(variance) || math.IsInf(variance, 0) {
 		return Difference{}
 	}
-	return NewDifference(speeds[0], speeds[1], variance, min(fits[0].stretches, fits[1].stretches))
+	return newDifference(speeds[0], speeds[1], variance, min(fits[0].stretches, fits[1].stretches))
 }

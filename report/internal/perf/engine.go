@@ -78,7 +78,9 @@ type tally struct {
 	beyond float64
 }
 
-func (e *engine) inFlight() int { return len(e.waiting) + len(e.preempted) + len(e.reading) + len(e.batch) }
+func (e *engine) inFlight() int {
+	return len(e.waiting) + len(e.preempted) + len(e.reading) + len(e.batch)
+}
 
 // accept ends the run under way with its current step.
 func (e *engine) accept(t *task, now float64) {

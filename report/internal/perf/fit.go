@@ -36,6 +36,8 @@ const (
 	resamples    = 60
 )
 
+func stretchesOf(observations int) int { return min(maxStretches, observations/3) }
+
 // NewFit takes observations in order of time, and a model that has only its budget and ceiling.
 // It returns nil if there are too few.
 func NewFit(observations []Observation, known Model) *Fit {
@@ -100,7 +102,7 @@ func cauchy(z float64) float64 { return 1 / (1 + z*z/(2.385*2.385)) }
 func (f *Fit) equationsOf(observations []Observation, weigh func(float64) float64) []equations {
 	// A first token is a few steps and much else, so even a steady one says little about a step.
 	const leastPaceScatter, leastFirstTokenScatter = 0.003, 0.1
-	f.stretches = min(maxStretches, len(observations)/3)
+	f.stretches = stretchesOf(len(observations))
 	stretches := make([]equations, f.stretches)
 	add := func(usable func(*Observation) bool, rowOf func(*Observation) row, leastScatter float64) float64 {
 		rows := make([]row, 0, len(observations))

@@ -5,67 +5,61 @@ import (
 	"slices"
 )
 
-// Slower reports whether the speed after is lower by a tenth, and surely by half of that.
-func (d Difference) Slower() bool { return d.Known && d.Change() <= -0.1 && d.High <= 0.95 }
-
-// A Shift is a moment from which a server decoded at another speed, and still does.
+// A Shift is a moment from which a server decoded a tenth slower or faster, and kept doing so.
 type Shift struct {
 	// At is that of the first observation after it, and Last that of the one before.
 	Last, At int64
 	Difference
 }
 
-// FindShift takes observations in order of time. It looks for a fall in speed or, if rises is set, a rise.
-func FindShift(observations []Observation, known Model, rises bool) (Shift, bool) {
+// FindShifts takes observations in order of time. It finds the clearest shift, and then any after that.
+func FindShifts(observations []Observation, known Model) (shifts []Shift) {
+	const most = 4
 	paced := slices.DeleteFunc(slices.Clone(observations), func(o Observation) bool { return !o.paced() })
-	fit := NewFit(paced, known)
-	if fit == nil {
-		return Shift{}, false
+	for len(shifts) < most {
+		at := likeliestShift(paced, known)
+		if at == 0 {
+			break
+		}
+		before, after := paced[:at], paced[at:]
+		d := DecodeSpeeds(before, after, known)
+		if !d.Slower() && !d.faster() || passed(d, before, after, known) {
+			break
+		}
+		shifts = append(shifts, Shift{Last: paced[at-1].At, At: paced[at].At, Difference: d})
+		paced = after
 	}
-	// Sums of residuals show where they step, and a wild one must not count for more than a slow one.
-	const wild = 0.7
-	sums := make([]float64, len(paced)+1)
+	return shifts
+}
+
+// passed reports whether most of a difference has lately gone again.
+func passed(d Difference, before, after []Observation, known Model) bool {
+	latest := after[len(after)-max(len(after)/4, min(len(after), 2*MinObservations)):]
+	lately := DecodeSpeeds(before, latest, known)
+	return lately.Known && lately.Change()/d.Change() < 0.5
+}
+
+// likeliestShift returns where the residuals of one fit to all most surely step, or 0.
+func likeliestShift(paced []Observation, known Model) (at int) {
+	// A wild residual must not count for more than a slow request. And the fit takes in a part of
+	// any step, so a small one is worth a closer look.
+	const wild, small = 0.7, 0.03
+	if len(paced) < 2*MinObservations {
+		return 0
+	}
+	fit := NewFit(paced, known)
+	count := len(paced)
+	sums := make([]float64, count+1)
 	for i := range paced {
 		sums[i+1] = sums[i] + min(max(fit.paceRow(&paced[i]).residual, -wild), wild)
 	}
-	at, step := sharpestStep(sums, rises)
-	// The fit has taken in a part of any step, so a small one is worth a closer look.
-	if step < 0.03 {
-		return Shift{}, false
-	}
-	before, after := paced[:at], paced[at:]
-	latest := after[len(after)-max(len(after)/4, min(len(after), 2*MinObservations)):]
-	differs := func(after []Observation) (Difference, bool) {
-		d := DecodeSpeeds(before, after, known)
-		if rises {
-			return d, d.Known && d.Low >= 1.1
-		}
-		return d, d.Slower()
-	}
-	d, found := differs(after)
-	if !found {
-		return Shift{}, false
-	}
-	if lately, still := differs(latest); lately.Known && !still && math.Abs(lately.Change()) < math.Abs(d.Change())/2 {
-		return Shift{}, false
-	}
-	return Shift{Last: paced[at-1].At, At: paced[at].At, Difference: d}, true
-}
-
-// sharpestStep takes running sums, and returns where their terms' mean most surely goes up, or else down, and by how much.
-func sharpestStep(sums []float64, down bool) (at int, step float64) {
-	count := len(sums) - 1
 	var surest float64
 	for i := MinObservations; i <= count-MinObservations; i++ {
-		rise := (sums[count]-sums[i])/float64(count-i) - sums[i]/float64(i)
-		if down {
-			rise = -rise
-		}
-		if sure := rise * math.Sqrt(float64(i)*float64(count-i)); sure > surest {
+		step := math.Abs((sums[count]-sums[i])/float64(count-i) - sums[i]/float64(i))
+		if sure := step * math.Sqrt(float64(i)*float64(count-i)); sure > surest && step >= small {
 			at = i
-			step = rise
 			surest = sure
 		}
 	}
-	return at, step
+	return at
 }

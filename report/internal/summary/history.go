@@ -49,7 +49,9 @@ func (h *History) ConfiguredCapability(model record.Served, named Setup) float64
 }
 
 // Changes lists those in the period. Learning or losing a value is no change.
-func (s *Summary) Changes() (changes []Change) {
+func (s *Summary) Changes() []Change { return s.changesIn(s.Filter.Span) }
+
+func (s *Summary) changesIn(span record.Span) (changes []Change) {
 	known := map[string]Setup{}
 	for _, t := range s.History.Facts.Traits {
 		if known[t.Upstream] == nil {
@@ -59,7 +61,7 @@ func (s *Summary) Changes() (changes []Change) {
 		was := known[t.Upstream][id]
 		known[t.Upstream][id] = cmp.Or(t.Value, was)
 		changed := was != "" && t.Value != "" && t.Value != was && t.Key != record.TraitAddress
-		if changed && s.Filter.Span.Contains(t.At) && s.includes(t.Upstream) {
+		if changed && span.Contains(t.At) && s.includes(t.Upstream) {
 			change := Change{At: t.At, Upstream: t.Upstream, Model: t.Model, Key: t.Key, From: was, To: t.Value}
 			changes = append(changes, change)
 		}

@@ -43,6 +43,9 @@ type Machine struct {
 	signs    queueSigns
 	lulls    lullSigns
 	failures failureSigns
+	// traffic is by served model, in order of time.
+	traffic  map[string][]slotTraffic
+	energies []slotEnergy
 	// stalled is the stalls' time, and that which their requests took to leave.
 	stalled interval.Set
 
@@ -70,6 +73,7 @@ func (r *reader) newMachine(upstream string) *Machine {
 		models:   map[string]*Model{},
 		boards:   map[string]*rollup.Board{},
 		whatIfs:  map[workload]*WhatIf{},
+		traffic:  map[string][]slotTraffic{},
 		course:   make([]step, r.steps.count),
 		signs:    queueSigns{models: map[string]*modelSigns{}},
 		failures: failureSigns{latest: map[string]*failureRun{}},
@@ -121,7 +125,9 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 		r.addFailures(m, l)
 		m.lulls.add(l)
 		m.Loadings.Merge(l.Loadings)
+		m.addEnergy(l)
 	}
+	m.addTraffic(l)
 	observed := m.observe(l)
 	m.Levels.Merge(l.Levels)
 	step := &m.course[r.steps.of(l.Span.From)]

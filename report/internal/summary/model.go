@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tacho/internal/interval"
+	"tacho/report/internal/perf"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -28,6 +29,14 @@ type Model struct {
 	Calibration *record.Calibration
 	Staleness   Staleness
 
+	// Fit is nil without enough requests Since its environment or its speed last changed.
+	Fit   *perf.Fit
+	Since int64
+	// Shifts are in its speed, over this period and the one before.
+	Shifts []perf.Shift
+
+	// observations are those that the fit rests on.
+	observations []perf.Observation
 	// uncached and silent are as in a load.
 	uncached, silent float64
 	peak             int
@@ -44,6 +53,7 @@ type CapabilitySource string
 const (
 	FromSettings    CapabilitySource = "configured"
 	FromCalibration CapabilitySource = "calibrated"
+	FromFit         CapabilitySource = "fitted"
 	FromTraffic     CapabilitySource = "observed"
 )
 

@@ -66,6 +66,9 @@ func read(ctx context.Context, source Source, opts Options, depth depth) (*Summa
 			if err := r.findIncidents(ctx, m); err != nil {
 				return nil, err
 			}
+			if err := r.resample(ctx, m); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return r.Summary, nil
@@ -85,6 +88,7 @@ func (r *reader) walkOptions() rollup.Options {
 		opts.Resolution = time.Duration(r.steps.width) * time.Microsecond
 		opts.Detail = r.Filtered()
 	}
+	opts.Cuts = slices.Clone(r.Cuts)
 	// Then each load is either all calibration or none.
 	for _, c := range r.History.Facts.Calibrations {
 		opts.Cuts = append(opts.Cuts, c.Span.From, c.Span.To)

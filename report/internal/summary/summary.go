@@ -44,6 +44,9 @@ type Options struct {
 	Zone   *time.Location
 	// Configured returns what the settings say about an upstream.
 	Configured func(upstream string) Configured
+	Study      Study
+	// Cuts are moments that will be compared across.
+	Cuts []time.Time
 }
 
 // A Summary describes one period.
@@ -61,6 +64,7 @@ type Summary struct {
 	// WhatIfs are the clients that took the longest first.
 	WhatIfs   []*WhatIf
 	Novelties []*Novelty
+	Laggards  []Laggard
 	// Previous has only the headline figures. It is nil if tacho did not run then.
 	Previous *Summary
 
@@ -93,6 +97,10 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 		s, err = read(groupCtx, source, opts, inFull)
 		return err
 	})
+	if opts.Study != Routine {
+		// Comparing and forecasting look at the period alone.
+		before.Filter.Span.From = span.From
+	}
 	start(func() (err error) {
 		previous, err = read(groupCtx, source, before, headlines)
 		return err
@@ -103,6 +111,11 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	if slices.ContainsFunc(previous.Machines, (*Machine).Watched) {
 		s.Previous = previous
 	}
+	s.fitModels(previous)
+	if opts.Study != Routine {
+		return s, nil
+	}
+	s.Laggards = s.laggards()
 	s.Presets = s.presets(previous)
 	s.WhatIfs = s.whatIfs()
 	return s, s.findNovelties(ctx, source, previous)

@@ -23,10 +23,10 @@ type Use struct {
 // another model should not cost the week its headline.
 const maxUncovered = 0.01
 
-func (r *reader) useOf(m *Machine) Use {
+func (s *Summary) useOf(m *Machine) Use {
 	u := Use{Estimated: m.Requests.Any(record.CompletionEstimated)}
 	var seconds, uncovered float64
-	covered := r.History.ConfiguredCapability(record.Served{Upstream: m.Name}, nil) > 0
+	covered := s.History.ConfiguredCapability(record.Served{Upstream: m.Name}, nil) > 0
 	for _, model := range m.Models {
 		u.Tokens += model.Tokens
 		if !model.TokS.Known {

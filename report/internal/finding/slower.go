@@ -1,0 +1,137 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tacho/internal/interval"
+	"tacho/report/internal/figure"
+	"tacho/report/internal/perf"
+	"tacho/report/internal/summary"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// muchSlower is the fall in speed that everyone notices.
+const muchSlower = -0.25
+
+// slower gives one finding for a model on a machine: against its own past if that shows it, else against a replica.
+func slower(s *summary.Summary) []*Finding {
+	explained := map[*summary.Model]bool{}
+	found := onMachines(func(s *summary.Summary, m *summary.Machine) (found []*Finding) {
+		for _, model := range m.Models {
+			if n := len(model.Shifts); n > 0 && model.Shifts[n-1].Slower() && !undoes(model.Shifts) {
+				explained[model] = true
+				found = append(found, slowerThanBefore(s, m, model, model.Shifts[n-1]))
+			}
+		}
+		return found
+	})(s)
+	for _, l := range s.Laggards {
+		if !explained[l.Model] {
+			found = append(found, slowerThanReplica(l))
+		}
+	}
+	return slices.DeleteFunc(found, func(f *Finding) bool { return f.Harm == 0 })
+}
+
+// undoes reports whether the last shift only took back a gain that an earlier one had brought.
+func undoes(shifts []perf.Shift) bool {
+	since := 1.0
+	for _, shift := range shifts {
+		since *= shift.After / shift.Before
+	}
+	return since > 0.95
+}
+
+func slowerFinding(d perf.Difference, requests int64) Finding {
+	f := Finding{Severity: Medium, Harm: -d.Change() * float64(requests) / 10}
+	if d.Change() <= muchSlower {
+		f.Severity = High
+	}
+	f.Evidence = Evidence{
+		"before_tok_s": figure.Of(d.Before),
+		"after_tok_s":  figure.Of(d.After),
+		"change":       figure.Rough(record.Some(d.Change())),
+		"low":          figure.Rough(record.Some(d.Low - 1)),
+		"high":         figure.Rough(record.Some(d.High - 1)),
+	}
+	return f
+}
+
+func (f *Finding) slowerBy() string { return unit.Percent(record.Some(-f.Evidence["change"].V)) }
+
+func slowerThanBefore(s *summary.Summary, m *summary.Machine, model *summary.Model, shift perf.Shift) *Finding {
+	f := slowerFinding(shift.Difference, model.Requests.Where(s.Filter.Admits).Without(record.Test).Count())
+	gap := interval.Interval{From: shift.Last, To: shift.At}.Span()
+	f.Span = &record.Span{From: gap.To, To: s.Filter.Span.To.UTC()}
+	f.Evidence["since_unix"] = figure.Exactly(gap.To.Unix())
+	since := unit.Time(gap.To, s.Zone)
+	if gap.Duration() > time.Hour {
+		since = fmt.Sprintf("some time between %s and %s", unit.Time(gap.From, s.Zone), since)
+	}
+	cause := "tacho saw no change then."
+	f.remedy = "Look for another program on the GPU, a flag that was changed, or a lower clock."
+	if m.Energy.Throttled.V > 0.1 {
+		f.remedy = fmt.Sprintf("Power or heat held a GPU back %s of the time; check its cooling and power limit.",
+			unit.Percent(figure.Share(m.Energy.Throttled)))
+	}
+	if events := eventsNear(s, m, gap); len(events) > 0 {
+		cause = "At that time: " + strings.Join(events, "; ") + "."
+		f.remedy = "Undo that if you can, and check with `tacho compare`."
+	}
+	return f.saying("%s has been %s slower since %s: %s for a request, where it got %s at the same load. %s",
+		modelName(model), f.slowerBy(), since, unit.Number(f.Evidence["after_tok_s"], "tok/s"),
+		unit.Number(f.Evidence["before_tok_s"], ""), cause)
+}
+
+func modelName(model *summary.Model) string { return cmp.Or(model.Name, "The server") }
+
+// eventsNear allows for a probe that finds a change late, and a note that is written beforehand or afterwards.
+func eventsNear(s *summary.Summary, m *summary.Machine, gap record.Span) (events []string) {
+	const near, most = 2 * time.Hour, 3
+	for _, moment := range s.MomentsIn(record.Span{From: gap.From.Add(-near), To: gap.To.Add(near)}) {
+		if (moment.Note != nil || moment.Changes[0].Upstream == m.Name) && len(events) < most {
+			events = append(events, Event(moment))
+		}
+	}
+	return events
+}
+
+// Event words what happened at a moment.
+func Event(m summary.Moment) string {
+	if m.Note != nil {
+		const longest = 80
+		text := []rune(m.Note.Text)
+		if len(text) > longest {
+			text = append(text[:longest], '…')
+		}
+		return fmt.Sprintf(`note %d, "%s"`, m.Note.ID.V, string(text))
+	}
+	var changes []string
+	for _, c := range m.Changes {
+		changes = append(changes, fmt.Sprintf("%s changed from %s to %s", c.Key, c.From, c.To))
+	}
+	return strings.Join(slices.Compact(changes), ", ")
+}
+
+func slowerThanReplica(l summary.Laggard) *Finding {
+	f := slowerFinding(l.Difference, l.Model.Requests.Without(record.Test).Count())
+	f.Upstream = l.Machine.Name
+	var unlike []string
+	for _, c := range l.Machine.Unlike(l.Other, l.Model.Name) {
+		if c.Key != record.TraitFingerprint {
+			unlike = append(unlike, fmt.Sprintf("%s is %s, not %s", c.Key, c.To, c.From))
+		}
+	}
+	f.remedy = "tacho knows of no difference. Compare their flags, and look for another program on its GPU or a lower clock."
+	if len(unlike) > 0 {
+		f.remedy = "Its " + strings.Join(unlike, "; ") + ". Make them the same, and check with `tacho compare`."
+	}
+	return f.saying("%s: %s is %s slower than on %s: %s for a request, against %s at the same load.",
+		l.Machine.Name, modelName(l.Model), f.slowerBy(), l.Other.Name, unit.Number(f.Evidence["after_tok_s"], "tok/s"),
+		unit.Number(f.Evidence["before_tok_s"], ""))
+}

@@ -1,0 +1,173 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"tacho/internal/interval"
+	"tacho/report/internal/perf"
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// These bound the requests that are replayed for a period, and for its busiest hour.
+const (
+	maxJobs     = 60_000
+	maxPeakJobs = 4000
+)
+
+// peakOf returns the hour in which the most tokens were asked of a model, or as much of one as is replayed.
+func (m *Machine) peakOf(model string) (peak interval.Interval) {
+	slots := m.traffic[model]
+	var best float64
+	for i := range slots {
+		var requests, tokens int64
+		span := slots[i].Interval
+		for _, slot := range slots[i:] {
+			if slot.To > span.From+rollup.Hour.Microseconds() || requests > 0 && requests+slot.Requests > maxPeakJobs {
+				break
+			}
+			requests += slot.Requests
+			tokens += slot.Completion
+			span.To = slot.To
+		}
+		// A part of an hour stands for the whole only if it was cut short for its size.
+		length := rollup.Hour.Microseconds()
+		if 2*requests > maxPeakJobs {
+			length = span.Length()
+		}
+		if rate := Ratio(tokens, length).V; rate > best && slots[i].Requests > 0 {
+			best = rate
+			peak = span
+		}
+	}
+	return peak
+}
+
+// hoursToReplay returns all of a period or, if that has too many requests, hours taken evenly from it.
+func (m *Machine) hoursToReplay(model *Model, period interval.Interval) interval.Set {
+	share := maxJobs / float64(model.Requests.Count())
+	if share >= 1 {
+		return interval.Set{period}
+	}
+	// Some of every part of the day is worth more than a few whole hours.
+	width := rollup.Hour.Microseconds()
+	if share < 0.1 {
+		width = rollup.Slot.Microseconds()
+	}
+	var hours interval.Set
+	owed := 1 - share
+	for _, slot := range m.traffic[model.Name] {
+		if slot.From%width != 0 && len(hours) > 0 {
+			continue
+		}
+		if owed += share; owed >= 1 {
+			owed--
+			hours = hours.Extend(interval.Step(slot.From, width).Within(period))
+		}
+	}
+	return hours
+}
+
+var errEnough = errors.New("enough jobs were read")
+
+func jobFields() []string {
+	return append(record.KindFields(), "last_token_ms", "text_chunks", "reasoning_chars")
+}
+
+// readJobs returns at most limit of a model's generations that arrived during some spans.
+func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, limit int) ([]perf.Job, error) {
+	reader := jobReader{Summary: s, fitted: f, namer: namer{rules: s.Filter.Rules}, senders: map[sender]int{}}
+	for _, span := range during {
+		err := f.source.Requests(ctx, span.Span(), func(r *record.Request) error {
+			if reader.add(r); len(reader.jobs) >= limit {
+				return errEnough
+			}
+			return nil
+		}, jobFields()...)
+		if errors.Is(err, errEnough) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	reader.mendLengths()
+	slices.SortStableFunc(reader.jobs, func(a, b perf.Job) int { return cmp.Compare(a.At, b.At) })
+	return reader.jobs, nil
+}
+
+// A sender is who may wait on their own answers.
+type sender struct{ client, user string }
+
+type jobReader struct {
+	*Summary
+	fitted  fitted
+	namer   namer
+	senders map[sender]int
+	jobs    []perf.Job
+	// doubted are the indexes of the jobs whose length nothing bears out.
+	doubted []int
+}
+
+func (jr *jobReader) add(r *record.Request) {
+	kind := r.Kind()
+	at := interval.Of(r.AtServer())
+	ours := r.Counts() && jr.fitted.serves(&kind) && kind.Served == jr.fitted.model.Name
+	generated := kind.Marks.Has(record.Generated) || !kind.Marks.Has(record.Failed|record.CompletionKnown)
+	if !ours || !generated || kind.Marks.Has(record.Scoring) || jr.fitted.stalled.Overlap(at) > 0 {
+		return
+	}
+	kind.Client = jr.namer.nameOf(&kind)
+	kind.User = r.User
+	who := sender{client: kind.Client, user: r.User}
+	if _, known := jr.senders[who]; !known {
+		jr.senders[who] = len(jr.senders)
+	}
+	prompt := record.Plausible(r.PromptTokens).V
+	job := perf.Job{
+		At:      interval.Seconds(at.From - jr.Filter.Span.From.UnixMicro()),
+		Prompt:  float64(prompt - record.PartOf(r.CachedTokens, r.PromptTokens).V),
+		Context: float64(prompt),
+		Output:  float64(record.Plausible(r.CompletionTokens).V / max(r.Choices.V, 1)),
+		Sender:  jr.senders[who],
+		Latency: interval.Seconds(at.Length()),
+		Counts:  !kind.Marks.Has(record.Failed | record.Loaded),
+		Grows:   jr.Study == Routine || jr.Filter.Admits(&kind),
+	}
+	if r.ShowsTokens() {
+		job.FirstToken = r.FirstTokenMS().V / 1000
+	}
+	if job.Output == 0 || job.FirstToken > 0 && !r.TextChunks.Known {
+		jr.doubted = append(jr.doubted, len(jr.jobs))
+	}
+	jr.jobs = append(jr.jobs, job)
+}
+
+// mendLengths goes by a request's time where it has no count, or an imported one that is far too low for its time.
+func (jr *jobReader) mendLengths() {
+	const neighbours, farSlower = 15, 1.5
+	decoding := func(j *perf.Job) float64 { return j.Latency - j.FirstToken }
+	lengths := make([]float64, len(jr.doubted))
+	var paces []float64
+	for n, i := range jr.doubted {
+		paces = paces[:0]
+		for k := max(i-neighbours, 0); k < min(i+neighbours, len(jr.jobs)); k++ {
+			if j := &jr.jobs[k]; j.Output > 1 {
+				paces = append(paces, decoding(j)/(j.Output-1))
+			}
+		}
+		job := &jr.jobs[i]
+		usual := cmp.Or(percentile(paces, 50), jr.fitted.model.Fit.PerToken(jr.fitted.model.Fit.Usual))
+		lengths[n] = max(job.Output, 1)
+		if byTime := 1 + decoding(job)/usual; byTime > farSlower*job.Output+neighbours {
+			lengths[n] = math.Round(byTime)
+		}
+	}
+	for n, i := range jr.doubted {
+		jr.jobs[i].Output = lengths[n]
+	}
+}

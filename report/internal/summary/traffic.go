@@ -1,0 +1,142 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"tacho/internal/interval"
+	"tacho/report/internal/perf"
+	"tacho/store/record"
+	"tacho/store/rollup"
+)
+
+// A slotTraffic is a model's traffic in one load.
+type slotTraffic struct {
+	interval.Interval
+	rollup.Traffic
+}
+
+// A slotEnergy is what a machine's GPUs used in one load, and the tokens that were made meanwhile.
+type slotEnergy struct {
+	interval.Interval
+	joules, tokens float64
+	requests       int64
+}
+
+func (m *Machine) addTraffic(l *rollup.Load) {
+	for _, t := range l.Traffic {
+		if m.traffic[t.Model] != nil || len(m.traffic) < maxModels {
+			m.traffic[t.Model] = append(m.traffic[t.Model], slotTraffic{Interval: l.Span, Traffic: t})
+		}
+	}
+}
+
+func (m *Machine) addEnergy(l *rollup.Load) {
+	use := slotEnergy{Interval: l.Span, tokens: l.SampledTokens, requests: l.Arrivals}
+	for _, b := range l.Boards {
+		use.joules += b.Power.Sum
+	}
+	if use.joules > 0 {
+		m.energies = append(m.energies, use)
+	}
+}
+
+// A Study is how closely a summary looks at the server's speed.
+type Study int
+
+// The studies.
+const (
+	// Routine is a report's.
+	Routine Study = iota
+	// Thorough takes more samples, where that means reading the rows.
+	Thorough
+	// ThoroughFiltered takes them from only the requests that pass the filter, however many rows that reads.
+	ThoroughFiltered
+)
+
+// samplesToTake is how many a slot should have in place of the few in its rollup, or 0 if those will do.
+// A short, busy period has few slots but few rows too.
+func (r *reader) samplesToTake(m *Machine) int {
+	wanted, affordable := int64(1500), int64(30_000)
+	if r.Study != Routine {
+		wanted, affordable = 20_000, 200_000
+	}
+	var have, all, slots int64
+	for _, traffic := range m.traffic {
+		slots = max(slots, int64(len(traffic)))
+		for _, slot := range traffic {
+			have += int64(len(slot.Samples))
+			for _, sample := range slot.Samples {
+				all += int64(sample.Weight)
+			}
+		}
+	}
+	filtered := r.Study == ThoroughFiltered && r.Filtered()
+	if !filtered && (have >= min(wanted, all) || all > affordable) {
+		return 0
+	}
+	return int(max(2*wanted/max(slots, 1), 16))
+}
+
+func (r *reader) resample(ctx context.Context, m *Machine) error {
+	opts := rollup.Options{Samples: r.samplesToTake(m), Cuts: r.walkOptions().Cuts}
+	if opts.Samples == 0 {
+		return nil
+	}
+	if r.Study == ThoroughFiltered {
+		opts.Filter = &r.Filter
+	}
+	clear(m.traffic)
+	return rollup.Walk(ctx, m.source, r.Filter.Span, opts, func(piece *rollup.Rollup) error {
+		for _, l := range piece.Loads {
+			if l.Upstream == m.Name && m.Calibrating.Overlap(l.Span) == 0 {
+				m.addTraffic(l)
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// samplesOf returns a model's that arrived within a span, in order.
+func (m *Machine) samplesOf(model string, within interval.Interval) (samples []*rollup.Sample) {
+	for _, slot := range m.traffic[model] {
+		for i := range slot.Samples {
+			if sample := &slot.Samples[i]; sample.At >= within.From && sample.At < within.To {
+				samples = append(samples, sample)
+			}
+		}
+	}
+	slices.SortStableFunc(samples, func(a, b *rollup.Sample) int { return cmp.Compare(a.At, b.At) })
+	return samples
+}
+
+// observations leaves out the times that hold a stall or a wait for a slot, which are not the server's pace.
+func (m *Machine) observations(model string, within interval.Interval) (all []perf.Observation) {
+	limit := m.Setup.Number(model, record.TraitBatchLimit)
+	queued := interval.Union(slices.Concat(m.Queue.Told, m.Queue.Above, m.Queue.Late))
+	for _, s := range m.samplesOf(model, within) {
+		life := interval.Interval{From: s.At, To: s.At + s.Latency + 1}
+		if m.stalled.Overlap(life) > 0 {
+			continue
+		}
+		o := perf.Observation{At: s.At, Prompt: float64(s.Prompt), Beside: float64(s.Beside), Whole: s.Whole}
+		o.Load = perf.Load{Running: float64(s.Running) / 100, Context: float64(s.Context), Reading: float64(s.Reading)}
+		// Unstreamed requests that wait look as if they ran.
+		crowded := limit.Known && o.Running > float64(limit.V)+0.5
+		if crowded {
+			o.Context *= float64(limit.V) / o.Running
+			o.Running = float64(limit.V)
+		}
+		waited := queued.Overlap(interval.Interval{From: s.At, To: s.At + 1}) > 0 || limit.Known && int64(s.Beside) >= limit.V
+		if s.Clear && !waited {
+			o.FirstToken = interval.Seconds(s.FirstToken)
+		}
+		if !s.Whole || !waited && !crowded {
+			o.Tokens = float64(s.Tokens)
+			o.Seconds = interval.Seconds(s.Time)
+		}
+		all = append(all, o)
+	}
+	return all
+}
