@@ -129,7 +129,7 @@ func TestRollupsChangeNothingAndCountsAreLists(t *testing.T) {
 		}
 	}
 	for _, kind := range Kinds() {
-		countsNone := slices.Contains([]string{"bypass_traffic", "low_utilization"}, kind)
+		countsNone := slices.Contains([]string{"slower", "bypass_traffic", "low_utilization"}, kind)
 		if counting[kind] == countsNone {
 			t.Errorf("%s: seen with requests: %v", kind, counting[kind])
 		}

@@ -97,7 +97,7 @@ func troubles(s *scene) {
 }
 
 func TestEachFindingListsTheRequestsThatItCounts(t *testing.T) {
-	uncounted := []string{"low_utilization", "bypass_traffic"}
+	uncounted := []string{"low_utilization", "slower", "bypass_traffic"}
 	for _, c := range []struct {
 		name    string
 		style   func(*record.Request)
