@@ -77,6 +77,8 @@ type Serving struct {
 	Quantisation   string `key:"quantisation"`
 	ContextLength  int64  `key:"context_length"`
 	BatchLimit     int64  `key:"batch_limit"`
+	KVTokens       int64  `key:"kv_tokens"`
+	TokenBudget    int64  `key:"token_budget"`
 	Speculative    string `key:"speculative"`
 	TensorParallel int64  `key:"tensor_parallel"`
 }
@@ -87,6 +89,8 @@ func (s *Serving) traits() record.Traits {
 		record.TraitSpeculative:    s.Speculative,
 		record.TraitContext:        number(s.ContextLength),
 		record.TraitBatchLimit:     number(s.BatchLimit),
+		record.TraitKVTokens:       number(s.KVTokens),
+		record.TraitTokenBudget:    number(s.TokenBudget),
 		record.TraitTensorParallel: number(s.TensorParallel),
 	}
 }
