@@ -44,10 +44,33 @@ func narrowed(ctx context.Context, db *store.Set, opts report.Options, f *report
 
 func buildFilteredReport(ctx context.Context, db *store.Set, opts report.Options) (*report.Report, error) {
 	r, err := report.Build(ctx, db, opts)
+	return r, asFilterError(err)
+}
+
+// asFilterError blames the flag, where a filter is at fault.
+func asFilterError(err error) error {
 	if errors.Is(err, report.ErrAmbiguous) {
-		return nil, usagef("--%w", err)
+		return usagef("--%w", err)
 	}
-	return r, err
+	return err
+}
+
+// refuseUnmatched lists the names that there are, if a filter matches none of them.
+func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, outcome string) error {
+	if opts.Client+opts.User+opts.Model+opts.Upstream == "" {
+		return nil
+	}
+	opts.FindingsOnly = true
+	r, err := buildFilteredReport(ctx, db, opts)
+	if err != nil {
+		return err
+	}
+	for _, gap := range r.NotMeasured {
+		if gap.Kind == "filter" {
+			return usagef("%s: %s", outcome, gap.Message)
+		}
+	}
+	return nil
 }
 
 type requestVisitor = func(*record.Request) error

@@ -58,8 +58,9 @@ func run(ctx context.Context, args []string) int {
 	}
 	root.PersistentFlags().String("config", "", "read settings from this TOML `FILE` (see config.example.toml)")
 	root.AddCommand(
-		serveCommand(), reportCommand(), calibrateCommand(), exportCommand(), importCommand(), backupCommand(),
-		noteCommand(), uiCommand(), demoCommand(), versionCommand(), nvmlCommand(),
+		serveCommand(), reportCommand(), compareCommand(), forecastCommand(), calibrateCommand(),
+		exportCommand(), importCommand(), backupCommand(), noteCommand(),
+		uiCommand(), demoCommand(), versionCommand(), nvmlCommand(),
 	)
 	root.SetArgs(args)
 
@@ -103,6 +104,16 @@ func withExitStatus(err error) error {
 		return usageError(err)
 	}
 	return exitError{status: exitFailed, error: err}
+}
+
+// refuseEmpty keeps a flag that was given nothing, as by an unset variable, from passing for its default.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 func newLogger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tacho/cmd/internal/config"
+	"tacho/internal/question"
+	"tacho/report"
+	"tacho/store"
+	"tacho/store/record"
+)
+
+func compareCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare",
+		Short: "Say whether a change helped: the server before a moment and after it, like for like",
+		Long: "Splits the period at a moment: by default, its latest change of environment or note.\n" +
+			"With --at or --note and no period, it takes up to a week on each side.",
+		Example: `  tacho compare
+  tacho compare --note 3
+  tacho compare --at "yesterday 14:00" --client chat`,
+		Args: cobra.NoArgs,
+	}
+	databasesFlag(cmd)
+	asked := question.Compare{Period: addPeriodFlags(cmd, "7d")}
+	cmd.Flags().StringVar(&asked.At, "at", "", "split at this `TIME`, like \"2026-03-02 14:00\" or \"3d ago\"")
+	cmd.Flags().StringVar(&asked.Note, "note", "", "split at the note of this `NUMBER`")
+	filter := addFilterFlags(cmd, "compare")
+	out := addOutputFlags(cmd, "json")
+
+	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		if err := refuseEmpty(cmd, "at", "note"); err != nil {
+			return err
+		}
+		if err := out.check(databases(cmd, cfg)...); err != nil {
+			return err
+		}
+		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		r, err := buildComparison(cmd.Context(), db, cfg.ReportOptions(), &asked, filter)
+		if err != nil {
+			return err
+		}
+		return out.write(func(w io.Writer) error { return writeJSON(w, r) })
+	})
+	return cmd
+}
+
+func buildComparison(
+	ctx context.Context, db *store.Set, opts report.Options, asked *question.Compare, filter *report.Filter,
+) (*report.CompareReport, error) {
+	now := time.Now()
+	// Any span's facts hold the notes of all time.
+	facts, err := db.Facts(ctx, record.Span{From: now, To: now})
+	if err != nil {
+		return nil, err
+	}
+	span, split, err := asked.Split(facts.Notes, now)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	opts.Span = span
+	if opts, err = narrowed(ctx, db, opts, filter); err != nil {
+		return nil, err
+	}
+	r, err := report.BuildCompare(ctx, db, opts, split)
+	switch {
+	case errors.Is(err, report.ErrNoMoment):
+		return nil, usagef("%w; give one with --at or --note, or widen the period with --since", err)
+	case err != nil:
+		return nil, asFilterError(err)
+	case slices.ContainsFunc(r.Comparisons, func(c report.Comparison) bool { return c.Before.Known }):
+		return r, nil
+	}
+	return r, refuseUnmatched(ctx, db, opts, "Not compared")
+}

@@ -1,0 +1,120 @@
+// Package question reads what a comparison or a forecast is asked, as people type it in flags or in a query string.
+package question
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"tacho/report"
+	"tacho/report/period"
+)
+
+// maxBatchLimit is far beyond any server's.
+const maxBatchLimit = 1_000_000
+
+// A Forecast is a forecast's options as they were typed. Each may be empty.
+type Forecast struct {
+	Scales, BatchLimit, Replicas    string
+	TargetFirstToken, TargetLatency string
+	// Prefix goes before the options' names in errors, as "--" does for flags.
+	Prefix string
+}
+
+// Question returns what was asked. Its error names the option at fault.
+func (f *Forecast) Question() (report.Question, error) {
+	var q report.Question
+	var err error
+	if q.Scales, err = readScales(f.Scales); err != nil {
+		return q, fmt.Errorf("%sscale: %w", f.Prefix, err)
+	}
+	if q.BatchLimit, err = readCount(f.BatchLimit, maxBatchLimit); err != nil {
+		return q, fmt.Errorf("%sbatch-limit: %w; give how many requests may run at once, like 64", f.Prefix, err)
+	}
+	if q.Replicas, err = readCount(f.Replicas, report.MaxReplicas); err != nil {
+		return q, fmt.Errorf("%sreplicas: %w; give how many servers would share the traffic, like 2", f.Prefix, err)
+	}
+	if q.TargetFirstToken, err = readTarget(f.TargetFirstToken); err != nil {
+		return q, fmt.Errorf("%starget-first-token: %w", f.Prefix, err)
+	}
+	if q.TargetLatency, err = readTarget(f.TargetLatency); err != nil {
+		return q, fmt.Errorf("%starget-latency: %w", f.Prefix, err)
+	}
+	return q, nil
+}
+
+var (
+	// spacedTimes matches the sign in "2 x", which belongs to the number before it.
+	spacedTimes = regexp.MustCompile(`(\d)\s+([x×])(\s|[,;]|$)`)
+	separators  = regexp.MustCompile(`[\s\p{Zs},;，、]+`)
+	// multiple matches 2, 1.5, 2x and ×2.
+	multiple = regexp.MustCompile(`^(?:[x×](\d*\.?\d+)|(\d*\.?\d+)[x×]?)$`)
+	// grouped matches the end of "1,000", which is not a list.
+	grouped = regexp.MustCompile(`^0\d`)
+)
+
+func readScales(text string) (scales []float64, _ error) {
+	const example = "give multiples of today's traffic, like 1,2,5 or 1.5x"
+	if text == "" {
+		return nil, nil
+	}
+	for _, word := range separators.Split(spacedTimes.ReplaceAllString(strings.ToLower(text), "$1$2$3"), -1) {
+		if word == "" {
+			continue
+		}
+		m := multiple.FindStringSubmatch(word)
+		if m == nil {
+			return nil, fmt.Errorf("%q is not a number above 0; %s", word, example)
+		}
+		if grouped.MatchString(word) {
+			return nil, fmt.Errorf("%q could be one number or several; %s", text, example)
+		}
+		scale, err := strconv.ParseFloat(m[1]+m[2], 64)
+		if err != nil || scale <= 0 || scale > report.MaxScale {
+			return nil, fmt.Errorf("%q is not above 0 and at most %d; %s", word, report.MaxScale, example)
+		}
+		scales = append(scales, scale)
+	}
+	slices.Sort(scales)
+	scales = slices.Compact(scales)
+	switch {
+	case len(scales) == 0:
+		return nil, fmt.Errorf("%q holds no number; %s", text, example)
+	case len(scales) > report.MaxScales:
+		return nil, fmt.Errorf("%d scales are too many; give at most %d", len(scales), report.MaxScales)
+	}
+	return scales, nil
+}
+
+// wholeNumber matches 1024 and 1,024.
+var wholeNumber = regexp.MustCompile(`^(\d+|\d{1,3}(,\d{3})+)$`)
+
+// readCount returns 0 for no text.
+func readCount(text string, most int) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	digits := strings.TrimSpace(text)
+	n, err := strconv.Atoi(strings.ReplaceAll(digits, ",", ""))
+	if err != nil || !wholeNumber.MatchString(digits) || n < 1 || n > most {
+		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", text, most)
+	}
+	return n, nil
+}
+
+var milliseconds = regexp.MustCompile(`(?i)(millisecond|msec)s?`)
+
+// readTarget returns 0 for no text.
+func readTarget(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	target, err := period.ParseDuration(milliseconds.ReplaceAllString(text, "ms"))
+	if err != nil || target < time.Millisecond || strings.Contains(strings.ToLower(text), "ago") {
+		return 0, fmt.Errorf("%q is not a time of 1 ms or more; give a number and its unit, like 500ms or 2s", text)
+	}
+	return target, nil
+}
