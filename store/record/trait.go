@@ -46,6 +46,19 @@ const (
 	TraitAddress TraitKey = "address"
 )
 
+// What the speed of one request is limited by. A GB is 10⁹ bytes.
+const (
+	// TraitBandwidth is that of one GPU's memory, in GB/s.
+	TraitBandwidth TraitKey = "memory_bandwidth_gb_s"
+	// TraitWeights is their size as served, in GB, and TraitActiveShare how much of that a token reads.
+	TraitWeights     TraitKey = "weights_gb"
+	TraitActiveShare TraitKey = "active_share"
+	// TraitExperts is "some" for a mixture of experts, whether or not its active share is known.
+	TraitExperts TraitKey = "experts"
+	// TraitWeightsOnCPU is "none", "some" or "all".
+	TraitWeightsOnCPU TraitKey = "weights_on_cpu"
+)
+
 // An Origin says where a trait came from.
 type Origin string
 

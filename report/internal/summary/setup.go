@@ -23,6 +23,38 @@ func TraitKeys() []record.TraitKey {
 	return append(NeededTraits(), record.TraitSpeculative, record.TraitTensorParallel, record.TraitFingerprint)
 }
 
+// kvWobble is the ratio within which two sizes of a KV cache count as one. A server gives its cache
+// what memory is free as it starts, which moves with its compile cache and its neighbours.
+const kvWobble = 1.25
+
+// Differs reports whether going from one value to another makes the environment another. Learning or
+// losing a value does not. Nor do the speed limit's inputs: they describe a GPU and a model, whose own
+// keys show a change, and are edited to correct an assumption.
+func Differs(key record.TraitKey, from, to string) bool {
+	if from == "" || to == "" || from == to {
+		return false
+	}
+	switch key {
+	case record.TraitAddress, record.TraitBandwidth, record.TraitWeights, record.TraitActiveShare, record.TraitExperts:
+		return false
+	case record.TraitKVTokens:
+		was := positive(from).V
+		now := positive(to).V
+		return max(was, now) > kvWobble*min(was, now)
+	default:
+		return true
+	}
+}
+
+// positive reads a number above 0.
+func positive(text string) Value {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(n > 0 && n <= record.MaxCount) {
+		return Value{}
+	}
+	return record.Some(n)
+}
+
 type traitID struct {
 	model  string
 	key    record.TraitKey
@@ -109,7 +141,7 @@ func (s Setup) differences(later Setup, model string) (changes []Change) {
 		for _, origin := range origins() {
 			from := s.From(origin, model, key)
 			to := later.From(origin, model, key)
-			if from != to && from != "" && to != "" {
+			if Differs(key, from, to) {
 				changes = append(changes, Change{Key: key, From: from, To: to})
 				break
 			}
