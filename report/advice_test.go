@@ -22,7 +22,7 @@ func workers(atOnce int, c change) func(*scene) {
 
 func TestTheGainIsOverToday(t *testing.T) {
 	for atOnce, want := range map[int]string{
-		1:  `{"what_if.0.at_once":1,"what_if.0.best.speedup":8,"what_if.0.gains":true}`,
+		1:  `{"what_if.0.at_once":1,"what_if.0.best.speedup":8.1,"what_if.0.gains":true}`,
 		4:  `{"what_if.0.at_once":4,"what_if.0.best.speedup":2.1,"what_if.0.gains":true}`,
 		24: `{"what_if.0.at_once":22,"what_if.0.best.speedup":1,"what_if.0.gains":false}`,
 	} {

@@ -44,35 +44,3 @@ func costOf(c *record.Calibration, level record.Level) cost {
 	}
 	return cost{output: whole}
 }
-
-// A curve is a calibration's cost at each of its levels.
-type curve struct {
-	levels []record.Level
-	costs  []cost
-}
-
-func curveOf(c *record.Calibration) curve {
-	costs := make([]cost, len(c.Levels))
-	for i, level := range c.Levels {
-		costs[i] = costOf(c, level)
-	}
-	return curve{levels: c.Levels, costs: costs}
-}
-
-// at reads the curve between its levels, where throughput is taken to be linear.
-func (c curve) at(concurrency float64) cost {
-	i := 0
-	for i < len(c.levels) && float64(c.levels[i].Concurrency) < concurrency {
-		i++
-	}
-	if i == 0 || i == len(c.levels) {
-		return c.costs[max(i-1, 0)]
-	}
-	from, to := float64(c.levels[i-1].Concurrency), float64(c.levels[i].Concurrency)
-	far := (concurrency - from) / (to - from)
-	low, high := c.costs[i-1], c.costs[i]
-	return cost{
-		prompt: low.prompt + far*(high.prompt-low.prompt),
-		output: 1 / ((1-far)/low.output + far/high.output),
-	}
-}

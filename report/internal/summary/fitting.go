@@ -143,14 +143,14 @@ func observationOf(l record.Level, turn int) perf.Observation {
 	o.Seconds = l.OutputTokens / l.DecodeTokS.V * l.TotalTokS / run
 	// All came at once, so the median request had half the others' prompts read after its own.
 	o.Reading = (running - 1) / 2 * l.InputTokens / o.Seconds
-	if l.Concurrency == 1 {
-		o.FirstToken = l.FirstTokenMS.V / 1000
-	}
+	// The last first token came once all the prompts had been read, as if they were one.
+	o.Prompt *= running
+	o.FirstToken = Ratio(o.Prompt, l.PrefillTokS.V).V
 	return o
 }
 
 // Shape is the mean of the requests, with the prompt tokens that the server had to read.
-func (m *Machine) Shape(set Set) perf.Shape {
+func (set Set) Shape() perf.Shape {
 	count := max(float64(set.Count()), 1)
 	var read float64
 	for _, c := range set {
@@ -170,7 +170,7 @@ func (m *Machine) setFittedCapability(model *Model) {
 	if !full.Known || !queuedHere || model.Fit.Seen.Running < 0.7*float64(full.V) {
 		return
 	}
-	shape := m.Shape(model.Requests.Succeeded())
+	shape := model.Requests.Succeeded().Shape()
 	model.TokS = record.Max(Ratio(shape.Output, model.Fit.Each(shape, float64(full.V))), model.TokS)
 	model.Source = FromFit
 }

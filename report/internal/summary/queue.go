@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tacho/internal/interval"
+	"tacho/report/internal/perf"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -185,6 +186,11 @@ func (r *reader) findQueues(ctx context.Context, m *Machine) error {
 	q := &m.Queue
 	excused := interval.Union(slices.Concat(m.Testing, m.Calibrating, m.stalled))
 	period := interval.Of(r.Filter.Span)
+	for _, model := range m.Models[:min(len(m.Models), maxFitted)] {
+		if signs := m.signs.models[model.Name]; signs != nil && len(signs.lates) > 0 {
+			signs.quiet.fit = perf.NewFit(m.observations(model.Name, period), m.known(model))
+		}
+	}
 	late, running := m.signs.lateQueues()
 	q.Told = m.signs.toldQueues().Without(excused).Clip(period)
 	q.Above = m.signs.above.Without(excused).Clip(period)

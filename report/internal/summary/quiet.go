@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"tacho/report/internal/perf"
 	"tacho/store/rollup"
 )
 
@@ -14,6 +15,8 @@ type quiet struct {
 	samples []rollup.FirstToken
 	// perToken is the seconds that the slowest prompts took for each token, or 0.
 	perToken float64
+	// fit is nil with too few requests, or if there is no late first token to judge.
+	fit *perf.Fit
 }
 
 func (q *quiet) settle() {
@@ -50,14 +53,19 @@ func (q *quiet) firstOf(prompt int64) int {
 	return i
 }
 
-// firstToken is the seconds within which nearly all prompts of about that length had theirs.
+// firstToken is the model's seconds for a prompt, times as much as nearly all of about that length exceeded
+// the model by. Without a model, a longer prompt is taken to be slower in proportion.
 func (q *quiet) firstToken(prompt int64) Value {
 	const neighbours = 40
 	from := max(min(q.firstOf(prompt)-neighbours/2, len(q.samples)-neighbours), 0)
 	var times []float64
 	for _, t := range q.samples[from:min(from+neighbours, len(q.samples))] {
-		longer := float64(prompt) / float64(max(t.Prompt, rollup.LongPrompt/4))
-		times = append(times, float64(t.MS)/1000*max(longer, 1))
+		longer := max(float64(prompt)/float64(max(t.Prompt, rollup.LongPrompt/4)), 1)
+		if q.fit != nil {
+			idle := perf.Load{}
+			longer = q.fit.FirstToken(float64(prompt), idle) / q.fit.FirstToken(float64(t.Prompt), idle)
+		}
+		times = append(times, float64(t.MS)/1000*longer)
 	}
 	return Value{V: percentile(times, 90), Known: len(times) > 0}
 }

@@ -52,12 +52,13 @@ func (m *Machine) WhatIf(client, model string) *WhatIf {
 func (s *Summary) whatIfs() (all []*WhatIf) {
 	for _, m := range s.Machines {
 		for _, model := range m.Models {
-			if model.Calibration == nil || len(model.Calibration.Levels) < 2 {
+			batching := m.batchingOf(model)
+			if batching == nil {
 				continue
 			}
 			for _, client := range model.Requests.Succeeded().Where(s.Filter.Admits).GroupBy(Client) {
 				if client.Count() > 1 && client.Seconds() > 0 && client.Name != record.Others {
-					w := m.whatIf(model, client)
+					w := m.whatIf(model, batching, client)
 					m.whatIfs[workload{client: client.Name, model: model.Name}] = w
 					all = append(all, w)
 				}
@@ -75,8 +76,7 @@ func (s *Summary) whatIfs() (all []*WhatIf) {
 	return all
 }
 
-func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
-	c := model.Calibration
+func (m *Machine) whatIf(model *Model, b *batching, client Group) *WhatIf {
 	w := &WhatIf{Upstream: m.Name, Client: client.Name, Model: model.Name, Requests: client.Count()}
 	// Callers that a rule joins may have overlapped, but not for longer than the client was at work.
 	starts := client.Starts()
@@ -89,18 +89,19 @@ func (m *Machine) whatIf(model *Model, client Group) *WhatIf {
 	w.Independent = client.Batch()
 	w.AtOnce = max(client.Seconds()/w.TookS, 1)
 
-	secondsAt := m.pricing(c, client.Set)
+	secondsAt := m.pricing(b, client.Set)
 	today := secondsAt(w.AtOnce)
-	for _, level := range c.Levels {
-		seconds := secondsAt(float64(level.Concurrency))
-		forecast := Forecast{Concurrency: level.Concurrency, Seconds: seconds, Speedup: Ratio(today, seconds)}
+	for _, level := range b.levels {
+		seconds := secondsAt(float64(level))
+		forecast := Forecast{Concurrency: level, Seconds: seconds, Speedup: Ratio(today, seconds)}
 		w.Levels = append(w.Levels, forecast)
 	}
 	slots := m.slotsFor(model, client.Name)
 	w.Best = bestOf(w.Levels, slots)
-	mayGain := float64(KneeOf(c)) > max(w.AtOnce, float64(c.Levels[0].Concurrency)) &&
+	full := b.costAt(client.Shape(), b.slots)
+	mayGain := full.output < mostOfPeak*b.costAt(client.Shape(), w.AtOnce).output &&
 		(!slots.Known || float64(slots.V) > w.AtOnce)
-	w.SpeedupIsLowerBound = mayGain && m.cacheInDoubt(costOf(c, PeakOf(c)), client.Set)
+	w.SpeedupIsLowerBound = mayGain && m.cacheInDoubt(full, client.Set)
 	return w
 }
 
