@@ -72,7 +72,8 @@ func newEnvironment(setup summary.Setup, upstream, model string) Environment {
 		if origin == record.Configured {
 			e.Configured = append(e.Configured, key)
 		}
-		if probed := setup.From(record.Probed, model, key); probed != "" && !strings.EqualFold(probed, value) {
+		probed := setup.From(record.Probed, model, key)
+		if summary.Differs(key, probed, value) && !strings.EqualFold(probed, value) {
 			e.Overruled[key] = probed
 		}
 	}

@@ -42,6 +42,8 @@ type reading struct {
 	MemoryMiB, PowerLimitW, TemperatureC record.Opt[int64]
 	Throttled                            record.Opt[bool]
 
+	// BandwidthGBS is its memory's peak, or 0 if that is not known.
+	BandwidthGBS int64
 	// InstantW is the power right now, where PowerW may be the last second's mean.
 	InstantW record.Opt[float64]
 	// Cached is set if it was taken at some unknown time before it was read.
@@ -79,7 +81,17 @@ func gpuTraits(gpus []reading) record.Traits {
 		record.TraitDriver:     gpus[0].Driver,
 		record.TraitCUDA:       gpus[0].CUDA,
 		record.TraitPowerLimit: strings.Join(slices.Sorted(maps.Keys(limits)), ", "),
+		record.TraitBandwidth:  commonBandwidth(gpus),
 	}
+}
+
+// commonBandwidth is empty for GPUs that differ, as nothing says which of them holds a model.
+func commonBandwidth(gpus []reading) string {
+	first := gpus[0].BandwidthGBS
+	if first == 0 || slices.ContainsFunc(gpus, func(g reading) bool { return g.BandwidthGBS != first }) {
+		return ""
+	}
+	return strconv.FormatInt(first, 10)
 }
 
 // Host describes this machine, leaving out what cannot be read.

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -80,6 +81,7 @@ func (d *driver) readDevice(device nvml.Device) (r reading) {
 		r.UtilPercent = record.Some(float64(v.Gpu))
 	}
 	r.MemoryMiB = d.usedMemory(device)
+	r.BandwidthGBS = d.bandwidth(device)
 	r.InstantW = d.instantPower(device)
 	if milliwatts, ok := ask(d, "nvmlDeviceGetPowerUsage", device.GetPowerUsage); ok {
 		r.PowerW = record.Some(float64(milliwatts) / 1000)
@@ -111,6 +113,27 @@ func (d *driver) usedMemory(device nvml.Device) record.Opt[int64] {
 	}
 	memory, ok := ask(d, "nvmlDeviceGetMemoryInfo", device.GetMemoryInfo)
 	return record.Opt[int64]{V: int64(memory.Used >> 20), Known: ok}
+}
+
+// bandwidth is 0 for unified memory, which has no bus of its own, and under MIG, where an instance gets only a part.
+func (d *driver) bandwidth(device nvml.Device) int64 {
+	mig, _ := ask(d, "nvmlDeviceGetMigMode", func() (int, nvml.Return) {
+		current, _, status := device.GetMigMode()
+		return current, status
+	})
+	if mig == nvml.DEVICE_MIG_ENABLE {
+		return 0
+	}
+	bits, _ := ask(d, "nvmlDeviceGetMemoryBusWidth", device.GetMemoryBusWidth)
+	megahertz, _ := ask(d, "nvmlDeviceGetMaxClockInfo", func() (uint32, nvml.Return) {
+		return device.GetMaxClockInfo(nvml.CLOCK_MEM)
+	})
+	return peakBandwidth(bits, megahertz)
+}
+
+// peakBandwidth is in GB/s. For HBM and every GDDR alike, NVML's clock is half the rate of transfers.
+func peakBandwidth(busBits, megahertz uint32) int64 {
+	return int64(math.Round(float64(busBits) / 8 * 2 * float64(megahertz) / 1000))
 }
 
 func (d *driver) instantPower(device nvml.Device) record.Opt[float64] {

@@ -4,6 +4,7 @@ package hardware
 
 import (
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,24 @@ import (
 
 	"tacho/store/record"
 )
+
+func TestBandwidthIsThePublishedFigure(t *testing.T) {
+	for _, c := range []struct {
+		card            string
+		bits, megahertz uint32
+		published       float64
+	}{
+		{card: "H100 SXM, HBM3", bits: 5120, megahertz: 2619, published: 3350},
+		{card: "A100 SXM 80 GB, HBM2e", bits: 5120, megahertz: 1593, published: 2039},
+		{card: "L4, GDDR6", bits: 192, megahertz: 6251, published: 300},
+		{card: "RTX 4090, GDDR6X", bits: 384, megahertz: 10501, published: 1008},
+		{card: "RTX 5090, GDDR7", bits: 512, megahertz: 14001, published: 1792},
+	} {
+		if got := peakBandwidth(c.bits, c.megahertz); math.Abs(float64(got)/c.published-1) > 0.001 {
+			t.Errorf("%s: %d GB/s, want %v", c.card, got, c.published)
+		}
+	}
+}
 
 func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	folder := t.TempDir()
@@ -50,6 +69,7 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 			record.TraitCUDA:       "13.1",
 			record.TraitDriver:     "580.95",
 			record.TraitPowerLimit: "300",
+			record.TraitBandwidth:  "1008",
 		}
 		if states[1] == "" && !maps.Equal(w.traits, described) {
 			t.Error(w.traits)
@@ -89,6 +109,13 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 		gpus, err := source.read(t.Context())
 		if err != nil || gpus[0].InstantW != want.instantW || !gpus[0].MemoryMiB.Is(want.memoryMiB) {
 			t.Errorf("%s: %+v, %v", state, gpus, err)
+		}
+	}
+	for _, state := range []string{"bus", "mig", "mixed"} {
+		os.WriteFile(words, []byte(state), 0o600)
+		gpus, err := source.read(t.Context())
+		if err != nil || gpuTraits(gpus)[record.TraitBandwidth] != "" {
+			t.Errorf("%s gave a bandwidth: %+v, %v", state, gpus, err)
 		}
 	}
 	if got := sample("lost", "lost"); len(got) != 1 || !got["GPU-fake-0"].PowerW.Known {

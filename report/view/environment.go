@@ -44,8 +44,11 @@ func Environment(r *report.Report) Section {
 					join(" ", part(record.TraitRuntime, "on %s"), part(record.TraitVersion, "%s")),
 					part(record.TraitContext, "context %s"),
 					part(record.TraitBatchLimit, "batch limit %s"),
+					part(record.TraitKVTokens, "KV cache %s tokens"),
+					part(record.TraitTokenBudget, "token budget %s"),
 					part(record.TraitSpeculative, "speculation %s"),
 					part(record.TraitTensorParallel, "tensor parallel %s"),
+					part(record.TraitWeightsOnCPU, "%s of its weights on the CPU"),
 					part(record.TraitFingerprint, "fingerprint %s")),
 			},
 		} {

@@ -55,8 +55,15 @@ const (
 	TraitActiveShare TraitKey = "active_share"
 	// TraitExperts is "some" for a mixture of experts, whether or not its active share is known.
 	TraitExperts TraitKey = "experts"
-	// TraitWeightsOnCPU is "none", "some" or "all".
+	// TraitWeightsOnCPU is how many of them are not on a GPU.
 	TraitWeightsOnCPU TraitKey = "weights_on_cpu"
+)
+
+// The values of [TraitWeightsOnCPU].
+const (
+	NoneOnCPU = "none"
+	SomeOnCPU = "some"
+	AllOnCPU  = "all"
 )
 
 // An Origin says where a trait came from.

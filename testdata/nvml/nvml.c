@@ -1,6 +1,8 @@
 // A stand-in for libnvidia-ml.so.1 with two GPUs. The file that FAKE_NVML names
 // holds words that change its answers, and is read on every call:
-//   util, memory, power, limit, energy, temperature, throttle   NOT_SUPPORTED
+//   util, memory, power, limit, energy, temperature, throttle, bus   NOT_SUPPORTED
+//   mig    the GPUs are split into instances
+//   mixed  GPU 1 has a narrower memory bus
 //   lost   GPU 1 has fallen off the bus
 //   reset  the energy counters are back near zero
 //   hang   calls never return
@@ -53,6 +55,9 @@ int nvmlDeviceGetPowerUsage(device d, unsigned *out) { *out = says("rising") ? 6
 int nvmlDeviceGetEnforcedPowerLimit(device d, unsigned *out) { *out = 300000; return status(d, "limit"); }
 int nvmlDeviceGetTemperature(device d, int sensor, unsigned *out) { *out = 61; return status(d, "temperature"); }
 int nvmlDeviceGetCurrentClocksThrottleReasons(device d, uint64_t *out) { *out = *d ? 0x4 : 0x1; return status(d, "throttle"); }
+int nvmlDeviceGetMemoryBusWidth(device d, unsigned *out) { *out = *d && says("mixed") ? 256 : 384; return status(d, "bus"); }
+int nvmlDeviceGetMaxClockInfo(device d, int clock, unsigned *out) { *out = clock == 2 ? 10501 : 3105; return status(d, "clock"); }
+int nvmlDeviceGetMigMode(device d, unsigned *now, unsigned *next) { *now = *next = 1; return says("mig") ? SUCCESS : NOT_SUPPORTED; }
 
 // The first version counts the driver's own 480 MiB as used; the second has them apart.
 int nvmlDeviceGetMemoryInfo(device d, uint64_t out[3]) { out[2] = (1024 + 480) << 20; return status(d, "memory"); }

@@ -119,6 +119,8 @@ type survey struct {
 	err error
 	// failed is set if the last call ended in errFailed.
 	failed bool
+	// earlier are the models of the last picture, if there was one.
+	earlier map[string]Model
 }
 
 func (s *survey) get(ctx context.Context, path string) gjson.Result { return s.post(ctx, path, nil) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -70,7 +71,7 @@ func (s *survey) withoutKey(ctx context.Context, via route, found *Server) {
 	if runtime == record.SGLang {
 		found.Runtime = runtime
 		found.echoes = true
-		traits := record.Traits{}
+		traits := record.Traits{record.TraitKVTokens: spell(metrics.sum("sglang_max_total_num_tokens").V)}
 		if window := metrics.highest("sglang_context_len"); window.V >= 1 {
 			traits[record.TraitContext] = spell(int64(min(window.V, record.MaxCount)))
 		}
@@ -108,6 +109,7 @@ func (s *survey) vllm(ctx context.Context, via route, found *Server, listed []gj
 	traits := s.vllmConfig(ctx, via)
 	traits[record.TraitQuantisation] = cmp.Or(traits[record.TraitQuantisation], namedQuantisation(base.Get("root").Str))
 	traits[record.TraitContext] = positive(base.Get("max_model_len"))
+	traits[record.TraitExperts] = expertsIn(base.Get("root").Str)
 	found.addSole(Model{Name: base.Get("id").Str, Traits: traits, route: via}, listed)
 }
 
@@ -115,7 +117,7 @@ func (s *survey) vllm(ctx context.Context, via route, found *Server, listed []gj
 func (s *survey) vllmConfig(ctx context.Context, via route) record.Traits {
 	config := s.get(ctx, via.to("/server_info?config_format=json")).Get("vllm_config")
 	if !config.IsObject() {
-		return record.Traits{record.TraitBatchLimit: ""}
+		return record.Traits{record.TraitBatchLimit: "", record.TraitTokenBudget: ""}
 	}
 	parallel := config.Get("parallel_config")
 	// Each engine has the limit, but some of them may be behind other addresses.
@@ -129,6 +131,7 @@ func (s *survey) vllmConfig(ctx context.Context, via route) record.Traits {
 	return record.Traits{
 		record.TraitQuantisation:   config.Get("model_config.quantization").Str,
 		record.TraitBatchLimit:     spell(config.Get("scheduler_config.max_num_seqs").Int() * max(engines, 1)),
+		record.TraitTokenBudget:    positive(config.Get("scheduler_config.max_num_batched_tokens")),
 		record.TraitSpeculative:    cmp.Or(config.Get("speculative_config.method").Str, noSpeculation),
 		record.TraitTensorParallel: positive(parallel.Get("tensor_parallel_size")),
 	}
@@ -149,6 +152,11 @@ func (s *survey) sglang(ctx context.Context, via route, found *Server, listed []
 		record.TraitContext:        positive(base.Get("max_model_len"), info.Get("context_length")),
 		record.TraitBatchLimit:     spell(sglangBatchLimit(info)),
 		record.TraitTensorParallel: positive(info.Get("tp_size")),
+		record.TraitKVTokens:       spell(sglangKVTokens(info)),
+		record.TraitTokenBudget:    positive(info.Get("chunked_prefill_size"), info.Get("max_prefill_tokens")),
+		record.TraitWeights:        sglangWeights(info),
+		record.TraitWeightsOnCPU:   sglangOnCPU(info),
+		record.TraitExperts:        expertsIn(info.Get("model_path").Str),
 	}
 	if method := info.Get("speculative_algorithm"); method.Exists() {
 		traits[record.TraitSpeculative] = cmp.Or(method.Str, noSpeculation)
@@ -164,20 +172,14 @@ func (s *survey) sglang(ctx context.Context, via route, found *Server, listed []
 // sglangBatchLimit is that of all data-parallel ranks together. What a rank says
 // of itself comes first: it lowers the setting to what its memory holds.
 func sglangBatchLimit(info gjson.Result) int64 {
-	replicas := max(info.Get("dp_size").Int(), 1)
-	var total, ranks int64
-	for _, limit := range info.Get("internal_states.#.effective_max_running_requests_per_dp").Array() {
-		total += limit.Int()
-		ranks++
-	}
-	if total > 0 {
-		return total * max(replicas, ranks) / ranks
+	if total := overRanks(info, "effective_max_running_requests_per_dp"); total > 0 {
+		return total
 	}
 	setting := info.Get("max_running_requests").Int()
 	if info.Get("enable_dp_attention").Bool() {
 		return setting // its ranks share it out
 	}
-	return setting * replicas
+	return setting * max(info.Get("dp_size").Int(), 1)
 }
 
 func (s *survey) llamaCpp(ctx context.Context, via route, found *Server, listed []gjson.Result) {
@@ -223,6 +225,9 @@ func (s *survey) llamaCppModel(via route, listed, props gjson.Result) Model {
 			// This is one slot's share, which is what a request gets.
 			record.TraitContext:    positive(props.Get("default_generation_settings.n_ctx"), listed.Get("meta.n_ctx")),
 			record.TraitBatchLimit: positive(props.Get("total_slots")),
+			record.TraitKVTokens:   llamaCppKVTokens(props),
+			record.TraitWeights:    gigabytes(listed.Get("meta.size").Num),
+			record.TraitExperts:    expertsIn(file),
 		},
 	}
 }
@@ -242,11 +247,16 @@ func (s *survey) ollama(ctx context.Context, via route, found *Server) {
 	for _, m := range list(loaded) {
 		name := m.Get("name").Str
 		digest := m.Get("digest").Str
-		found.add(Model{Name: name, route: via, Traits: record.Traits{
+		digest = digest[:min(len(digest), 12)]
+		traits := record.Traits{
 			record.TraitQuantisation: m.Get("details.quantization_level").Str,
 			record.TraitContext:      positive(m.Get("context_length")),
-			record.TraitFingerprint:  digest[:min(len(digest), 12)],
-		}})
+			record.TraitFingerprint:  digest,
+			record.TraitWeightsOnCPU: ollamaOnCPU(m),
+		}
+		weights := s.ollamaWeights(ctx, via, name, digest)
+		maps.Copy(traits, weights)
+		found.add(Model{Name: name, route: via, Traits: traits, weights: weights})
 		// Ollama takes a name in any case, and echoes it.
 		found.addName(strings.ToLower(name), name)
 	}

@@ -157,7 +157,8 @@ func (p *Prober) identify(ctx context.Context) {
 	p.stale.Store(false)
 	was := p.Server()
 	inUse := p.namesInUse()
-	found := Identify(ctx, p.opts.Client, p.opts.Runtime)
+	look := &survey{Client: p.opts.Client, earlier: was.Models}
+	found := look.identify(ctx, route{}, p.opts.Runtime)
 	recognised := was.Swap || len(was.Models) > 0
 	if errors.Is(found.Err, ErrUnreachable) || found.listFailed && recognised {
 		// The old picture is the best there is until it is back.

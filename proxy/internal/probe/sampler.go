@@ -63,6 +63,10 @@ func (p *Prober) sampleEngine(ctx context.Context, m Model, s *sampler, final bo
 	defer func() { s.read = time.Now() }()
 	now, err := p.opts.Client.totals(ctx, m)
 	s.absent = errors.Is(err, errAbsent) || errors.Is(err, ErrRefused)
+	if m.Runtime == record.VLLM && (err == nil || s.absent) {
+		traits := record.Traits{record.TraitKVTokens: now.kvTokens}
+		p.opts.Sink.Traits(traits.List(time.Now(), p.opts.Name, m.Name, record.Probed))
+	}
 	if err != nil {
 		p.complain(err)
 		p.stale.Store(true)

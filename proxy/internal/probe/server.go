@@ -61,6 +61,8 @@ type Model struct {
 	asleep bool
 	// locked is set if its tokenizer needs a key that tacho lacks.
 	locked bool
+	// weights are those of its traits that hold as long as its file does.
+	weights record.Traits
 }
 
 // Window is the model's context window.

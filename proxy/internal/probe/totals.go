@@ -15,6 +15,8 @@ type totals struct {
 	// cached prompt tokens. A request that waits or is preempted adds to them
 	// again, so only their ratio means anything.
 	queries, hits record.Opt[int64]
+	// kvTokens is a vLLM's trait, which no other page of it has.
+	kvTokens string
 }
 
 // Totals reads the metrics of the model's server. That wakes a sleeping llama.cpp.
@@ -35,6 +37,7 @@ func (c Client) totals(ctx context.Context, m Model) (totals, error) {
 func (m Metrics) totals(at time.Time) totals {
 	var t totals
 	t.To = at
+	t.kvTokens = m.vllmKVTokens()
 	t.Running = m.sum("vllm_num_requests_running", "sglang_num_running_reqs", "llamacpp_requests_processing")
 	t.Waiting = m.sum("vllm_num_requests_waiting", "sglang_num_queue_reqs", "llamacpp_requests_deferred")
 	t.KVUse = m.highestShare("vllm_kv_cache_usage_perc", "vllm_gpu_cache_usage_perc", "sglang_token_usage",

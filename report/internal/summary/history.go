@@ -60,8 +60,7 @@ func (s *Summary) changesIn(span record.Span) (changes []Change) {
 		id := traitID{model: t.Model, key: t.Key, origin: t.Origin}
 		was := known[t.Upstream][id]
 		known[t.Upstream][id] = cmp.Or(t.Value, was)
-		changed := was != "" && t.Value != "" && t.Value != was && t.Key != record.TraitAddress
-		if changed && span.Contains(t.At) && s.includes(t.Upstream) {
+		if Differs(t.Key, was, t.Value) && span.Contains(t.At) && s.includes(t.Upstream) {
 			change := Change{At: t.At, Upstream: t.Upstream, Model: t.Model, Key: t.Key, From: was, To: t.Value}
 			changes = append(changes, change)
 		}

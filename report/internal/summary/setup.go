@@ -20,7 +20,8 @@ func NeededTraits() []record.TraitKey {
 
 // TraitKeys lists the parts of an environment in the order that they are shown.
 func TraitKeys() []record.TraitKey {
-	return append(NeededTraits(), record.TraitSpeculative, record.TraitTensorParallel, record.TraitFingerprint)
+	return append(NeededTraits(), record.TraitKVTokens, record.TraitTokenBudget, record.TraitSpeculative,
+		record.TraitTensorParallel, record.TraitWeightsOnCPU, record.TraitFingerprint)
 }
 
 // kvWobble is the ratio within which two sizes of a KV cache count as one. A server gives its cache
