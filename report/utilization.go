@@ -55,6 +55,7 @@ type ModelUse struct {
 	Model         string `json:"model"`
 	EffectiveTokS Figure `json:"effective_tok_s"`
 	Capability
+	SpeedLimit *SpeedLimit `json:"speed_limit"`
 }
 
 func newUtilization(m *summary.Machine, opts *Options) Utilization {
@@ -85,6 +86,7 @@ func newUtilization(m *summary.Machine, opts *Options) Utilization {
 			Model:         model.Name,
 			EffectiveTokS: figure.Round(summary.Ratio(model.Tokens, u.ObservedS)),
 			Capability:    newCapability(model, opts.upstream(m.Name).LaunchPrice),
+			SpeedLimit:    newSpeedLimit(m.SpeedLimit(model)),
 		}
 	})
 	return u

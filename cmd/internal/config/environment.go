@@ -81,6 +81,12 @@ type Serving struct {
 	TokenBudget    int64  `key:"token_budget"`
 	Speculative    string `key:"speculative"`
 	TensorParallel int64  `key:"tensor_parallel"`
+
+	// Bandwidth is here because one model may run on the CPU and another on a GPU.
+	Bandwidth    float64 `key:"memory_bandwidth_gb_s"`
+	WeightsGB    float64 `key:"weights_gb"`
+	ActiveShare  Share   `key:"active_share"`
+	WeightsOnCPU string  `key:"weights_on_cpu" oneof:"none, some, all"`
 }
 
 func (s *Serving) traits() record.Traits {
@@ -92,6 +98,10 @@ func (s *Serving) traits() record.Traits {
 		record.TraitKVTokens:       number(s.KVTokens),
 		record.TraitTokenBudget:    number(s.TokenBudget),
 		record.TraitTensorParallel: number(s.TensorParallel),
+		record.TraitBandwidth:      number(s.Bandwidth),
+		record.TraitWeights:        number(s.WeightsGB),
+		record.TraitActiveShare:    number(float64(s.ActiveShare)),
+		record.TraitWeightsOnCPU:   s.WeightsOnCPU,
 	}
 }
 

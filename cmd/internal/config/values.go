@@ -16,6 +16,19 @@ import (
 // A Path names a file. In the settings file, a relative one starts from there.
 type Path string
 
+// A Share runs from 0 to 1.
+type Share float64
+
+// UnmarshalText checks the range.
+func (s *Share) UnmarshalText(text []byte) error {
+	share, err := strconv.ParseFloat(string(text), 64)
+	if err != nil || !(share >= 0 && share <= 1) {
+		return fmt.Errorf("%q is not a share from 0 to 1, like 0.1 for a tenth", text)
+	}
+	*s = Share(share)
+	return nil
+}
+
 // An Address is a host and port to listen on, or [Off].
 type Address string
 
