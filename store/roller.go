@@ -22,7 +22,7 @@ const (
 	// A span with fewer rows than these is nearly as quickly read, and its rollup would take
 	// a large share of the file.
 	fewestRows     = 500
-	fewestSlotRows = 2000
+	fewestSlotRows = rollup.BusySlot
 )
 
 // A roller makes the rollups that a database lacks.

@@ -20,6 +20,9 @@ const (
 	Day  = 24 * time.Hour
 )
 
+// BusySlot is the fewest requests for which a slot's own rollup is stored.
+const BusySlot = 2000
+
 // Afterglow is how long after its end a request still bears on a rollup.
 const Afterglow = 2 * time.Second
 

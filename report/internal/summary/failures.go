@@ -106,20 +106,37 @@ func (m *Machine) LastingFailures() Incidents {
 // maxFailureRuns bounds a report's work. The smallest beyond are no incidents, but still count over the period.
 const maxFailureRuns = 100
 
-func (r *reader) findFailures(ctx context.Context, m *Machine) error {
-	// A run counts only the requests of the loads that had failures, so its rate is no lower than the true one.
-	runs := slices.DeleteFunc(m.failures.runs, func(run *failureRun) bool {
-		return !badStretch(run.Failed, min(run.Requests, 4*run.Failed))
+// likelyRuns leaves out those that would be no incident even if their client had sent only half its usual
+// share of the requests then. On a busy server, chance alone makes many runs.
+func (m *Machine) likelyRuns() []*failureRun {
+	shares := map[string]float64{"": 1}
+	all := float64(m.Requests.Count())
+	for _, c := range m.Requests {
+		shares[cmp.Or(c.Kind.Client, record.Unnamed)] += float64(c.Requests) / all
+	}
+	return slices.DeleteFunc(m.failures.runs, func(run *failureRun) bool {
+		requests, _ := m.arrivals.during(run.Interval)
+		return !badStretch(run.Failed, max(int64(shares[run.client]*requests/2), run.Failed))
 	})
+}
+
+func (r *reader) findFailures(ctx context.Context, m *Machine) error {
+	runs := m.likelyRuns()
 	// What all suffered is one incident, so that comes first.
 	slices.SortStableFunc(runs, func(a, b *failureRun) int {
 		return cmp.Or(cmp.Compare(b.Failed, a.Failed), cmp.Compare(a.client, b.client))
 	})
 	var general interval.Set
+	var rowsRead float64
 	for _, run := range runs[:min(len(runs), maxFailureRuns)] {
 		if general.Overlap(run.Interval) > 0 && run.client != "" {
 			continue
 		}
+		if rowsRead > maxRowsRead {
+			break
+		}
+		_, rows := m.arrivals.during(run.Interval)
+		rowsRead += rows
 		in, err := r.failuresIn(ctx, m, run)
 		if err != nil {
 			return err
@@ -141,7 +158,7 @@ func (r *reader) findFailures(ctx context.Context, m *Machine) error {
 // failuresIn returns nil if the run is no incident.
 func (r *reader) failuresIn(ctx context.Context, m *Machine, run *failureRun) (*Incident, error) {
 	stretches := interval.Set{wholeSeconds(run.Interval)}
-	arrived, err := r.arrivals(ctx, m, stretches)
+	arrived, err := r.arrivedIn(ctx, m, stretches)
 	if run.client != "" {
 		arrived = arrived.Where((&record.Query{Client: run.client}).Admits)
 	}

@@ -42,10 +42,14 @@ const (
 // Incidents are of one kind and one machine, in order.
 type Incidents []*Incident
 
+// minQueue is the shortest that is listed. Any busy server has moments.
+const minQueue = 5 * second
+
 // Incidents lists those that bear on the filter's requests, the earliest first.
 func (s *Summary) Incidents() (all Incidents) {
 	for _, m := range s.Machines {
-		all = slices.Concat(all, m.Queue.Incidents.Felt(), m.Failures.Felt(), m.Stalls, m.outages(s))
+		queues := slices.DeleteFunc(m.Queue.Incidents.Felt(), func(in *Incident) bool { return in.Span.Length() < minQueue })
+		all = slices.Concat(all, queues, m.Failures.Felt(), m.Stalls, m.outages(s))
 	}
 	for _, in := range all {
 		if in.Requests != nil {
@@ -114,8 +118,8 @@ func (r *reader) findIncidents(ctx context.Context, m *Machine) error {
 	return r.findFailures(ctx, m)
 }
 
-// arrivals returns the production requests that arrived at a machine in some stretches.
-func (r *reader) arrivals(ctx context.Context, m *Machine, stretches interval.Set) (Set, error) {
+// arrivedIn returns the production requests that arrived at a machine in some stretches.
+func (r *reader) arrivedIn(ctx context.Context, m *Machine, stretches interval.Set) (Set, error) {
 	var opts rollup.Options
 	if r.Filtered() {
 		opts.Filter = &r.Filter

@@ -40,6 +40,7 @@ type Machine struct {
 
 	// source has its rows.
 	source   rollup.Source
+	arrivals arrivals
 	signs    queueSigns
 	lulls    lullSigns
 	failures failureSigns
@@ -121,6 +122,7 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 		return
 	}
 	if r.depth == inFull {
+		m.arrivals = append(m.arrivals, slotArrivals{Interval: l.Span, requests: l.Arrivals})
 		r.addQueues(m, l)
 		r.addFailures(m, l)
 		m.lulls.add(l)

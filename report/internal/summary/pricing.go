@@ -79,6 +79,10 @@ func (m *Machine) expected(at func(concurrency float64) cost, set Set) (seconds 
 // dearest is the price of the dearest request, which no concurrency shortens. It matters
 // only for few requests, and those are all among the points.
 func (m *Machine) dearest(each cost, set Set) (seconds float64) {
+	const few = 1000
+	if set.Count() > few {
+		return 0
+	}
 	for _, c := range set {
 		read := Ratio(m.uncached(c), float64(c.Prompt)).V
 		for _, p := range c.Points.List() {

@@ -1,7 +1,6 @@
 package summary
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -45,8 +44,6 @@ type queueSigns struct {
 	readings []record.ServerSample
 	// mostRunning is the highest of all the samples.
 	mostRunning int64
-	// arrivals has the number of requests of each load.
-	arrivals []slotArrivals
 
 	// setup is the environment as of the latest load, and nextTrait the first trait after that.
 	setup     Setup
@@ -58,14 +55,8 @@ type modelSigns struct {
 	lates []rollup.Late
 }
 
-type slotArrivals struct {
-	interval.Interval
-	requests int64
-}
-
 func (r *reader) addQueues(m *Machine, l *rollup.Load) {
 	signs := &m.signs
-	signs.arrivals = append(signs.arrivals, slotArrivals{Interval: l.Span, requests: l.Arrivals})
 	for _, during := range l.Queued {
 		signs.told = signs.told.Add(during)
 	}
@@ -203,7 +194,7 @@ func (r *reader) findQueues(ctx context.Context, m *Machine) error {
 		stretches = append(stretches, wholeSeconds(during))
 	}
 	var kept interval.Set
-	kept, q.Covered = m.signs.largest(interval.Union(stretches))
+	kept, q.Covered = m.arrivals.largest(interval.Union(stretches))
 	for _, stretch := range kept {
 		if n := len(q.Incidents); n == 0 || stretch.From-q.Incidents[n-1].Span.To > oneIncident {
 			q.Incidents = append(q.Incidents, &Incident{Kind: Queueing, Upstream: m.Name, Span: stretch})
@@ -215,7 +206,7 @@ func (r *reader) findQueues(ctx context.Context, m *Machine) error {
 	q.work = map[string]float64{}
 	for _, in := range q.Incidents {
 		var err error
-		if in.arrived, err = r.arrivals(ctx, m, in.stretches); err != nil {
+		if in.arrived, err = r.arrivedIn(ctx, m, in.stretches); err != nil {
 			return err
 		}
 		in.Requests = r.Held(in)
@@ -240,48 +231,4 @@ func (q *Queue) readServer(readings []record.ServerSample, inferred rollup.Count
 	}
 	// A reading may fall between one request's end and the next's start.
 	q.Running = running.Distribution().Tokens(90).Or(inferred.Distribution().Tokens(50))
-}
-
-// These bound a report's work, and the length of a link to the requests that waited.
-const (
-	maxStretches = 500
-	maxRowsRead  = 50_000
-)
-
-// largest returns as many stretches as the bounds allow, and their share of the arrivals in all of them.
-func (signs *queueSigns) largest(stretches interval.Set) (_ interval.Set, covered float64) {
-	type sized struct {
-		interval.Interval
-		arrivals, rows float64
-	}
-	list := make([]sized, len(stretches))
-	var all float64
-	slots := signs.arrivals
-	for i, stretch := range stretches {
-		list[i].Interval = stretch
-		for len(slots) > 0 && slots[0].To <= stretch.From {
-			slots = slots[1:]
-		}
-		for j := 0; j < len(slots) && slots[j].From < stretch.To; j++ {
-			part := float64(slots[j].Within(stretch).Length()) / float64(slots[j].Length())
-			list[i].arrivals += part * float64(slots[j].requests)
-			// A whole slot has a rollup.
-			if part < 1 {
-				list[i].rows += part * float64(slots[j].requests)
-			}
-		}
-		all += list[i].arrivals
-	}
-	slices.SortStableFunc(list, func(a, b sized) int { return cmp.Compare(b.arrivals, a.arrivals) })
-	var kept []interval.Interval
-	var rows, arrivals float64
-	for _, s := range list {
-		if len(kept) == maxStretches || rows > maxRowsRead {
-			return interval.Union(kept), arrivals / max(all, 1)
-		}
-		kept = append(kept, s.Interval)
-		rows += s.rows
-		arrivals += s.arrivals
-	}
-	return stretches, 1
 }

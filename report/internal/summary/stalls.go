@@ -197,7 +197,7 @@ func (r *reader) findStalls(ctx context.Context, m *Machine) error {
 		if n := len(m.Stalls); n > 0 {
 			in.stretches = in.stretches.Without(m.Stalls[n-1].stretches)
 		}
-		if in.arrived, err = r.arrivals(ctx, m, in.stretches); err != nil {
+		if in.arrived, err = r.arrivedIn(ctx, m, in.stretches); err != nil {
 			return err
 		}
 		in.Requests = r.Held(in)
