@@ -83,6 +83,9 @@ type Scenario struct {
 	Extrapolated bool          `json:"extrapolated"`
 	LatencyMS    ForecastTimes `json:"latency_ms"`
 	FirstTokenMS ForecastTimes `json:"ttft_ms"`
+	// These are the busiest hour's p95, which is what the targets apply to.
+	BusiestLatencyMS    Figure `json:"busiest_p95_latency_ms"`
+	BusiestFirstTokenMS Figure `json:"busiest_p95_ttft_ms"`
 }
 
 // ForecastTimes are percentiles, in milliseconds.
@@ -108,7 +111,7 @@ type FittedServer struct {
 	Inseparable []string          `json:"inseparable"`
 	// SeenRunning is the most that were seen to decode at once.
 	SeenRunning Figure `json:"seen_running"`
-	// BatchLimit and KVTokens are unknown where none was replayed. Inferred names those that came from a queue.
+	// BatchLimit and KVTokens are unknown where none was replayed. Inferred names those that came from the traffic.
 	BatchLimit record.Opt[int64] `json:"batch_limit"`
 	KVTokens   record.Opt[int64] `json:"kv_tokens"`
 	Inferred   []record.TraitKey `json:"inferred"`
@@ -217,6 +220,9 @@ func newScenario(s perf.Scenario) Scenario {
 		Extrapolated: s.Extrapolated,
 		LatencyMS:    ForecastTimes{P50: estimate(s.Latency.P50), P95: estimate(s.Latency.P95)},
 		FirstTokenMS: ForecastTimes{P50: estimate(s.FirstToken.P50), P95: estimate(s.FirstToken.P95)},
+
+		BusiestLatencyMS:    figure.Of(1000 * s.Busiest.Latency),
+		BusiestFirstTokenMS: figure.Of(1000 * s.Busiest.FirstToken),
 	}
 }
 

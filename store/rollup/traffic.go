@@ -58,13 +58,15 @@ func newTraffic(model string, own group, span interval.Interval, samples int) Tr
 			t.count(f)
 		}
 		// Only the load's own time is known in full, so a request goes to the one that has the middle of its answer.
-		if middle := (f.decoding.From + f.decoding.To) / 2; middle >= span.From && middle < span.To && !f.marks.Has(record.Failed) {
+		middle := (f.decoding.From + f.decoding.To) / 2
+		if middle >= span.From && middle < span.To && !f.marks.Has(record.Failed) {
 			eligible = append(eligible, f)
 		}
 	}
 	samples = min(samples, len(eligible))
 	for i := range samples {
-		from, to := i*len(eligible)/samples, (i+1)*len(eligible)/samples
+		from := i * len(eligible) / samples
+		to := (i + 1) * len(eligible) / samples
 		f := eligible[(from+to)/2]
 		t.Samples = append(t.Samples, newSample(f, own, span, to-from))
 	}

@@ -16,6 +16,8 @@ type task struct {
 	unread, readyAt, made float64
 	// joined and leaves are counts of the engine's steps.
 	joined, leaves float64
+	// setAside is what the engine had generated when the task was last preempted.
+	setAside float64
 	// admitted orders the tasks, and place is its index in the batch.
 	admitted, place int
 }
@@ -58,7 +60,7 @@ type engine struct {
 	batch                       batch
 	// context is what the batch holds, and reserved what those being read will.
 	context, reserved float64
-	steps             float64
+	steps, generated  float64
 	admissions        int
 
 	// The run under way is of so many steps, from one time until another, and reads so many prompt tokens.
@@ -88,7 +90,7 @@ func (e *engine) accept(t *task, now float64) {
 	switch {
 	case e.run == 0:
 		e.plan(now)
-	case len(e.waiting) == 1 && e.run > 1:
+	case len(e.waiting) == 1 && e.run > 1 && e.until > e.from:
 		e.run = max(math.Ceil(e.run*(now-e.from)/(e.until-e.from)), 1)
 		e.until = max(e.from+e.lengthOfRun(), now)
 	}
@@ -105,7 +107,9 @@ func (e *engine) plan(now float64) {
 	e.admit(now)
 	e.from = now
 	e.read = 0
-	budget := max(e.Budget-float64(len(e.batch)), 1)
+	// No server is set up so that a full batch leaves its prompts next to nothing.
+	const leastBudget = 64
+	budget := max(e.Budget-float64(len(e.batch)), leastBudget)
 	nextReady := math.Inf(1)
 	e.run = 0
 	for _, t := range e.reading {
@@ -142,16 +146,21 @@ func (e *engine) undisturbed(seconds float64) float64 {
 }
 
 // makeRoom sets the latest tasks aside while the KV cache cannot take another step, as vLLM and SGLang do.
-// They are read again later.
+// What the others overwrite of theirs meanwhile is read again.
 func (e *engine) makeRoom() {
 	for e.KV > 0 && len(e.batch) > 1 && e.context+float64(len(e.batch)) > e.KV {
 		t := slices.MaxFunc(e.batch, func(a, b *task) int { return a.admitted - b.admitted })
 		heap.Remove(&e.batch, t.place)
 		t.made += e.steps - t.joined
 		e.context -= t.held()
+		t.setAside = e.generated
 		e.preempted = append(e.preempted, t)
 	}
 }
+
+// mostBeingRead is more prompts than a step takes. It keeps a flood on a server without limits from
+// making each step look at them all.
+const mostBeingRead = 64
 
 func (e *engine) admit(now float64) {
 	for len(e.preempted)+len(e.waiting) > 0 {
@@ -166,15 +175,20 @@ func (e *engine) admit(now float64) {
 			e.bound = BySlots
 			return
 		}
+		if len(e.reading) >= mostBeingRead {
+			e.bound = ByPrefill
+			return
+		}
 		if e.KV > 0 && present > 0 && e.context+e.reserved+t.held()+float64(present) > e.KV {
 			e.bound = ByKVCache
 			return
 		}
-		t.unread = max(t.job.Prompt+t.made, 1)
 		t.readyAt = now
 		if n := len(e.preempted); n > 0 {
 			e.preempted = e.preempted[:n-1]
+			t.unread = max(min(t.job.Prompt+t.made, e.generated-t.setAside), 1)
 		} else {
+			t.unread = max(t.job.Prompt, 1)
 			e.waiting = e.waiting[1:]
 			t.readyAt += e.Costs[PerPreparedToken] * t.job.Prompt
 		}
@@ -190,6 +204,7 @@ func (e *engine) finish() {
 	now := e.until
 	e.count(now - e.from)
 	e.steps += e.run
+	e.generated += e.run * float64(len(e.batch))
 	e.context += e.run * float64(len(e.batch))
 	e.reading = slices.DeleteFunc(e.reading, func(t *task) bool {
 		if t.unread == 0 {

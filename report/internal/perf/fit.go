@@ -19,7 +19,7 @@ type Fit struct {
 	Observations int
 	// Scatter is how far a typical one lies from it, as a share.
 	Scatter float64
-	// Seen is about the most of each that was met, and Usual the median.
+	// Seen is about the most of each that the model explains, and Usual the median.
 	Seen, Usual Load
 	// Inseparable are the terms whose time others could explain as well.
 	Inseparable []Term
@@ -27,6 +27,8 @@ type Fit struct {
 	// resampled are fits to stretches of the observations, drawn at random. rivals each lack an inseparable term.
 	resampled, rivals []Costs
 	stretches         int
+	// busier is how the line bends among the busier half of the observations.
+	busier bend
 }
 
 const (
@@ -46,8 +48,7 @@ func NewFit(observations []Observation, known Model) *Fit {
 		return nil
 	}
 	f := &Fit{Model: known, Observations: len(paced)}
-	f.setLoads(paced)
-	observations = representative(observations)
+	observations = withoutLoneFirstTokens(representative(observations))
 	f.Costs = Costs{PerStep: median(paced, func(o *Observation) float64 { return o.Seconds / o.Tokens })}
 	// A loss that only tempers outliers finds the way from afar. One that ignores them then finishes.
 	const tempered, ignored = 6, 6
@@ -63,8 +64,12 @@ func NewFit(observations []Observation, known Model) *Fit {
 		for i := range stretches {
 			all.merge(&stretches[i])
 		}
-		f.Costs = all.solve(noTerm)
+		if costs := all.solve(noTerm); f.with(costs).decode(1, 1) > 0 {
+			f.Costs = costs
+		}
 	}
+	f.setLoads(paced)
+	f.findBend(observations)
 	f.resample(stretches)
 	f.findRivals(&all)
 	return f
@@ -83,15 +88,76 @@ func representative(all []Observation) []Observation {
 	return kept
 }
 
+// withoutLoneFirstTokens drops them where they are so few that one slow start would set the overhead.
+func withoutLoneFirstTokens(all []Observation) []Observation {
+	const fewest = 8
+	count := 0
+	for i := range all {
+		if all[i].FirstToken > 0 {
+			count++
+		}
+	}
+	if count == 0 || count >= fewest {
+		return all
+	}
+	all = slices.Clone(all)
+	for i := range all {
+		all[i].FirstToken = 0
+	}
+	return all
+}
+
+// setLoads leaves out what the model does not explain. Requests pile up while a server warms up or
+// stumbles, which does not show how it runs with so many.
 func (f *Fit) setLoads(paced []Observation) {
+	explained := slices.DeleteFunc(slices.Clone(paced), func(o Observation) bool {
+		return math.Abs(f.paceRow(&o).residual) > max(3*f.Scatter, 0.1)
+	})
+	if len(explained) < len(paced)/2 {
+		explained = paced
+	}
 	at := func(of func(*Observation) float64) (usual, most float64) {
-		values := sorted(paced, of)
-		// One request proves little.
-		return values[len(values)/2], values[len(values)-3]
+		values := sorted(explained, of)
+		// A few requests prove little, as they may all have met one moment.
+		few := min(max(len(values)/100, 3), 24)
+		return values[len(values)/2], values[len(values)-few]
 	}
 	f.Usual.Running, f.Seen.Running = at(func(o *Observation) float64 { return o.Running })
 	f.Usual.Context, f.Seen.Context = at(func(o *Observation) float64 { return o.Context })
 	f.Usual.Reading, f.Seen.Reading = at(func(o *Observation) float64 { return o.Reading })
+}
+
+// findBend fits a line to the residuals of the busier half, which says more about a higher load than the
+// whole does. A mixture of experts flattens out, and a card that runs short of compute steepens.
+func (f *Fit) findBend(observations []Observation) {
+	var running, excess, weights []float64
+	for i := range observations {
+		if o := &observations[i]; f.belowCeiling(o) && o.Running > f.Usual.Running {
+			residual := f.paceRow(o).residual
+			running = append(running, o.Running)
+			excess = append(excess, residual*f.decode(o.Running, o.Context))
+			weights = append(weights, math.Pow(cauchy(residual/f.Scatter), 2))
+		}
+	}
+	if len(running) < 2*MinObservations {
+		return
+	}
+	knee := stat.Mean(running, weights)
+	intercept, slope := stat.LinearRegression(running, excess, weights, false)
+	var spread, squares float64
+	pulls := make([]float64, maxStretches)
+	for i, x := range running {
+		spread += weights[i] * (x - knee) * (x - knee)
+		pulls[i*len(pulls)/len(running)] += weights[i] * (x - knee) * (excess[i] - intercept - slope*x)
+	}
+	for _, pull := range pulls {
+		squares += pull * pull
+	}
+	// It counts only as far as it stands out from its own noise.
+	sure := 1 - squares/(spread*spread*slope*slope)
+	if most := f.perRequest(f.Usual) / 2; sure > 0 {
+		f.busier = bend{knee: knee, seconds: min(max(sure*slope, -most), most)}
+	}
 }
 
 // huber and cauchy weigh a residual that is given in units of the scatter.

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 )
@@ -16,6 +17,8 @@ type Times struct{ P50, P95 Range }
 type Scenario struct {
 	Scale               float64
 	Latency, FirstToken Times
+	// Busiest has the 95th percentiles of the busiest hour, which are what targets apply to.
+	Busiest Targets
 	// Overloaded is set if requests come faster than the server finishes them, in the busiest hour.
 	Overloaded bool
 	// Extrapolated is set if more run at once than the fit has seen.
@@ -32,32 +35,61 @@ type Forecaster struct {
 	Error float64
 }
 
-// NewForecaster takes a server that lacks its model, and checks it against jobs that ran on it.
-func NewForecaster(fit *Fit, server Server, happened *Workload) *Forecaster {
-	const slack = 1.25
-	server.Model = fit.Model
-	server.seen = Load{Running: slack * fit.Seen.Running, Context: slack * fit.Seen.Context}
-	if float64(server.Slots) <= server.seen.Running && server.Slots > 0 {
-		// It has been seen full, so no more traffic takes it further.
-		server.seen = Load{Running: float64(server.Slots), Context: math.Inf(1)}
+// NewForecaster takes servers that lack their model, the likeliest first, and keeps the one that best
+// replays jobs that ran on it. Like the methods, it returns something of no use once ctx has ended.
+func NewForecaster(ctx context.Context, fit *Fit, happened *Workload, likeliest Server, others ...Server) *Forecaster {
+	happened = happened.sampled(maxChecked)
+	jobs := happened.scaled(1)
+	met := timesMet(happened)
+	try := func(server Server) *Forecaster {
+		f := &Forecaster{Server: server, fit: fit}
+		f.Model = fit.Model
+		f.shown = fit.busier
+		f.setSeen()
+		f.check(f.replay(ctx, jobs), met)
+		return f
 	}
-	f := &Forecaster{Server: server, fit: fit}
-	f.check(happened)
-	return f
+	best := try(likeliest)
+	// Another must be clearly better.
+	bar := min(0.8*best.Error, best.Error-0.03)
+	for _, server := range others {
+		if bar <= 0 {
+			break
+		}
+		if f := try(server); f.Error < bar {
+			best = f
+			bar = f.Error
+		}
+	}
+	return best
 }
 
-func (f *Forecaster) check(happened *Workload) {
+func (f *Forecaster) setSeen() {
+	const slack = 1.25
+	f.seen = Load{Running: slack * f.fit.Seen.Running, Context: slack * f.fit.Seen.Context}
+	if f.Slots > 0 && float64(f.Slots) <= f.seen.Running {
+		// It has been seen full, so no more traffic takes it further.
+		f.seen = Load{Running: float64(f.Slots), Context: math.Inf(1)}
+	}
+}
+
+// timesMet is what really happened, as an outcome.
+func timesMet(happened *Workload) *outcome {
 	counted := slices.DeleteFunc(slices.Clone(happened.jobs), func(j Job) bool { return !j.Counts })
-	latencies := sorted(counted, func(j *Job) float64 { return j.Latency })
-	firstTokens := sorted(counted, func(j *Job) float64 { return j.FirstToken })
-	out := f.replay(happened.scaled(1))
+	return &outcome{
+		latencies:   sorted(counted, func(j *Job) float64 { return j.Latency }),
+		firstTokens: sorted(counted, func(j *Job) float64 { return j.FirstToken }),
+	}
+}
+
+func (f *Forecaster) check(replayed, met *outcome) {
 	for _, p := range []float64{0.5, 0.95} {
-		latency := quantile(latencies, p)
-		f.latencyError = max(f.latencyError, math.Abs(quantile(out.latencies, p)/latency-1))
+		latency := max(quantile(met.latencies, p), 1e-6)
+		f.latencyError = max(f.latencyError, math.Abs(quantile(replayed.latencies, p)/latency-1))
 		// With some unseen, the two sets would not be of the same requests.
-		if quantile(firstTokens, 0.02) > 0 {
-			firstToken := quantile(firstTokens, p)
-			missed := math.Abs(quantile(out.firstTokens, p) - firstToken)
+		if quantile(met.firstTokens, 0.02) > 0 {
+			firstToken := quantile(met.firstTokens, p)
+			missed := math.Abs(quantile(replayed.firstTokens, p) - firstToken)
 			f.firstTokenError = max(f.firstTokenError, missed/firstToken)
 			f.Error = max(f.Error, missed/max(firstToken, latency/2))
 		}
@@ -67,11 +99,12 @@ func (f *Forecaster) check(happened *Workload) {
 
 // Resize changes the batch limit, unless that is 0, and the number of replicas.
 func (f *Forecaster) Resize(slots, replicas int) {
-	if slots > f.Slots && math.IsInf(f.seen.Context, 1) {
-		f.seen.Context = f.fit.Seen.Context
+	if slots > 0 {
+		f.Slots = slots
+		f.SlotsAtLeast = false
 	}
-	f.Slots = cmp.Or(slots, f.Slots)
 	f.Replicas = replicas
+	f.setSeen()
 }
 
 // extremes are about the quickest and the slowest servers that the data allow, at some load.
@@ -83,15 +116,17 @@ func (f *Forecaster) extremes(load Load) (quick, slow Server) {
 	slow = f.Server
 	quick.Costs = slices.MinFunc(likely, byPace)
 	slow.Costs = slices.MaxFunc(likely, byPace)
+	if f.SlotsAtLeast {
+		quick.Slots = 0
+	}
 
-	// Steps grow only roughly in a line. Past what was seen they may grow a good deal slower or faster.
+	// Past what was seen, steps may grow slower or faster. A steep slope is mostly reading the KV cache, which
+	// goes on as it began. A slight one is mostly the quirks of kernels, which are a share of the constant.
 	seen := f.fit.Seen.Running
-	context := f.fit.Usual.Context / f.fit.Usual.Running
-	perRequest := func(m *Model) float64 { return m.Costs[PerRequest] + m.Costs[PerContextToken]*context }
-	quick.knee = seen
-	quick.bend = -0.4 * perRequest(&quick.Model)
-	slow.knee = seen
-	slow.bend = max(0.4*perRequest(&slow.Model), 0.1*slow.decode(seen, seen*context)/max(seen, 16))
+	slope := f.perRequest(f.fit.Usual)
+	quirks := f.Costs[PerStep] / max(seen, 16)
+	quick.unseen = bend{knee: seen, seconds: -min(max(0.25*slope, 0.15*quirks), slope)}
+	slow.unseen = bend{knee: seen, seconds: max(0.15*slope, 0.1*quirks)}
 	return quick, slow
 }
 
@@ -99,36 +134,45 @@ func (f *Forecaster) extremes(load Load) (quick, slow Server) {
 const leastError = 0.04
 
 // Scenario replays a period at a scale. busiest is its busiest hour.
-func (f *Forecaster) Scenario(period, busiest *Workload, scale float64) Scenario {
-	jobs := period.densest(int(maxReplayed / max(scale, 1))).scaled(scale)
-	best := f.replay(jobs)
+func (f *Forecaster) Scenario(ctx context.Context, period, busiest *Workload, scale float64) Scenario {
+	jobs := period.sampled(int(maxReplayed / max(scale, 1))).scaled(scale)
+	best := f.replay(ctx, jobs)
 	quick, slow := f.extremes(best.load())
-	outcomes := []*outcome{best, quick.replay(jobs), slow.replay(jobs)}
-	peak := f.replayPeak(&f.Server, busiest, scale)
+	outcomes := []*outcome{best, quick.replay(ctx, jobs), slow.replay(ctx, jobs)}
+	peak := f.replayPeak(ctx, busiest, scale)
 	return Scenario{
 		Scale:        scale,
 		Latency:      timesOf(outcomes, func(o *outcome) []float64 { return o.latencies }, f.latencyError),
 		FirstToken:   timesOf(outcomes, func(o *outcome) []float64 { return o.firstTokens }, f.firstTokenError),
+		Busiest:      peak.p95(),
 		Overloaded:   peak.overloaded(),
-		Extrapolated: best.extrapolated() || peak.extrapolated(),
+		Extrapolated: f.extrapolated(best) || f.extrapolated(peak),
 	}
 }
 
-// These bound the jobs in one replay of a period, and of its busiest hour.
+// These bound the jobs in one replay: of what happened, of a period, and of its busiest hour.
 const (
-	maxReplayed     = 500_000
-	maxPeakReplayed = 20_000
+	maxChecked      = 20_000
+	maxReplayed     = 150_000
+	maxPeakReplayed = 12_000
 )
 
-func (f *Forecaster) replayPeak(s *Server, busiest *Workload, scale float64) *outcome {
-	return s.replay(busiest.densest(int(maxPeakReplayed / max(scale, 1))).scaled(scale))
+func (s *Server) replayPeak(ctx context.Context, busiest *Workload, scale float64) *outcome {
+	return s.replay(ctx, busiest.densest(int(maxPeakReplayed/max(scale, 1))).scaled(scale))
+}
+
+func (out *outcome) p95() Targets {
+	return Targets{FirstToken: quantile(out.firstTokens, 0.95), Latency: quantile(out.latencies, 0.95)}
 }
 
 func (out *outcome) overloaded() bool {
 	return out.backlog > 0.05 && out.backlog*float64(len(out.latencies)) >= 5
 }
 
-func (out *outcome) extrapolated() bool { return out.beyond > 0.1*out.running }
+// extrapolated also holds where requests waited for slots that the server may well have.
+func (s *Server) extrapolated(out *outcome) bool {
+	return out.beyond > 0.1*out.running || s.SlotsAtLeast && out.blocked[BySlots] > 0.05*out.busy
+}
 
 // timesOf takes the best outcome first.
 func timesOf(outcomes []*outcome, of func(*outcome) []float64, missed float64) Times {

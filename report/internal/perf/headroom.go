@@ -2,6 +2,7 @@ package perf
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 )
@@ -35,7 +36,7 @@ func defaultTargets(alone Targets) Targets {
 }
 
 // Headroom takes the default targets if it is given none.
-func (f *Forecaster) Headroom(busiest *Workload, targets Targets) Headroom {
+func (f *Forecaster) Headroom(ctx context.Context, busiest *Workload, targets Targets) Headroom {
 	alone := f.alone(busiest)
 	if targets == (Targets{}) {
 		targets = defaultTargets(alone)
@@ -44,12 +45,12 @@ func (f *Forecaster) Headroom(busiest *Workload, targets Targets) Headroom {
 	if !targets.admit(alone) {
 		return h
 	}
-	scale, met, missed := f.mostWithin(&f.Server, busiest, targets, 1, 2)
+	scale, met, missed := f.mostWithin(ctx, busiest, targets, 1, 2)
 	h.Bound = missed.bound(&f.Model)
-	h.Extrapolated = met.extrapolated()
+	h.Extrapolated = f.extrapolated(met)
 	quick, slow := f.extremes(met.load())
-	low, _, _ := f.mostWithin(&slow, busiest, targets, scale, 1.2)
-	high, _, _ := f.mostWithin(&quick, busiest, targets, scale, 1.2)
+	low, _, _ := slow.mostWithin(ctx, busiest, targets, scale, 1.2)
+	high, _, _ := quick.mostWithin(ctx, busiest, targets, scale, 1.2)
 	margin := 1 + max(f.latencyError, leastError)
 	h.Scale = Range{Value: scale, Low: min(low, scale) / margin, High: min(max(high, scale)*margin, MaxScale)}
 	return h
@@ -61,15 +62,15 @@ func (t Targets) admit(p95 Targets) bool {
 
 // mostWithin searches outward from a guess by a growing factor, and then between. It also returns the
 // outcomes on either side.
-func (f *Forecaster) mostWithin(
-	s *Server, busiest *Workload, targets Targets, guess, factor float64,
+func (s *Server) mostWithin(
+	ctx context.Context, busiest *Workload, targets Targets, guess, factor float64,
 ) (scale float64, met, missed *outcome) {
 	const least, precision = 0.01, 1.04
-	low, high := 0.0, math.Inf(1)
+	low := 0.0
+	high := math.Inf(1)
 	for try := max(guess, least); high > low*precision && low < MaxScale && high > least; factor *= 1.3 {
-		out := f.replayPeak(s, busiest, try)
-		p95 := Targets{FirstToken: quantile(out.firstTokens, 0.95), Latency: quantile(out.latencies, 0.95)}
-		if targets.admit(p95) && !out.overloaded() {
+		out := s.replayPeak(ctx, busiest, try)
+		if targets.admit(out.p95()) && !out.overloaded() {
 			low = try
 			met = out
 		} else {

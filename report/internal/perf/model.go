@@ -37,9 +37,14 @@ type Model struct {
 	Budget float64
 	// Ceiling is the least that a token costs where a calibration has shown more at once to gain nothing, or 0.
 	Ceiling float64
-	// Each request past knee costs bend more. That is how a range allows for what has not been seen.
-	knee, bend float64
+	// Only a forecast bends the line: as the busier requests showed, and in its range for what has not been seen.
+	shown, unseen bend
 }
+
+// A bend makes each request past a knee cost so many seconds more, or less.
+type bend struct{ knee, seconds float64 }
+
+func (b bend) at(running float64) float64 { return b.seconds * max(running-b.knee, 0) }
 
 // A Load is what a server has on hand.
 type Load struct {
@@ -51,8 +56,14 @@ type Load struct {
 
 // decode is the time of a step that reads no prompt.
 func (m *Model) decode(running, context float64) float64 {
-	linear := m.Costs[PerStep] + m.Costs[PerRequest]*running + m.Costs[PerContextToken]*context
-	return max(linear+m.bend*max(running-m.knee, 0), m.Ceiling*running)
+	growth := m.Costs[PerRequest]*running + m.Costs[PerContextToken]*context
+	bent := growth + m.shown.at(running) + m.unseen.at(running)
+	return max(m.Costs[PerStep]+max(bent, growth/4), m.Ceiling*running)
+}
+
+// perRequest is what one more adds to a step, if it is like those in a load.
+func (m *Model) perRequest(l Load) float64 {
+	return m.Costs[PerRequest] + m.Costs[PerContextToken]*l.Context/l.Running
 }
 
 // mostReading is the largest share of time that prompts are taken to leave a stream without.

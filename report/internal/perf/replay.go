@@ -3,6 +3,7 @@ package perf
 import (
 	"cmp"
 	"container/heap"
+	"context"
 	"math"
 	"slices"
 )
@@ -13,6 +14,8 @@ type Server struct {
 	// Slots is the batch limit, and KV the tokens that the cache holds. 0 means no limit.
 	Slots int
 	KV    float64
+	// SlotsAtLeast is set if Slots is only the most that it was seen to run.
+	SlotsAtLeast bool
 	// Replicas share the requests, each going to the one with the fewest. 0 means 1.
 	Replicas int
 
@@ -71,8 +74,8 @@ type outcome struct {
 	tally
 }
 
-// replay takes jobs in order of arrival, but for those that follow another.
-func (s *Server) replay(jobs []Job) *outcome {
+// replay takes jobs in order of arrival, but for those that follow another. It stops short once ctx ends.
+func (s *Server) replay(ctx context.Context, jobs []Job) *outcome {
 	out := &outcome{}
 	var followers arrivals
 	done := func(t *task, at float64) {
@@ -90,7 +93,7 @@ func (s *Server) replay(jobs []Job) *outcome {
 	}
 	heads := headsOf(jobs)
 	tasks := make([]task, len(jobs))
-	for {
+	for events := 0; events%1024 != 0 || ctx.Err() == nil; events++ {
 		due := arrival{at: math.Inf(1)}
 		fromHeads := len(heads) > 0 && (len(followers) == 0 || heads[0].at <= followers[0].at)
 		if fromHeads {
@@ -110,7 +113,10 @@ func (s *Server) replay(jobs []Job) *outcome {
 		leastBy(engines, func(e *engine) float64 { return float64(e.inFlight()) }).accept(&tasks[due.index], now)
 		if !fromHeads {
 			heap.Pop(&followers)
-		} else if heads = heads[1:]; len(heads) == 0 {
+			continue
+		}
+		heads = heads[1:]
+		if len(heads) == 0 {
 			out.backlog = backlogOf(engines) / float64(len(jobs))
 		}
 	}

@@ -84,7 +84,8 @@ func (w *Workload) scaled(scale float64) []Job {
 	jobs := make([]Job, 0, int(float64(len(w.jobs))*max(scale, 1)*1.05))
 	for layer := 0; layer == 0 || float64(layer) < scale; layer++ {
 		// A part of a layer takes evenly from the jobs.
-		share, owed := min(scale-float64(layer), 1), 0.5
+		share := min(scale-float64(layer), 1)
+		owed := 0.5
 		for i, from := range w.steady {
 			stretch := w.jobs[from:]
 			if i+1 < len(w.steady) {
@@ -135,6 +136,66 @@ func (w *Workload) appendChain(jobs []Job, index int, at float64) []Job {
 			return jobs
 		}
 	}
+}
+
+// sampled returns about so many jobs, in whole hours taken evenly, so that a rush keeps its length.
+func (w *Workload) sampled(count int) *Workload {
+	if len(w.jobs) <= count {
+		return w
+	}
+	const hour = 3600
+	share := float64(count) / float64(len(w.jobs))
+	owed := 0.5
+	var kept []Job
+	for rest := w.jobs; len(rest) > 0; {
+		length := slices.IndexFunc(rest, func(j Job) bool { return j.At >= rest[0].At+hour })
+		if length < 0 {
+			length = len(rest)
+		}
+		owed += share
+		if owed >= 1 {
+			owed--
+			kept = append(kept, rest[:length]...)
+		}
+		rest = rest[length:]
+	}
+	if len(kept) < count/4 {
+		return w.densest(count)
+	}
+	return NewWorkload(kept).densest(count + count/2)
+}
+
+// Counted is how many of the jobs have their times among the results.
+func (w *Workload) Counted() (count int) {
+	for i := range w.jobs {
+		if w.jobs[i].Counts {
+			count++
+		}
+	}
+	return count
+}
+
+// AtOnce is about the most streams that were ever past their first token together, and the most jobs in flight.
+func (w *Workload) AtOnce() (streaming, inFlight int) {
+	var streams, all [][2]float64
+	for _, j := range w.jobs {
+		// One's last bytes may still be on their way when the next begins.
+		end := j.At + j.Latency - min(0.05, j.Latency/10)
+		all = append(all, [2]float64{j.At, end})
+		if j.FirstToken > 0 && j.At+j.FirstToken < end {
+			streams = append(streams, [2]float64{j.At + j.FirstToken, end})
+		}
+	}
+	return mostOverlapping(streams), mostOverlapping(all)
+}
+
+func mostOverlapping(spans [][2]float64) (most int) {
+	ends := sorted(spans, func(s *[2]float64) float64 { return s[1] })
+	for started, at := range sorted(spans, func(s *[2]float64) float64 { return s[0] }) {
+		ended, _ := slices.BinarySearch(ends, at)
+		most = max(most, started+1-ended)
+	}
+	return most
 }
 
 // densest returns at most so many jobs in a row: those that came closest together.

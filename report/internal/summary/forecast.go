@@ -1,8 +1,8 @@
 package summary
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"tacho/internal/interval"
@@ -97,62 +97,79 @@ func (s *Summary) outlook(ctx context.Context, f fitted, q Question) (*Outlook, 
 	// Only what ran on today's environment can check today's model.
 	since := interval.Seconds(f.model.Since - period.From)
 	happened := slices.DeleteFunc(slices.Clone(jobs), func(j perf.Job) bool { return j.At < since })
-	if len(happened) < perf.MinObservations || len(peak) == 0 {
+	if len(peak) == 0 {
 		return o, nil
 	}
-	forecaster := o.bestServer(perf.NewWorkload(happened))
-	o.Error = record.Some(forecaster.Error)
 	o.Replayed = len(jobs)
+	o.answer(ctx, perf.NewWorkload(happened), perf.NewWorkload(jobs), perf.NewWorkload(peak), q)
+	return o, ctx.Err()
+}
+
+func (o *Outlook) answer(ctx context.Context, happened, period, peak *perf.Workload, q Question) {
+	if happened.Counted() < perf.MinObservations || peak.Counted() == 0 {
+		return
+	}
+	known := perf.Server{
+		Slots: int(o.Machine.Setup.Number(o.Model.Name, record.TraitBatchLimit).V),
+		KV:    float64(o.Machine.Setup.Number(o.Model.Name, record.TraitKVTokens).V),
+	}
+	servers := o.possibleServers(known, happened)
+	f := perf.NewForecaster(ctx, o.Model.Fit, happened, servers[0], servers[1:]...)
+	o.Slots = f.Slots
+	o.KV = f.KV
+	o.SlotsInferred = f.Slots != known.Slots
+	o.KVInferred = f.KV != known.KV && f.KV > 0
+	o.Error = record.Some(f.Error)
+	f.Resize(q.BatchLimit, q.Replicas)
 	switch {
-	case fit.Seen.Running < 1.5 && cmp.Or(q.BatchLimit, o.Slots) != 1:
+	case o.Model.Fit.Seen.Running < 1.5 && (f.Slots != 1 || f.SlotsAtLeast):
 		o.Doubt = NeverBatched
-	case forecaster.Error > MaxFitError:
+	case f.Error > MaxFitError:
 		o.Doubt = PoorFit
 	default:
 		o.Doubt = ""
-		forecaster.Resize(q.BatchLimit, q.Replicas)
-		err = o.answer(ctx, forecaster, perf.NewWorkload(jobs), perf.NewWorkload(peak), q)
-	}
-	return o, err
-}
-
-func (o *Outlook) answer(ctx context.Context, f *perf.Forecaster, period, peak *perf.Workload, q Question) error {
-	o.Headroom = f.Headroom(peak, q.Targets)
-	for _, scale := range q.Scales {
-		if err := ctx.Err(); err != nil {
-			return err
+		o.Headroom = f.Headroom(ctx, peak, q.Targets)
+		for _, scale := range q.Scales {
+			o.Scenarios = append(o.Scenarios, f.Scenario(ctx, period, peak, scale))
 		}
-		o.Scenarios = append(o.Scenarios, f.Scenario(period, peak, scale))
 	}
-	return nil
 }
 
-// bestServer takes the limits that are known. Where requests queued short of those, it tries the
-// most that were seen to run, and the most that they held, and keeps the limit that replays best.
-func (o *Outlook) bestServer(happened *perf.Workload) *perf.Forecaster {
-	m, name, fit := o.Machine, o.Model.Name, o.Model.Fit
-	known := perf.Server{
-		Slots: int(m.Setup.Number(name, record.TraitBatchLimit).V),
-		KV:    float64(m.Setup.Number(name, record.TraitKVTokens).V),
-	}
+// possibleServers returns the limits that are worth a replay, the likeliest first.
+func (o *Outlook) possibleServers(known perf.Server, happened *perf.Workload) []perf.Server {
+	seen := o.Model.Fit.Seen
+	streaming, inFlight := happened.AtOnce()
+	queuedAt := int(o.Machine.Queue.Running.V)
+	runtime := o.Machine.RuntimeOf(o.Model.Requests)
+	withSlots := func(slots int) perf.Server { return perf.Server{Slots: slots, KV: known.KV} }
+
 	servers := []perf.Server{known}
-	running := int(m.Queue.Running.V)
-	if known.Slots == 0 && running > 0 {
-		servers = append(servers, perf.Server{Slots: running, KV: known.KV})
+	switch {
+	case known.Slots > 0:
+		if streaming > known.Slots {
+			// Several engines are behind one address, each with that limit.
+			servers = append(servers, withSlots((streaming+known.Slots/2)/known.Slots*known.Slots))
+		}
+	case queuedAt > 0:
+		servers = []perf.Server{withSlots(queuedAt), withSlots(max(streaming, 1)), known}
+	case runtime == record.LlamaCpp || runtime == record.Ollama:
+		// These have a few slots, so the next request past what was seen may well be the one that waits.
+		likeliest := withSlots(max(streaming, int(math.Round(seen.Running)), 1))
+		likeliest.SlotsAtLeast = streaming == 0 || inFlight < streaming+2
+		servers = []perf.Server{likeliest, withSlots(max(streaming, 1))}
+	case streaming > 0 && inFlight > streaming:
+		servers = append(servers, withSlots(streaming))
 	}
-	if known.KV == 0 && running > 0 && (known.Slots == 0 || running < known.Slots) {
-		servers = append(servers, perf.Server{Slots: known.Slots, KV: fit.Seen.Context})
+	// Unstreamed requests do not show when they began to run.
+	for slots := 1; known.Slots == 0 && streaming == 0 && slots < min(inFlight, 64); slots *= 2 {
+		servers = append(servers, withSlots(slots))
 	}
-	var best *perf.Forecaster
-	for _, server := range servers {
-		// A guess must be clearly better.
-		if f := perf.NewForecaster(fit, server, happened); best == nil || f.Error < 0.8*best.Error {
-			best = f
+	// The tokens seen overstate the cache: they count a shared prefix many times, and requests that were set aside.
+	shortOfSlots := queuedAt > 0 && (known.Slots == 0 || queuedAt < known.Slots)
+	if known.KV == 0 && shortOfSlots || known.KV > 0 && seen.Context > known.KV {
+		for _, share := range []float64{1.05, 1, 0.95, 0.9} {
+			servers = append(servers, perf.Server{Slots: known.Slots, KV: math.Round(share * seen.Context)})
 		}
 	}
-	o.Slots = best.Slots
-	o.KV = best.KV
-	o.SlotsInferred = best.Slots != known.Slots
-	o.KVInferred = best.KV != known.KV
-	return best
+	return servers
 }

@@ -64,7 +64,8 @@ func (m *Machine) hoursToReplay(model *Model, period interval.Interval) interval
 		if slot.From%width != 0 && len(hours) > 0 {
 			continue
 		}
-		if owed += share; owed >= 1 {
+		owed += share
+		if owed >= 1 {
 			owed--
 			hours = hours.Extend(interval.Step(slot.From, width).Within(period))
 		}
@@ -83,7 +84,8 @@ func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, l
 	reader := jobReader{Summary: s, fitted: f, namer: namer{rules: s.Filter.Rules}, senders: map[sender]int{}}
 	for _, span := range during {
 		err := f.source.Requests(ctx, span.Span(), func(r *record.Request) error {
-			if reader.add(r); len(reader.jobs) >= limit {
+			reader.add(r)
+			if len(reader.jobs) >= limit {
 				return errEnough
 			}
 			return nil
@@ -147,24 +149,35 @@ func (jr *jobReader) add(r *record.Request) {
 	jr.jobs = append(jr.jobs, job)
 }
 
+func (jr *jobReader) lifeOf(job *perf.Job) interval.Interval {
+	from := jr.Filter.Span.From.UnixMicro() + int64(job.At*float64(second))
+	return interval.Interval{From: from, To: from + int64(job.Latency*float64(second))}
+}
+
 // mendLengths goes by a request's time where it has no count, or an imported one that is far too low for its time.
 func (jr *jobReader) mendLengths() {
-	const neighbours, farSlower = 15, 1.5
+	const neighbours = 15
+	queued := jr.fitted.Queue.during()
 	decoding := func(j *perf.Job) float64 { return j.Latency - j.FirstToken }
 	lengths := make([]float64, len(jr.doubted))
 	var paces []float64
 	for n, i := range jr.doubted {
 		paces = paces[:0]
 		for k := max(i-neighbours, 0); k < min(i+neighbours, len(jr.jobs)); k++ {
-			if j := &jr.jobs[k]; j.Output > 1 {
+			if j := &jr.jobs[k]; j.Output > 1 && decoding(j) > 0 {
 				paces = append(paces, decoding(j)/(j.Output-1))
 			}
 		}
 		job := &jr.jobs[i]
 		usual := cmp.Or(percentile(paces, 50), jr.fitted.model.Fit.PerToken(jr.fitted.model.Fit.Usual))
 		lengths[n] = max(job.Output, 1)
-		if byTime := 1 + decoding(job)/usual; byTime > farSlower*job.Output+neighbours {
-			lengths[n] = math.Round(byTime)
+		farSlower := 1.5
+		if queued.Overlap(jr.lifeOf(job)) > 0 {
+			// A full server sets requests aside in mid-answer.
+			farSlower = 4
+		}
+		if byTime := 1 + decoding(job)/usual; job.Output == 0 || byTime > farSlower*job.Output+neighbours {
+			lengths[n] = max(math.Round(byTime), 1)
 		}
 	}
 	for n, i := range jr.doubted {

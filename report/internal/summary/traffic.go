@@ -58,9 +58,11 @@ const (
 // samplesToTake is how many a slot should have in place of the few in its rollup, or 0 if those will do.
 // A short, busy period has few slots but few rows too.
 func (r *reader) samplesToTake(m *Machine) int {
-	wanted, affordable := int64(1500), int64(30_000)
+	wanted := int64(1500)
+	affordable := int64(30_000)
 	if r.Study != Routine {
-		wanted, affordable = 20_000, 200_000
+		wanted = 20_000
+		affordable = 200_000
 	}
 	var have, all, slots int64
 	for _, traffic := range m.traffic {
@@ -111,24 +113,30 @@ func (m *Machine) samplesOf(model string, within interval.Interval) (samples []*
 	return samples
 }
 
+// during is the time with a queue, by any sign of one.
+func (q *Queue) during() interval.Set { return interval.Union(slices.Concat(q.Told, q.Above, q.Late)) }
+
 // observations leaves out the times that hold a stall or a wait for a slot, which are not the server's pace.
 func (m *Machine) observations(model string, within interval.Interval) (all []perf.Observation) {
 	limit := m.Setup.Number(model, record.TraitBatchLimit)
-	queued := interval.Union(slices.Concat(m.Queue.Told, m.Queue.Above, m.Queue.Late))
-	for _, s := range m.samplesOf(model, within) {
+	queued := m.Queue.during()
+	samples := m.samplesOf(model, within)
+	// Unstreamed requests that wait look as if they ran.
+	blurred := slices.ContainsFunc(samples, func(s *rollup.Sample) bool { return s.FirstToken == 0 })
+	for _, s := range samples {
 		life := interval.Interval{From: s.At, To: s.At + s.Latency + 1}
 		if m.stalled.Overlap(life) > 0 {
 			continue
 		}
 		o := perf.Observation{At: s.At, Prompt: float64(s.Prompt), Beside: float64(s.Beside), Whole: s.Whole}
 		o.Load = perf.Load{Running: float64(s.Running) / 100, Context: float64(s.Context), Reading: float64(s.Reading)}
-		// Unstreamed requests that wait look as if they ran.
-		crowded := limit.Known && o.Running > float64(limit.V)+0.5
+		crowded := blurred && limit.Known && o.Running > float64(limit.V)+0.5
 		if crowded {
 			o.Context *= float64(limit.V) / o.Running
 			o.Running = float64(limit.V)
 		}
-		waited := queued.Overlap(interval.Interval{From: s.At, To: s.At + 1}) > 0 || limit.Known && int64(s.Beside) >= limit.V
+		full := limit.Known && int64(s.Beside) >= limit.V
+		waited := full || queued.Overlap(interval.Interval{From: s.At, To: s.At + 1}) > 0
 		if s.Clear && !waited {
 			o.FirstToken = interval.Seconds(s.FirstToken)
 		}
