@@ -6,9 +6,11 @@
 //	go run ./cmd/bench -soak 10m
 //	go run ./cmd/bench -bulk
 //	go run ./cmd/bench -reports FOLDER -release BINARY
+//	go run ./cmd/bench -traces FOLDER
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -30,6 +32,10 @@ func main() {
 	flag.StringVar(&reading.release, "release", "", "with -reports, the `binary` of the release to compare with")
 	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
 	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports, how many the peers are compared on")
+	var tracing traceBench
+	flag.StringVar(&tracing.folder, "traces", "", "instead, measure forecasts and comparisons on the runs in this `folder`")
+	flag.StringVar(&tracing.limits, "limits", "128,rtx4090=256/41408",
+		"with -traces, the servers' limits, as [START OF NAME=]BATCH[/KV TOKENS],…; the last that fits holds")
 	role := flag.String("role", "", "internal: be the upstream, or the bare proxy")
 	flag.Parse()
 
@@ -39,6 +45,8 @@ func main() {
 		err = play(*role, flag.Args())
 	case *bulk:
 		err = runBulk()
+	case tracing.folder != "":
+		err = tracing.run(context.Background())
 	case reading.folder != "":
 		reading.rounds = *rounds
 		reading.each = *each

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func (b *readBench) run() (err error) {
 	b.tacho = b.lab.binary()
 	b.table = table.NewWriter()
 	b.table.AppendHeader(table.Row{"", "Measured", "Limit", "Goal"})
-	for _, measure := range []func() error{b.growth, b.peers, b.browsing, b.recording, b.share} {
+	for _, measure := range []func() error{b.growth, b.peers, b.forecasting, b.browsing, b.recording, b.share} {
 		if err := measure(); err != nil {
 			return err
 		}
@@ -157,6 +158,33 @@ func (b *readBench) peers() error {
 		b.ratioRow("DuckDB ÷ tacho on "+on, duck, ours, "1×", "5×")
 		b.row("Peak memory of the report on "+on, fmt.Sprintf("%.0f MB", ours.peakMB()), "150 MB", "60 MB")
 	}
+	return nil
+}
+
+// forecasting runs the release only once, as peers does.
+func (b *readBench) forecasting() error {
+	db, dbErr := b.rolledUp(typicalWeek)
+	releaseDB, releaseErr := b.ofRelease(typicalWeek)
+	if err := errors.Join(dbErr, releaseErr); err != nil {
+		return err
+	}
+	p := periods()[1]
+	var release, ours costs
+	if err := release.addReport(b.release, releaseDB, p, typicalWeek); err != nil {
+		return err
+	}
+	for range b.rounds {
+		c, err := costOf(exec.Command(b.tacho, "forecast", "--db", db, "--from", p.from, "--to", p.to, "--format", "json"))
+		if err != nil {
+			return err
+		}
+		if !bytes.Contains(c.output, []byte(`"overloaded"`)) {
+			return fmt.Errorf("the forecast of %s replayed no scenario", db)
+		}
+		ours = append(ours, c)
+	}
+	b.ratioRow("A forecast of 1M requests ÷ the release's report", ours, release, "2×", "–")
+	b.row("Peak memory of that forecast", fmt.Sprintf("%.0f MB", ours.peakMB()), "300 MB", "–")
 	return nil
 }
 
