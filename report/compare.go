@@ -110,7 +110,8 @@ func findMoment(ctx context.Context, source Source, opts *Options, split Split) 
 	case split.Note != 0:
 		i := slices.IndexFunc(notes, func(n record.Note) bool { return n.ID.V == split.Note })
 		if i < 0 {
-			return moment, fmt.Errorf("%w: there is no note %d, of %s", ErrNoMoment, split.Note, unit.Of(int64(len(notes)), "note"))
+			stored := unit.Of(int64(len(notes)), "note")
+			return moment, fmt.Errorf("%w: there is no note %d, of %s", ErrNoMoment, split.Note, stored)
 		}
 		moment = summary.Moment{At: notes[i].At, Note: &notes[i]}
 	case split.At.IsZero() && len(moments) == 0:
@@ -139,18 +140,23 @@ type metric struct {
 
 func metricsOf(c *summary.Comparison) []metric {
 	const whPer1k = 1000.0 / 3600
-	const noOverlap = "too few requests on the two sides met the same load"
+	noPrefill := "too few streams on the two sides had like prompts and waited for nothing"
+	if c.CacheUnclear {
+		noPrefill = "the prompts changed, and the replies do not say how much of them was cached"
+	}
 	return []metric{
-		{name: "decode_tok_s", difference: c.Decode, factor: 1, higherIsBetter: true, lacking: noOverlap},
-		{name: "prefill_tok_s", difference: c.Prefill, factor: 1, higherIsBetter: true,
-			lacking: "too few streams on the two sides had like prompts and waited for nothing"},
+		{name: "decode_tok_s", difference: c.Decode, factor: 1, higherIsBetter: true,
+			lacking: "too few requests on the two sides met the same load"},
+		{name: "prefill_tok_s", difference: c.Prefill, factor: 1, higherIsBetter: true, lacking: noPrefill},
 		{name: "latency_ms", difference: c.Latency, factor: 1000, lacking: "too few requests"},
 		{name: "ttft_ms", difference: c.FirstToken, factor: 1000, negligible: 5, lacking: "too few streams"},
-		{name: "capped_rate", difference: c.Capped, factor: 1, negligible: 0.005, lacking: "too few answers say if they were cut"},
+		{name: "capped_rate", difference: c.Capped, factor: 1, negligible: 0.005,
+			lacking: "too few answers say if they were cut"},
 		{name: "error_rate", difference: c.Errors, factor: 1, negligible: 0.005, lacking: "too few requests"},
 		{name: "cache_hit_share", difference: c.CacheHits, factor: 1, negligible: 0.01, higherIsBetter: true,
 			lacking: "too few replies give their cached tokens"},
-		{name: "wh_per_1k_tokens", difference: c.Energy, factor: whPer1k, lacking: "no energy of its own was measured"},
+		{name: "wh_per_1k_tokens", difference: c.Energy, factor: whPer1k,
+			lacking: "too little energy of its own was measured"},
 	}
 }
 
@@ -159,8 +165,10 @@ func newComparisons(all []*summary.Comparison) []Comparison {
 	for _, c := range all {
 		for _, m := range metricsOf(c) {
 			one := m.compared()
-			if fewest := min(c.Requests[0], c.Requests[1]); fewest < perf.MinObservations && one.Verdict == Unknown {
-				one.Reason = fmt.Sprintf("one side has %s, and it takes %d", unit.Of(fewest, "request"), perf.MinObservations)
+			fewest := min(c.Requests[0], c.Requests[1])
+			if fewest < perf.MinObservations && !m.difference.Known {
+				has := unit.Of(fewest, "answered request")
+				one.Reason = fmt.Sprintf("one side has %s, and it takes %d", has, perf.MinObservations)
 			}
 			one.Occasion = newOccasion(c.Moment)
 			one.Upstream = c.Upstream

@@ -45,6 +45,7 @@ type officeScene struct {
 	name    string
 	clients []*simulation.Client
 	freezes []simulation.Stretch
+	speeds  []simulation.SpeedChange
 	// bare keeps only what a gateway's log would have.
 	bare bool
 	// want is the one kind of high or medium finding, if any. Some finding says each of the words.
@@ -83,6 +84,13 @@ func officeScenes() []officeScene {
 	return []officeScene{
 		{name: "healthy", clients: clients{officeChat(-week, week)}},
 		{name: "flood", clients: clients{officeChat(-week, week), evals}, want: "saturated", words: []string{"evals"}},
+		{
+			name:    "slower",
+			clients: clients{officeChat(-week, week)},
+			speeds:  []simulation.SpeedChange{{At: scenario.JudgedFrom + 3*day, Factor: 0.7}},
+			want:    "slower",
+			words:   []string{"slower since some time between 2026-03-04 17:5", "and 2026-03-05 09:0"},
+		},
 		{name: "busier", clients: clients{
 			officeChat(-week, 3*day),
 			officeChat(3*day, week, func(c *simulation.Client) { c.Schedule.PerHour *= 4 }),
@@ -123,6 +131,7 @@ func (scene *officeScene) report(t *testing.T, seed uint64) *Report {
 		StepPerRequest: 1500 * time.Microsecond,
 		PrefillSpeed:   4000,
 		Freezes:        scene.freezes,
+		SpeedChanges:   scene.speeds,
 		Shows:          simulation.Visibility{BatchLimit: true, Concurrency: true},
 	}
 	history := recordRuns(server.Serve(seed, scenario.Fortnight, scene.clients...))

@@ -269,28 +269,3 @@ func TightCap() Fault {
 		return cut && t.healthy()
 	}}
 }
-
-// Slowdown makes decoding 15% to 50% slower from some time in the second week.
-func Slowdown() Fault {
-	return Fault{plant: func(d dice, s *Scenario) bool {
-		change := simulation.SpeedChange{At: d.moment(JudgedFrom+day, JudgedFrom+4*day), Factor: d.between(0.5, 0.85)}
-		s.server().SpeedChanges = []simulation.SpeedChange{change}
-		s.Form = fmt.Sprintf("%.2f of the speed from %v", change.Factor, change.At)
-		s.run()
-		return s.truth().healthy()
-	}}
-}
-
-// SlowReplica adds a second server, which is like the first but decodes 15% to 50% slower.
-func SlowReplica() Fault {
-	return Fault{plant: func(d dice, s *Scenario) bool {
-		replica := *s.server()
-		replica.Upstream = "replica"
-		replica.SpeedChanges = []simulation.SpeedChange{{Factor: d.between(0.5, 0.85)}}
-		s.Servers = append(s.Servers, &replica)
-		s.Culprits = []string{replica.Upstream}
-		s.Form = fmt.Sprintf("%.2f of the speed", replica.SpeedChanges[0].Factor)
-		s.run()
-		return s.truth().healthy()
-	}}
-}

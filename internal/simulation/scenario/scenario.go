@@ -31,6 +31,8 @@ type Scenario struct {
 	Culprits []string
 	// Form says in a few words how the fault was planted.
 	Form string
+	// Moment is when the server's speed or its traffic changed, if either did.
+	Moment time.Duration
 
 	seed uint64
 }

@@ -23,9 +23,9 @@ func slower(s *summary.Summary) []*Finding {
 	explained := map[*summary.Model]bool{}
 	found := onMachines(func(s *summary.Summary, m *summary.Machine) (found []*Finding) {
 		for _, model := range m.Models {
-			if n := len(model.Shifts); n > 0 && model.Shifts[n-1].Slower() && !undoes(model.Shifts) {
+			if shift, ok := standingSlowdown(model.Shifts); ok {
 				explained[model] = true
-				found = append(found, slowerThanBefore(s, m, model, model.Shifts[n-1]))
+				found = append(found, slowerThanBefore(s, m, model, shift))
 			}
 		}
 		return found
@@ -38,13 +38,24 @@ func slower(s *summary.Summary) []*Finding {
 	return slices.DeleteFunc(found, func(f *Finding) bool { return f.Harm == 0 })
 }
 
-// undoes reports whether the last shift only took back a gain that an earlier one had brought.
-func undoes(shifts []perf.Shift) bool {
-	since := 1.0
-	for _, shift := range shifts {
-		since *= shift.After / shift.Before
+// standingSlowdown returns the latest that has not been made good since.
+func standingSlowdown(shifts []perf.Shift) (perf.Shift, bool) {
+	// A gain that is given up so soon was a trial, and its end is no news.
+	const trial = 24 * time.Hour
+	for i, shift := range slices.Backward(shifts) {
+		if !shift.Slower() || !shift.Lasting.Slower() {
+			continue
+		}
+		if i > 0 {
+			gain := shifts[i-1]
+			brief := shift.Last-gain.At < trial.Microseconds()
+			if brief && gain.Change() > 0 && !gain.Lasting.Slower() {
+				continue
+			}
+		}
+		return shift, true
 	}
-	return since > 0.95
+	return perf.Shift{}, false
 }
 
 func slowerFinding(d perf.Difference, requests int64) Finding {
@@ -65,7 +76,7 @@ func slowerFinding(d perf.Difference, requests int64) Finding {
 func (f *Finding) slowerBy() string { return unit.Percent(record.Some(-f.Evidence["change"].V)) }
 
 func slowerThanBefore(s *summary.Summary, m *summary.Machine, model *summary.Model, shift perf.Shift) *Finding {
-	f := slowerFinding(shift.Difference, model.Requests.Where(s.Filter.Admits).Without(record.Test).Count())
+	f := slowerFinding(shift.Lasting, model.Requests.Where(s.Filter.Admits).Without(record.Test).Count())
 	gap := interval.Interval{From: shift.Last, To: shift.At}.Span()
 	f.Span = &record.Span{From: gap.To, To: s.Filter.Span.To.UTC()}
 	f.Evidence["since_unix"] = figure.Exactly(gap.To.Unix())
@@ -79,7 +90,7 @@ func slowerThanBefore(s *summary.Summary, m *summary.Machine, model *summary.Mod
 		f.remedy = fmt.Sprintf("Power or heat held a GPU back %s of the time; check its cooling and power limit.",
 			unit.Percent(figure.Share(m.Energy.Throttled)))
 	}
-	if events := eventsNear(s, m, gap); len(events) > 0 {
+	if events := eventsNear(s, m, model.Name, gap); len(events) > 0 {
 		cause = "At that time: " + strings.Join(events, "; ") + "."
 		f.remedy = "Undo that if you can, and check with `tacho compare`."
 	}
@@ -90,32 +101,38 @@ func slowerThanBefore(s *summary.Summary, m *summary.Machine, model *summary.Mod
 
 func modelName(model *summary.Model) string { return cmp.Or(model.Name, "The server") }
 
-// eventsNear allows for a probe that finds a change late, and a note that is written beforehand or afterwards.
-func eventsNear(s *summary.Summary, m *summary.Machine, gap record.Span) (events []string) {
+// eventsNear gives the nearest few. It allows for a probe that finds a change late, and a note that is
+// written beforehand or afterwards.
+func eventsNear(s *summary.Summary, m *summary.Machine, model string, gap record.Span) (events []string) {
 	const near, most = 2 * time.Hour, 3
-	for _, moment := range s.MomentsIn(record.Span{From: gap.From.Add(-near), To: gap.To.Add(near)}) {
-		if (moment.Note != nil || moment.Changes[0].Upstream == m.Name) && len(events) < most {
-			events = append(events, Event(moment))
-		}
+	moments := s.MomentsIn(record.Span{From: gap.From.Add(-near), To: gap.To.Add(near)})
+	moments = slices.DeleteFunc(moments, func(moment summary.Moment) bool { return !moment.BearsOn(m, model) })
+	slices.SortStableFunc(moments, func(a, b summary.Moment) int {
+		return cmp.Compare(a.At.Sub(gap.To).Abs(), b.At.Sub(gap.To).Abs())
+	})
+	for _, moment := range moments[:min(len(moments), most)] {
+		events = append(events, Event(moment))
 	}
 	return events
 }
 
 // Event words what happened at a moment.
 func Event(m summary.Moment) string {
+	var parts []string
+	for _, c := range m.Changes {
+		if part := fmt.Sprintf("%s changed from %s to %s", c.Key, c.From, c.To); !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
 	if m.Note != nil {
 		const longest = 80
 		text := []rune(m.Note.Text)
 		if len(text) > longest {
 			text = append(text[:longest], '…')
 		}
-		return fmt.Sprintf(`note %d, "%s"`, m.Note.ID.V, string(text))
+		parts = append(parts, fmt.Sprintf(`note %d, "%s"`, m.Note.ID.V, string(text)))
 	}
-	var changes []string
-	for _, c := range m.Changes {
-		changes = append(changes, fmt.Sprintf("%s changed from %s to %s", c.Key, c.From, c.To))
-	}
-	return strings.Join(slices.Compact(changes), ", ")
+	return strings.Join(parts, ", ")
 }
 
 func slowerThanReplica(l summary.Laggard) *Finding {
@@ -127,7 +144,8 @@ func slowerThanReplica(l summary.Laggard) *Finding {
 			unlike = append(unlike, fmt.Sprintf("%s is %s, not %s", c.Key, c.To, c.From))
 		}
 	}
-	f.remedy = "tacho knows of no difference. Compare their flags, and look for another program on its GPU or a lower clock."
+	f.remedy = "tacho knows of no difference. " +
+		"Compare their flags, and look for another program on its GPU or a lower clock."
 	if len(unlike) > 0 {
 		f.remedy = "Its " + strings.Join(unlike, "; ") + ". Make them the same, and check with `tacho compare`."
 	}

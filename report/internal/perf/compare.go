@@ -11,16 +11,33 @@ import (
 type Speeds struct{ Decode, Prefill Difference }
 
 // A stratum holds observations that are much alike.
-type stratum struct{ load, size int }
+type stratum struct {
+	load, size int
+	// ownPrompt is 0 for a stream. For the rest, it is how much of their time may have gone on the prompt.
+	ownPrompt int
+}
 
 func paceStratum(o *Observation) (stratum, bool) {
+	if !o.paced() {
+		return stratum{}, false
+	}
 	// A few hundred tokens of context make no difference to a step.
 	each := o.Context/max(o.Running, 1) + 1000
-	return stratum{load: int(math.Log(o.Running) / math.Log(1.4)), size: int(math.Log2(each))}, o.paced()
+	s := stratum{load: int(math.Log(o.Running) / math.Log(1.4)), size: int(math.Log2(each))}
+	if o.Whole {
+		s.ownPrompt = 1 + int(math.Log2(1+o.Prompt/o.Tokens/2))
+	}
+	return s, true
+}
+
+func streamStratum(o *Observation) (stratum, bool) {
+	s, usable := paceStratum(o)
+	return s, usable && !o.Whole
 }
 
 func promptStratum(o *Observation) (stratum, bool) {
-	return stratum{load: int(math.Log2(o.Beside + 1)), size: int(math.Log2(o.Prompt + 1))}, o.FirstToken > 0 && o.Prompt > 0
+	s := stratum{load: int(math.Log2(o.Beside + 1)), size: int(math.Log2(o.Prompt + 1))}
+	return s, o.FirstToken > 0 && o.Prompt > 0
 }
 
 // alike returns the observations of each side that the other has enough like. It returns none
@@ -63,15 +80,56 @@ func alike(sides [2][]Observation, stratumOf func(*Observation) (stratum, bool))
 
 // LikeForLike fits each side where their loads overlap, and asks both fits about the same loads.
 func LikeForLike(before, after []Observation, known Model) Speeds {
+	prompts := alike([2][]Observation{before, after}, promptStratum)
 	return Speeds{
 		Decode:  DecodeSpeeds(before, after, known),
-		Prefill: compare(alike([2][]Observation{before, after}, promptStratum), known, prefillSpeeds),
+		Prefill: compare(prompts, known, measure{ask: prefillSpeeds, missed: firstTokensMissed}),
 	}
 }
 
-// DecodeSpeeds is the first half of [LikeForLike].
+// DecodeSpeeds is the first half of [LikeForLike]. It goes by the streams if they will do, as the
+// time of any other request includes its prompt, of which an unknown part may have been cached.
 func DecodeSpeeds(before, after []Observation, known Model) Difference {
-	return compare(alike([2][]Observation{before, after}, paceStratum), known, decodeSpeeds)
+	sides := [2][]Observation{before, after}
+	decoding := measure{ask: decodeSpeeds}
+	streams := alike(sides, streamStratum)
+	const plenty = 5 * MinObservations
+	if min(len(streams[0]), len(streams[1])) >= plenty {
+		return compare(streams, known, decoding)
+	}
+	if all := alike(sides, paceStratum); len(all[0]) > 0 {
+		return compare(all, known, decoding)
+	}
+	return compare(streams, known, decoding)
+}
+
+// SamePrompts reports whether the two sides' prompts are spread alike in size.
+func SamePrompts(before, after []Observation) bool {
+	if len(before) == 0 || len(after) == 0 {
+		return true
+	}
+	// Sizes that differ by a few percent are the same, however narrow their spread.
+	const near = 1.05
+	size := func(o *Observation) float64 { return o.Prompt }
+	was := sorted(before, size)
+	is := sorted(after, size)
+	// This is Kolmogorov and Smirnov's bound, with some room for the turns of a conversation being alike.
+	slack := 0.05 + 1.36*math.Sqrt(1/float64(len(was))+1/float64(len(is)))
+	for share := 0.0; share+slack <= 1; share += 0.01 {
+		longer := quantile(is, share) > near*quantile(was, share+slack)
+		shorter := quantile(was, share) > near*quantile(is, share+slack)
+		if longer || shorter {
+			return false
+		}
+	}
+	return true
+}
+
+// A measure is one kind of speed.
+type measure struct {
+	ask func(Observation, *Model) question
+	// missed, if set, gives the log of how much longer than a fit says they took on average, and its variance.
+	missed func([]Observation, *Fit) (mean, variance float64)
 }
 
 // A question gives a model's speed for the circumstances of one observation.
@@ -89,31 +147,64 @@ func prefillSpeeds(o Observation, _ *Model) question {
 	return func(m *Model) float64 { return o.Prompt / m.FirstToken(o.Prompt, o.beside()) }
 }
 
-func compare(sides [2][]Observation, known Model, ask func(Observation, *Model) question) Difference {
-	const asked = 50
+// firstTokensMissed is needed as a fit goes mostly by the paces. And where cached tokens are not
+// reported, it follows either the hits or the misses, and may not choose alike on both sides.
+func firstTokensMissed(observations []Observation, fit *Fit) (mean, variance float64) {
+	residuals := make([]float64, len(observations))
+	for i := range observations {
+		residuals[i] = fit.firstTokenRow(&observations[i]).residual
+	}
+	const wild = 0.05
+	inOrder := slices.Sorted(slices.Values(residuals))
+	least := quantile(inOrder, wild)
+	most := quantile(inOrder, 1-wild)
+	counts := make([]Count, len(residuals))
+	for i, residual := range residuals {
+		counts[i] = Count{Part: min(max(residual, least), most), Whole: 1}
+	}
+	missed := rateOf(counts)
+	return missed.value, missed.variance
+}
+
+// logSpeed is the mean of the answers' logs.
+func logSpeed(m *Model, questions []question) (mean float64) {
+	for _, q := range questions {
+		mean += math.Log(q(m)) / float64(len(questions))
+	}
+	return mean
+}
+
+func compare(sides [2][]Observation, known Model, by measure) Difference {
+	const asked = 100
 	// The ceiling was measured on one side at most.
 	known.Ceiling = 0
 	var fits [2]*Fit
-	var questions []question
+	var questions [2][]question
 	for side, observations := range sides {
-		if fits[side] = NewFit(observations, known); fits[side] == nil {
+		fits[side] = NewFit(observations, known)
+		if fits[side] == nil {
 			return Difference{}
 		}
 		for _, o := range thin(observations, asked) {
-			questions = append(questions, ask(o, &fits[side].Model))
+			questions[side] = append(questions[side], by.ask(o, &fits[side].Model))
 		}
 	}
-	logSpeed := func(m *Model) (mean float64) {
-		for _, q := range questions {
-			mean += math.Log(q(m)) / float64(len(questions))
-		}
-		return mean
-	}
+	all := slices.Concat(questions[0], questions[1])
 	var speeds [2]float64
 	var variance float64
 	for side, fit := range fits {
-		speeds[side] = math.Exp(logSpeed(&fit.Model))
-		variance += stat.Variance(sorted(fit.resampled, func(c *Costs) float64 { return logSpeed(fit.with(*c)) }), nil)
+		speeds[side] = math.Exp(logSpeed(&fit.Model, all))
+		if by.missed != nil {
+			mean, unsure := by.missed(sides[side], fit)
+			speeds[side] /= math.Exp(mean)
+			variance += unsure
+		}
+		resampled := sorted(fit.resampled, func(c *Costs) float64 { return logSpeed(fit.with(*c), all) })
+		variance += stat.Variance(resampled, nil)
+		// No server is quite the model, so what that allows for the other side's load is itself in doubt.
+		const doubt = 0.1
+		allowance := logSpeed(&fit.Model, questions[1]) - logSpeed(&fit.Model, questions[0])
+		variance += doubt * doubt * allowance * allowance
 	}
 	if math.IsNaN(variance) || math.IsInf(variance, 0) {
 		return Difference{}

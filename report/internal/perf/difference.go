@@ -70,7 +70,12 @@ func (d Difference) Trend(negligible float64) Trend {
 	return Unclear
 }
 
-// Slower reports whether a speed fell by a tenth, and surely by half of that.
-func (d Difference) Slower() bool { return d.Known && d.Change() <= -0.1 && d.High <= 0.95 }
+// Slower reports whether a speed fell by a tenth, as nearly as can be told, and surely by half of that.
+func (d Difference) Slower() bool {
+	return d.Known && d.Change() <= -0.08 && d.Low <= 0.9 && d.High <= 0.95
+}
 
-func (d Difference) faster() bool { return d.Known && d.Change() >= 0.1 && d.Low >= 1.05 }
+// faster is Slower with the sides exchanged.
+func (d Difference) faster() bool {
+	return Difference{Before: d.After, After: d.Before, Low: 1 / d.High, High: 1 / d.Low, Known: d.Known}.Slower()
+}

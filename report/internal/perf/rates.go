@@ -59,23 +59,26 @@ func medianOf(values []Value) (median, variance float64) {
 // A Count is a part of a whole in one stretch of time, which so many requests make up.
 type Count struct{ Part, Whole, Requests float64 }
 
-// Rates takes each side's counts in order of time.
-func Rates(before, after []Count) Difference {
-	was, is := rateOf(before), rateOf(after)
-	if min(was.requests, is.requests) < MinObservations || was.rough == 0 || is.rough == 0 {
-		return Difference{}
-	}
-	stretches := min(was.stretches, is.stretches)
-	d := newDifference(was.rough, is.rough, was.variance/(was.rough*was.rough)+is.variance/(is.rough*is.rough), stretches)
-	d.Before = was.value
-	d.After = is.value
-	d.margin = reach(stretches) * math.Sqrt(was.variance+is.variance)
-	d.Low = min(d.Low, is.value/max(was.value, math.SmallestNonzeroFloat64))
-	return d
+// Shares compares parts that cannot exceed their wholes. It takes each side's counts in order of time.
+func Shares(before, after []Count) Difference {
+	return rateOf(before).asShare().against(rateOf(after).asShare())
 }
 
+// Rates is [Shares] for parts in another unit than their wholes. Only its stretches show how much such a
+// figure varies, so it needs a few.
+func Rates(before, after []Count) Difference {
+	was := rateOf(before)
+	is := rateOf(after)
+	if min(was.stretches, is.stretches) < fewestStretches {
+		return Difference{}
+	}
+	return was.against(is)
+}
+
+const fewestStretches = 3
+
 type rate struct {
-	// rough is the value with half a request added, so that none at all still has an interval.
+	// rough is the value, or for a share of none at all half a request, so that it still has an interval.
 	value, rough, variance float64
 	requests               float64
 	stretches              int
@@ -95,18 +98,47 @@ func rateOf(counts []Count) rate {
 			sum.Requests += c.Requests
 		}
 	}
-	r := rate{value: all.Part / all.Whole, requests: all.Requests, stretches: maxStretches}
-	r.rough = cmp.Or(r.value, 0.5/max(all.Requests, 1))
-	// It varies no less than if the requests were independent. Too few stretches cannot show how much more.
-	r.variance = r.rough * max(1-r.rough, 0) / max(all.Requests, 1)
-	const fewest = 4
-	if n := float64(len(sums)); n >= fewest {
+	r := rate{value: all.Part / all.Whole, requests: all.Requests, stretches: len(sums)}
+	r.rough = r.value
+	if r.stretches >= fewestStretches {
 		var squares float64
 		for _, sum := range sums {
-			squares += math.Pow(sum.Part-r.value*sum.Whole, 2)
+			off := sum.Part - r.value*sum.Whole
+			squares += off * off
 		}
-		r.variance = max(r.variance, squares*n/(n-1)/(all.Whole*all.Whole))
-		r.stretches = len(sums)
+		n := float64(r.stretches)
+		r.variance = squares * n / (n - 1) / (all.Whole * all.Whole)
 	}
 	return r
+}
+
+// asShare has it vary no less than if the requests were independent. Too few stretches cannot show how much more.
+func (r rate) asShare() rate {
+	requests := max(r.requests, 1)
+	r.rough = cmp.Or(r.value, 0.5/requests)
+	independent := r.rough * max(1-r.rough, 0.5/requests) / requests
+	if independent >= r.variance {
+		r.variance = independent
+		r.stretches = maxStretches
+	}
+	return r
+}
+
+func (r rate) against(later rate) Difference {
+	if min(r.requests, later.requests) < MinObservations || r.rough == 0 || later.rough == 0 {
+		return Difference{}
+	}
+	stretches := min(r.stretches, later.stretches)
+	variance := r.variance/(r.rough*r.rough) + later.variance/(later.rough*later.rough)
+	d := newDifference(r.rough, later.rough, variance, stretches)
+	d.Before = r.value
+	d.After = later.value
+	d.margin = reach(stretches) * math.Sqrt(r.variance+later.variance)
+	if later.value == 0 {
+		// Where none was seen among so many, up to three could have been expected.
+		const unseen = 3
+		d.Low = 0
+		d.High = unseen / later.requests / r.rough * math.Exp(reach(stretches)*math.Sqrt(r.variance)/r.rough)
+	}
+	return d
 }

@@ -1,65 +1,171 @@
 package perf
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 )
 
-// A Shift is a moment from which a server decoded a tenth slower or faster, and kept doing so.
+// A Shift is a moment at which a server began to decode a tenth slower or faster.
 type Shift struct {
 	// At is that of the first observation after it, and Last that of the one before.
 	Last, At int64
+	// Difference is between the speeds that it divides.
 	Difference
+	// Lasting is between the speed before it and the latest, which later shifts may have changed.
+	Lasting Difference
 }
 
-// FindShifts takes observations in order of time. It finds the clearest shift, and then any after that.
+// A cut is a place among the observations where the speed may have shifted.
+type cut struct {
+	at int
+	// score is the step in the residuals there, in standard errors.
+	score float64
+	// across is nil until the observations on its two sides are compared.
+	across *Difference
+}
+
+// FindShifts takes observations in order of time, and returns the shifts in that order. Residuals
+// only suggest where to look: each shift is then shown like for like.
 func FindShifts(observations []Observation, known Model) (shifts []Shift) {
-	const most = 4
 	paced := slices.DeleteFunc(slices.Clone(observations), func(o Observation) bool { return !o.paced() })
-	for len(shifts) < most {
-		at := likeliestShift(paced, known)
-		if at == 0 {
-			break
+	if len(paced) < 2*MinObservations {
+		return nil
+	}
+	c := course{paced: paced, known: known}
+	c.suggestCuts()
+	c.dropFalseCuts()
+	for i := range c.cuts {
+		c.settle(i)
+	}
+	latest := len(c.cuts)
+	for i, cut := range c.cuts {
+		shift := Shift{Last: paced[cut.at-1].At, At: paced[cut.at].At, Difference: *cut.across, Lasting: *cut.across}
+		if i+1 < latest {
+			shift.Lasting = DecodeSpeeds(c.part(i), c.part(latest), known)
 		}
-		before, after := paced[:at], paced[at:]
-		d := DecodeSpeeds(before, after, known)
-		if !d.Slower() && !d.faster() || passed(d, before, after, known) {
-			break
-		}
-		shifts = append(shifts, Shift{Last: paced[at-1].At, At: paced[at].At, Difference: d})
-		paced = after
+		shifts = append(shifts, shift)
 	}
 	return shifts
 }
 
-// passed reports whether most of a difference has lately gone again.
-func passed(d Difference, before, after []Observation, known Model) bool {
-	latest := after[len(after)-max(len(after)/4, min(len(after), 2*MinObservations)):]
-	lately := DecodeSpeeds(before, latest, known)
-	return lately.Known && lately.Change()/d.Change() < 0.5
+// A course is observations of known pace, divided into parts by cuts that are in order.
+type course struct {
+	paced []Observation
+	known Model
+	cuts  []cut
 }
 
-// likeliestShift returns where the residuals of one fit to all most surely step, or 0.
-func likeliestShift(paced []Observation, known Model) (at int) {
-	// A wild residual must not count for more than a slow request. And the fit takes in a part of
-	// any step, so a small one is worth a closer look.
-	const wild, small = 0.7, 0.03
-	if len(paced) < 2*MinObservations {
-		return 0
+// bounds are those of the part that ends at cut i, or of the last part.
+func (c *course) bounds(i int) (from, to int) {
+	to = len(c.paced)
+	if i > 0 {
+		from = c.cuts[i-1].at
 	}
-	fit := NewFit(paced, known)
-	count := len(paced)
-	sums := make([]float64, count+1)
-	for i := range paced {
-		sums[i+1] = sums[i] + min(max(fit.paceRow(&paced[i]).residual, -wild), wild)
+	if i < len(c.cuts) {
+		to = c.cuts[i].at
 	}
-	var surest float64
-	for i := MinObservations; i <= count-MinObservations; i++ {
-		step := math.Abs((sums[count]-sums[i])/float64(count-i) - sums[i]/float64(i))
-		if sure := step * math.Sqrt(float64(i)*float64(count-i)); sure > surest && step >= small {
-			at = i
-			surest = sure
+	return from, to
+}
+
+func (c *course) part(i int) []Observation {
+	from, to := c.bounds(i)
+	return c.paced[from:to]
+}
+
+func byScore(a, b cut) int { return cmp.Compare(a.score, b.score) }
+
+// suggestCuts divides the residuals of one fit to all, time and again, where they most surely step.
+func (c *course) suggestCuts() {
+	const most, sure = 6, 4
+	fit := NewFit(c.paced, c.known)
+	// A wild residual must not count for more than a slow request.
+	wild := min(max(3*fit.Scatter, 0.2), 0.7)
+	residuals := make([]float64, len(c.paced))
+	for i := range c.paced {
+		residuals[i] = min(max(fit.paceRow(&c.paced[i]).residual, -wild), wild)
+	}
+	for len(c.cuts) < most {
+		steps := make([]cut, len(c.cuts)+1)
+		for i := range steps {
+			from, to := c.bounds(i)
+			steps[i] = surestStep(residuals[from:to])
+			steps[i].at += from
+		}
+		best := slices.MaxFunc(steps, byScore)
+		if best.score < sure {
+			return
+		}
+		c.cuts = slices.Insert(c.cuts, slices.Index(steps, best), best)
+	}
+}
+
+// surestStep has a score of 0 if there is none.
+func surestStep(residuals []float64) (surest cut) {
+	// The fit takes in a part of any step, so a small one is worth a closer look.
+	const small = 0.03
+	count := len(residuals)
+	mean, deviation := stat.MeanStdDev(residuals, nil)
+	var sum float64
+	for i := 1; i <= count-MinObservations; i++ {
+		sum += residuals[i-1] - mean
+		balance := float64(i) * float64(count-i) / float64(count)
+		step := math.Abs(sum) / balance
+		score := step * math.Sqrt(balance) / deviation
+		if i >= MinObservations && step >= small && score > surest.score {
+			surest = cut{at: i, score: score}
 		}
 	}
-	return at
+	return surest
+}
+
+// dropFalseCuts takes the least sure first, as a true cut may fail only for the few observations that those leave it.
+func (c *course) dropFalseCuts() {
+	for {
+		order := slices.SortedFunc(slices.Values(c.cuts), byScore)
+		weakest := slices.IndexFunc(order, func(one cut) bool { return !c.holds(c.indexOf(one)) })
+		if weakest < 0 {
+			return
+		}
+		i := c.indexOf(order[weakest])
+		for near := max(i-1, 0); near <= min(i+1, len(c.cuts)-1); near++ {
+			c.cuts[near].across = nil
+		}
+		c.cuts = slices.Delete(c.cuts, i, i+1)
+	}
+}
+
+func (c *course) indexOf(one cut) int {
+	return slices.IndexFunc(c.cuts, func(other cut) bool { return other.at == one.at })
+}
+
+func (c *course) holds(i int) bool {
+	if c.cuts[i].across == nil {
+		across := DecodeSpeeds(c.part(i), c.part(i+1), c.known)
+		c.cuts[i].across = &across
+	}
+	return c.cuts[i].across.Slower() || c.cuts[i].across.faster()
+}
+
+// settle moves a cut to where each side's own fit takes over, which is sharper than one fit's residuals.
+func (c *course) settle(i int) {
+	before := NewFit(c.part(i), c.known)
+	after := NewFit(c.part(i+1), c.known)
+	from, _ := c.bounds(i)
+	_, to := c.bounds(i + 1)
+	// No observation counts for more than one that fits its side exactly.
+	most := math.Abs(math.Log(c.cuts[i].across.After / c.cuts[i].across.Before))
+	var loss float64
+	least := math.Inf(1)
+	for at := from + MinObservations; at <= to-MinObservations; at++ {
+		if loss < least {
+			least = loss
+			c.cuts[i].at = at
+		}
+		o := &c.paced[at]
+		misfit := math.Abs(before.paceRow(o).residual) - math.Abs(after.paceRow(o).residual)
+		loss += min(max(misfit, -most), most)
+	}
 }

@@ -13,7 +13,7 @@ import (
 	"tacho/store/rollup"
 )
 
-// A Moment is a time to compare across: a change of environment, a note, or neither.
+// A Moment is a time to compare across: a change of environment, a note, both or neither.
 type Moment struct {
 	At time.Time
 	// Changes were seen together. They are of one upstream.
@@ -49,7 +49,9 @@ func (s *Summary) MomentsIn(span record.Span) (moments []Moment) {
 
 // ReadMoments is [Summary.Moments] without reading the requests. The upstream may be any part of a name.
 // It also returns the notes of all time.
-func ReadMoments(ctx context.Context, source Source, span record.Span, upstream string) ([]Moment, []record.Note, error) {
+func ReadMoments(
+	ctx context.Context, source Source, span record.Span, upstream string,
+) ([]Moment, []record.Note, error) {
 	facts, _, err := open(ctx, source, span)
 	if err != nil {
 		return nil, nil, err
@@ -60,9 +62,10 @@ func ReadMoments(ctx context.Context, source Source, span record.Span, upstream 
 	}), facts.Notes, nil
 }
 
-func (m *Moment) bearsOn(machine *Machine, model string) bool {
+// BearsOn reports whether it could have changed a model's speed, as any note could.
+func (m *Moment) BearsOn(machine *Machine, model string) bool {
 	bears := func(c Change) bool { return c.bearsOn(machine, model) }
-	return len(m.Changes) == 0 || slices.ContainsFunc(m.Changes, bears)
+	return m.Note != nil || slices.ContainsFunc(m.Changes, bears)
 }
 
 // A Comparison is one model on one machine, before a moment and after it.
@@ -72,81 +75,128 @@ type Comparison struct {
 	// Requests is how many each side had.
 	Requests [2]int64
 	perf.Speeds
+	// CacheUnclear is why Prefill is unknown, if set: the prompts changed, and no reply says how much was cached.
+	CacheUnclear bool
 	// These are as people met them. Times are in seconds, and energy in joules a token.
 	Latency, FirstToken, Capped, Errors, CacheHits, Energy perf.Difference
 }
 
 // CompareAcross splits the whole period at a moment.
 func (s *Summary) CompareAcross(moment Moment) (all []*Comparison) {
+	period := interval.Of(s.Filter.Span)
+	before := interval.Interval{From: period.From, To: moment.At.UnixMicro()}
+	after := interval.Interval{From: before.To, To: period.To}
 	for _, f := range s.studied() {
-		all = append(all, s.compare(f, moment, interval.Of(s.Filter.Span)))
+		all = append(all, s.compare(split{fitted: f, moment: moment, before: before, after: after}))
 	}
 	return all
 }
 
-// maxCompared bounds a report's work. It is how many comparisons it makes, the latest first.
-const maxCompared = 8
+// MaxCompared bounds a report's work. It is how many comparisons it makes, the latest first.
+const MaxCompared = 8
 
-// CompareAtMoments compares across each of the period's moments, as far as the changes of environment beside it.
-// It leaves out those with too few requests on a side.
+// CompareAtMoments compares across each of the period's moments, as far as the moments beside it. It passes
+// over those with too few requests on a side.
 func (s *Summary) CompareAtMoments() (all []*Comparison) {
-	moments := s.Moments()
-	for _, moment := range slices.Backward(moments) {
-		for _, f := range s.studied() {
-			if len(all) == maxCompared || !moment.bearsOn(f.Machine, f.model.Name) {
-				continue
-			}
-			if c := s.compare(f, moment, s.around(moment, moments, f)); min(c.Requests[0], c.Requests[1]) >= perf.MinObservations {
-				all = append(all, c)
-			}
-		}
+	splits := s.splits()
+	for _, one := range splits[:min(len(splits), MaxCompared)] {
+		all = append(all, s.compare(one))
 	}
 	slices.SortStableFunc(all, func(a, b *Comparison) int { return a.At.Compare(b.At) })
 	return all
 }
 
-func (s *Summary) around(moment Moment, moments []Moment, f fitted) interval.Interval {
-	// A note is often about a change that was made just before or after it.
-	const sameOccasion = 15 * time.Minute
-	span := interval.Of(s.Filter.Span)
-	for _, other := range moments {
-		switch {
-		case other.Note != nil || !other.bearsOn(f.Machine, f.model.Name):
-		case other.At.Before(moment.At.Add(-sameOccasion)):
-			span.From = other.At.UnixMicro()
-		case other.At.After(moment.At.Add(sameOccasion)):
-			span.To = min(span.To, other.At.UnixMicro())
-		}
+// Uncompared is how many [Summary.CompareAtMoments] leaves out, for being beyond [MaxCompared].
+func (s *Summary) Uncompared() int { return max(len(s.splits())-MaxCompared, 0) }
+
+// splits are the latest first.
+func (s *Summary) splits() (splits []split) {
+	moments := s.Moments()
+	for _, f := range s.studied() {
+		splits = append(splits, f.splits(moments, interval.Of(s.Filter.Span))...)
 	}
-	return span
+	// The sort keeps the busiest models first within a moment.
+	slices.SortStableFunc(splits, func(a, b split) int { return b.moment.At.Compare(a.moment.At) })
+	return splits
 }
 
-func (s *Summary) compare(f fitted, moment Moment, span interval.Interval) *Comparison {
-	name := f.model.Name
-	before := interval.Interval{From: span.From, To: moment.At.UnixMicro()}
-	after := interval.Interval{From: before.To, To: span.To}
-	c := &Comparison{Moment: moment, Upstream: f.Name, Model: name}
-	for side, within := range []interval.Interval{before, after} {
-		for _, sample := range f.samplesOf(name, within) {
+// A split is the two sides of one comparison.
+type split struct {
+	fitted
+	moment        Moment
+	before, after interval.Interval
+}
+
+// splits takes moments with too few requests between them as one, since nothing could tell their effects apart.
+func (f fitted) splits(moments []Moment, period interval.Interval) (all []split) {
+	if len(moments) == 0 {
+		return nil
+	}
+	samples := f.samplesOf(f.model.Name, period)
+	telling := func(side interval.Interval) bool {
+		arrival := func(s *rollup.Sample, at int64) int { return cmp.Compare(s.At, at) }
+		from, _ := slices.BinarySearchFunc(samples, side.From, arrival)
+		to, _ := slices.BinarySearchFunc(samples, side.To, arrival)
+		return to-from >= perf.MinObservations
+	}
+	// A note is often about a change that was made just before or after it.
+	const sameOccasion = 15 * time.Minute
+	for _, moment := range moments {
+		if !moment.BearsOn(f.Machine, f.model.Name) {
+			continue
+		}
+		before := interval.Interval{From: period.From, To: moment.At.UnixMicro()}
+		after := interval.Interval{From: before.To, To: period.To}
+		if len(all) > 0 {
+			last := &all[len(all)-1]
+			before.From = last.after.From
+			describes := (moment.Note == nil) != (last.moment.Note == nil) && moment.At.Sub(last.moment.At) <= sameOccasion
+			if describes || !telling(before) {
+				last.moment.Changes = slices.Concat(last.moment.Changes, moment.Changes)
+				last.moment.Note = cmp.Or(moment.Note, last.moment.Note)
+				last.after = after
+				continue
+			}
+			last.after.To = before.To
+		}
+		all = append(all, split{fitted: f, moment: moment, before: before, after: after})
+	}
+	return slices.DeleteFunc(all, func(one split) bool { return !telling(one.before) || !telling(one.after) })
+}
+
+func (s *Summary) compare(one split) *Comparison {
+	name := one.model.Name
+	c := &Comparison{Moment: one.moment, Upstream: one.Name, Model: name}
+	for side, within := range []interval.Interval{one.before, one.after} {
+		for _, sample := range one.samplesOf(name, within) {
 			c.Requests[side] += int64(sample.Weight)
 		}
 	}
-	c.Speeds = perf.LikeForLike(f.observations(name, before), f.observations(name, after), f.known(f.model))
 	medians := func(of func(*rollup.Sample) int64) perf.Difference {
-		return perf.Medians(f.times(name, before, of), f.times(name, after, of))
+		return perf.Medians(one.times(name, one.before, of), one.times(name, one.after, of))
 	}
 	c.Latency = medians(func(s *rollup.Sample) int64 { return s.Latency })
 	c.FirstToken = medians(func(s *rollup.Sample) int64 { return s.FirstToken })
-	rates := func(of func(*rollup.Traffic) (part, whole int64)) perf.Difference {
-		return perf.Rates(f.counts(name, before, of), f.counts(name, after, of))
+	shares := func(of func(*rollup.Traffic) (part, whole int64)) perf.Difference {
+		return perf.Shares(one.counts(name, one.before, of), one.counts(name, one.after, of))
 	}
-	c.Capped = rates(func(t *rollup.Traffic) (int64, int64) { return t.Cut, t.Answers })
-	c.Errors = rates(func(t *rollup.Traffic) (int64, int64) { return t.Failed, t.Requests })
-	c.CacheHits = rates(func(t *rollup.Traffic) (int64, int64) { return t.Cached, t.Prompt })
+	c.Capped = shares(func(t *rollup.Traffic) (int64, int64) { return t.Cut, t.Answers })
+	c.Errors = shares(func(t *rollup.Traffic) (int64, int64) { return t.Failed, t.Requests })
+	c.CacheHits = shares(func(t *rollup.Traffic) (int64, int64) { return t.Cached, t.Prompt })
+
+	before := one.observations(name, one.before)
+	after := one.observations(name, one.after)
+	c.Speeds = perf.LikeForLike(before, after, one.known(one.model))
+	if c.Prefill.Known && !c.CacheHits.Known && !perf.SamePrompts(before, after) {
+		c.Prefill = perf.Difference{}
+		c.CacheUnclear = true
+	}
+
 	// The GPUs' energy cannot be divided among models or clients.
 	const nearlyAll = 0.95
-	if f.model.Tokens >= nearlyAll*f.Use.Tokens && (s.Study == Routine || s.Filter.Client == "" && s.Filter.User == "") {
-		c.Energy = perf.Rates(f.energyCounts(before), f.energyCounts(after))
+	everyone := s.Study == Routine || s.Filter.Client == "" && s.Filter.User == ""
+	if everyone && one.model.Tokens >= nearlyAll*one.Use.Tokens {
+		c.Energy = perf.Rates(one.energyCounts(one.before), one.energyCounts(one.after))
 	}
 	return c
 }
@@ -168,7 +218,8 @@ func (m *Machine) counts(
 	for _, slot := range m.traffic[model] {
 		if slot.Within(within) == slot.Interval {
 			part, whole := of(&slot.Traffic)
-			counts = append(counts, perf.Count{Part: float64(part), Whole: float64(whole), Requests: float64(slot.Requests)})
+			requests := min(slot.Requests, whole)
+			counts = append(counts, perf.Count{Part: float64(part), Whole: float64(whole), Requests: float64(requests)})
 		}
 	}
 	return counts
@@ -181,7 +232,9 @@ func (m *Machine) energyCounts(within interval.Interval) (counts []perf.Count) {
 		if slot.Within(within) != slot.Interval {
 			continue
 		}
-		next = perf.Count{Part: next.Part + slot.joules, Whole: slot.tokens, Requests: next.Requests + float64(slot.requests)}
+		next.Part += slot.joules
+		next.Whole = slot.tokens
+		next.Requests += float64(slot.requests)
 		if next.Whole > 0 {
 			counts = append(counts, next)
 			next = perf.Count{}
@@ -191,40 +244,4 @@ func (m *Machine) energyCounts(within interval.Interval) (counts []perf.Count) {
 		counts[n-1].Part += next.Part
 	}
 	return counts
-}
-
-// A Laggard is a replica that decodes more slowly than another of the same model, like for like.
-type Laggard struct {
-	Machine, Other *Machine
-	Model          *Model
-	// Difference has the other's speed as Before.
-	perf.Difference
-}
-
-// laggards sets each replica against the quickest that is not known to differ in its hardware or its weights.
-func (s *Summary) laggards() (all []Laggard) {
-	replicas := slices.DeleteFunc(s.studied(), func(f fitted) bool { return f.model.Fit == nil })
-	for _, f := range replicas {
-		peers := slices.DeleteFunc(slices.Clone(replicas), func(other fitted) bool { return !f.alike(other) })
-		pace := func(peer fitted) float64 { return peer.model.Fit.PerToken(f.model.Fit.Usual) }
-		quickest := slices.MinFunc(peers, func(a, b fitted) int { return cmp.Compare(pace(a), pace(b)) })
-		if pace(quickest) > 0.95*pace(f) {
-			continue
-		}
-		if d := perf.DecodeSpeeds(quickest.model.observations, f.model.observations, f.known(f.model)); d.Slower() {
-			all = append(all, Laggard{Machine: f.Machine, Other: quickest.Machine, Model: f.model, Difference: d})
-		}
-	}
-	return all
-}
-
-func (f fitted) alike(other fitted) bool {
-	return f.model.Name == other.model.Name && !slices.ContainsFunc(f.Unlike(other.Machine, f.model.Name), func(c Change) bool {
-		return c.Key == record.TraitGPU || c.Key == record.TraitQuantisation || c.Key == record.TraitTensorParallel
-	})
-}
-
-// Unlike lists the parts of a model's environment that are known on both machines and differ. From is the other's.
-func (m *Machine) Unlike(other *Machine, model string) []Change {
-	return other.Setup.differences(m.Setup, model)
 }
