@@ -140,7 +140,7 @@ type metric struct {
 
 func metricsOf(c *summary.Comparison) []metric {
 	const whPer1k = 1000.0 / 3600
-	noPrefill := "too few streams on the two sides had like prompts and waited for nothing"
+	noPrefill := "too few streams on the two sides had like prompts, of 64 tokens or more, and waited for nothing"
 	if c.CacheUnclear {
 		noPrefill = "the prompts changed, and the replies do not say how much of them was cached"
 	}

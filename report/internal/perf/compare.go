@@ -37,7 +37,9 @@ func streamStratum(o *Observation) (stratum, bool) {
 
 func promptStratum(o *Observation) (stratum, bool) {
 	s := stratum{load: int(math.Log2(o.Beside + 1)), size: int(math.Log2(o.Prompt + 1))}
-	return s, o.FirstToken > 0 && o.Prompt > 0
+	// The first token after a shorter prompt is nearly all overhead.
+	const shortest = 64
+	return s, o.FirstToken > 0 && o.Prompt >= shortest
 }
 
 // alike returns the observations of each side that the other has enough like. It returns none
@@ -200,7 +202,9 @@ func compare(sides [2][]Observation, known Model, by measure) Difference {
 			variance += unsure
 		}
 		resampled := sorted(fit.resampled, func(c *Costs) float64 { return logSpeed(fit.with(*c), all) })
-		variance += stat.Variance(resampled, nil)
+		// The resampled fits keep the robust weights that the whole had, and so move less than fresh ones would.
+		const refitted = 1.25
+		variance += refitted * refitted * stat.Variance(resampled, nil)
 		// No server is quite the model, so what that allows for the other side's load is itself in doubt.
 		const doubt = 0.1
 		allowance := logSpeed(&fit.Model, questions[1]) - logSpeed(&fit.Model, questions[0])

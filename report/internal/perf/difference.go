@@ -35,7 +35,9 @@ func newDifference(before, after, variance float64, stretches int) Difference {
 
 // reach is how many standard errors make a 95% interval.
 func reach(stretches int) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: float64(max(stretches-1, 1))}.Quantile(0.975)
+	// Stretches are a little alike too, where they meet, so their scatter understates the error.
+	const understated = 1.15
+	return understated * distuv.StudentsT{Sigma: 1, Nu: float64(max(stretches-1, 1))}.Quantile(0.975)
 }
 
 // Change is After ÷ Before − 1.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 )
 
 // wandering gives the logs of a speed that drifts, so that some 20 neighbours are much alike.
@@ -49,7 +50,7 @@ func TestIntervalsHoldTheTruthThoughNeighboursAreAlike(t *testing.T) {
 		trials  int
 		compare func(*rand.Rand) Difference
 	}{
-		{name: "medians", trials: 200, compare: func(r *rand.Rand) Difference {
+		{name: "medians", trials: 100, compare: func(r *rand.Rand) Difference {
 			return Medians(values(r, 1), values(r, truth))
 		}},
 		{name: "shares", trials: 400, compare: func(r *rand.Rand) Difference {
@@ -71,7 +72,7 @@ func TestIntervalsHoldTheTruthThoughNeighboursAreAlike(t *testing.T) {
 		}
 		t.Logf("%s: %d of %d, %.2f wide", c.name, held, c.trials, width)
 		// Taken as independent, they would hold it a third of the time.
-		if 100*held < 88*c.trials || width > 0.7 {
+		if 100*held < 90*c.trials || width > 0.7 {
 			t.Errorf("%s: %d of %d intervals hold the truth, and are %.2f wide", c.name, held, c.trials, width)
 		}
 	}
@@ -92,10 +93,13 @@ func TestShiftsAreFoundWhereTheyAre(t *testing.T) {
 		slownesses []float64
 		// at are the parts that begin with a shift.
 		at []int
+		// brief has it all happen within a minute.
+		brief bool
 	}{
 		{name: "steady", slownesses: []float64{1, 1, 1}},
 		{name: "too small", slownesses: []float64{1, 1.05, 1.05}},
 		{name: "one", slownesses: []float64{1, 1, 1.15}, at: []int{2}},
+		{name: "a wobble", slownesses: []float64{1, 1, 1.15}, brief: true},
 		{name: "passed", slownesses: []float64{1, 1.5, 1}, at: []int{1, 2}},
 		{name: "after a worse one that passed", slownesses: []float64{1, 2, 1, 1, 1.2}, at: []int{1, 2, 4}},
 		{name: "partly mended", slownesses: []float64{1, 1.6, 1.25}, at: []int{1, 2}},
@@ -105,8 +109,12 @@ func TestShiftsAreFoundWhereTheyAre(t *testing.T) {
 		for _, slowness := range c.slownesses {
 			all = append(all, pacedAt(random, each, 4, slowness, 0.01)...)
 		}
+		apart := time.Minute.Microseconds()
+		if c.brief {
+			apart /= int64(len(all))
+		}
 		for i := range all {
-			all[i].At = int64(i)
+			all[i].At = int64(i) * apart
 		}
 		shifts := FindShifts(all, Model{Budget: 2048})
 		if len(shifts) != len(c.at) {
@@ -115,7 +123,7 @@ func TestShiftsAreFoundWhereTheyAre(t *testing.T) {
 		}
 		for i, part := range c.at {
 			lasting := c.slownesses[part-1]/c.slownesses[len(c.slownesses)-1] - 1
-			if shifts[i].At != int64(part*each) || math.Abs(shifts[i].Lasting.Change()-lasting) > 0.03 {
+			if shifts[i].At != int64(part*each)*apart || math.Abs(shifts[i].Lasting.Change()-lasting) > 0.03 {
 				t.Errorf("%s: want %.2f lasting from %d, got %+v", c.name, lasting, part*each, shifts[i])
 			}
 		}

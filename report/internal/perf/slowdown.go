@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -27,8 +28,8 @@ type cut struct {
 	across *Difference
 }
 
-// FindShifts takes observations in order of time, and returns the shifts in that order. Residuals
-// only suggest where to look: each shift is then shown like for like.
+// FindShifts takes observations in order of time, in microseconds, and returns the shifts in that order.
+// Residuals only suggest where to look: each shift is then shown like for like.
 func FindShifts(observations []Observation, known Model) (shifts []Shift) {
 	paced := slices.DeleteFunc(slices.Clone(observations), func(o Observation) bool { return !o.paced() })
 	if len(paced) < 2*MinObservations {
@@ -142,11 +143,20 @@ func (c *course) indexOf(one cut) int {
 }
 
 func (c *course) holds(i int) bool {
+	if !lasts(c.part(i)) || !lasts(c.part(i+1)) {
+		return false
+	}
 	if c.cuts[i].across == nil {
 		across := DecodeSpeeds(c.part(i), c.part(i+1), c.known)
 		c.cuts[i].across = &across
 	}
 	return c.cuts[i].across.Slower() || c.cuts[i].across.faster()
+}
+
+// lasts tells a speed from a wobble, which on a busy server may take in any number of requests.
+func lasts(part []Observation) bool {
+	const shortest = 3 * time.Minute
+	return part[len(part)-1].At-part[0].At >= shortest.Microseconds()
 }
 
 // settle moves a cut to where each side's own fit takes over, which is sharper than one fit's residuals.
