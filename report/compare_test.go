@@ -282,7 +282,8 @@ func TestTheReportMakesOnlyTheLatestComparisons(t *testing.T) {
 	if len(moments) != summary.MaxCompared || !moments[0].Equal(at(3*time.Hour)) {
 		t.Errorf("compared at %v", moments)
 	}
-	if left := must(summarize(t.Context(), db, &Options{Span: span(0, week)}, summary.Routine)).Uncompared(); left != 2 {
+	opts := &Options{Span: span(0, week), Zone: time.UTC}
+	if left := must(summarize(t.Context(), db, opts, summary.Routine)).Uncompared(); left != 2 {
 		t.Errorf("%d are counted as left out", left)
 	}
 }

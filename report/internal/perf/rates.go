@@ -80,7 +80,7 @@ const fewestStretches = 3
 type rate struct {
 	// rough is the value, or for a share of none at all half a request, so that it still has an interval.
 	value, rough, variance float64
-	requests               float64
+	whole, requests        float64
 	stretches              int
 }
 
@@ -98,7 +98,7 @@ func rateOf(counts []Count) rate {
 			sum.Requests += c.Requests
 		}
 	}
-	r := rate{value: all.Part / all.Whole, requests: all.Requests, stretches: len(sums)}
+	r := rate{value: all.Part / all.Whole, whole: all.Whole, requests: all.Requests, stretches: len(sums)}
 	r.rough = r.value
 	if r.stretches >= fewestStretches {
 		var squares float64
@@ -114,6 +114,10 @@ func rateOf(counts []Count) rate {
 
 // asShare has it vary no less than if the requests were independent. Too few stretches cannot show how much more.
 func (r rate) asShare() rate {
+	// A request's share of tokens need not be all or nothing, and may vary much less.
+	if r.whole > r.requests && r.value > 0 && r.stretches == maxStretches {
+		return r
+	}
 	requests := max(r.requests, 1)
 	r.rough = cmp.Or(r.value, 0.5/requests)
 	independent := r.rough * max(1-r.rough, 0.5/requests) / requests
