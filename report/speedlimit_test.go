@@ -141,3 +141,25 @@ func TestAWobblingCacheAndNewKeysChangeNothing(t *testing.T) {
 		"utilization.0.models.0.calibration.stale":"kv_tokens changed from 100000 to 50000"}`)
 	checkSpeedLimit(t, halved, `{"measured_tok_s":null}`)
 }
+
+func TestWeightsThatTheGPUNeverHeldAreOnTheCPU(t *testing.T) {
+	for usedMiB, want := range map[int]string{
+		23_000: `{"weights_on_cpu":"some","limit_tok_s":null}`,
+		41_000: `{"weights_on_cpu":null,"limit_tok_s":25}`,
+	} {
+		checkSpeedLimit(t, build(t, newDB(t, func(s *scene) {
+			s.up(0, time.Hour)
+			s.trait(-day, record.TraitRuntime, "llama.cpp")
+			s.trait(-day, record.TraitBandwidth, "1000")
+			s.trait(-day, record.TraitWeights, "40")
+			s.add(1, 0, 0, nil)
+			s.GPUSample(&record.GPUSample{
+				Upstream:  "default",
+				GPU:       "a",
+				Span:      span(0, time.Minute),
+				PowerW:    record.Some(200.0),
+				MemoryMiB: n(usedMiB),
+			})
+		})), want)
+	}
+}

@@ -78,7 +78,7 @@ func TestWhatPagesTellOfCacheAndWeights(t *testing.T) {
 	}
 }
 
-// ollamaMixture has 1,600 bits each of embeddings, output layer and vision, and 14,400 in 9 experts of which 2 are used.
+// ollamaMixture has 1,600 bits each of embeddings, output and vision, and 14,400 in 9 experts of which 2 are used.
 func ollamaMixture() map[string]string {
 	return map[string]string{
 		"/api/version": `{"version":"1"}`,
