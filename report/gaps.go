@@ -50,6 +50,7 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 			g = append(g, gap)
 		}
 	}
+	g.addHeadroom(r)
 	g.addCounts(s.Requests, r.Totals.EstimatedShare)
 	g.addMerged(s)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
@@ -83,12 +84,14 @@ func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
 }
 
 func (g *gaps) addCapabilities(m *summary.Machine, on string) {
-	var unrated []string
+	var unrated, fitted []string
 	var calibrated []*summary.Model
 	for _, model := range m.Models {
 		switch model.Source {
 		case summary.FromCalibration:
 			calibrated = append(calibrated, model)
+		case summary.FromFit:
+			fitted = append(fitted, model.Name)
 		case summary.FromSettings:
 		default:
 			unrated = append(unrated, model.Name)
@@ -102,10 +105,31 @@ func (g *gaps) addCapabilities(m *summary.Machine, on string) {
 	}
 	g.add(len(unrated) > 0, "calibration",
 		"The capability of %s%s. Run `tacho calibrate`, or give --capability.", someOf(unrated, unnamedModel), on)
+	g.add(len(fitted) > 0, "calibration",
+		"The exact capability of %s%s. It is estimated from the times when traffic filled the server, and marked ~. "+
+			"`tacho calibrate` measures it.", someOf(fitted, unnamedModel), on)
 	for _, model := range calibrated {
 		peak := summary.PeakOf(model.Calibration)
 		g.add(peak.Noisy(), "noisy_calibration", "A steady capability of %s%s. Its calibration is noisy: "+
 			"the runs gave %s. Run `tacho calibrate` again on a quiet machine.", model.Name, on, spreadOf(peak))
+	}
+}
+
+// addHeadroom gives each reason once, however many upstreams share it.
+func (g *gaps) addHeadroom(r *Report) {
+	var reasons []string
+	names := map[string][]string{}
+	for _, o := range r.Headroom {
+		if o.Doubt == "" {
+			continue
+		}
+		if names[o.Message] == nil {
+			reasons = append(reasons, o.Message)
+		}
+		names[o.Message] = append(names[o.Message], cmp.Or(o.Model, unnamedModel)+r.On(o.Upstream))
+	}
+	for _, reason := range reasons {
+		g.add(true, "headroom", "How much more traffic %s can take. %s", someOf(names[reason], unnamedModel), reason)
 	}
 }
 

@@ -67,7 +67,7 @@ func inShell(text, placeholder string) string {
 
 func (s *Server) overview(v *visit) error {
 	return s.showReport(v, "Overview", "", func(r *report.Report) []part {
-		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""), view.Incidents(r))}
+		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""), view.Incidents(r), view.Comparisons(r))}
 		for i := range r.Utilization {
 			u := &r.Utilization[i]
 			parts = append(parts, v.sections(view.OverTime(r, u)), partial(s, "week", heatmapOf(r, u)))
@@ -107,7 +107,8 @@ func (s *Server) preset(v *visit) error {
 }
 
 func (s *Server) capacity(v *visit) error {
-	return s.showReport(v, "Capacity", "capacity", func(r *report.Report) (parts []part) {
+	return s.showReport(v, "Capacity", "capacity", func(r *report.Report) []part {
+		parts := []part{v.sections(view.Room(r))}
 		for i := range r.Utilization {
 			u := &r.Utilization[i]
 			curves := view.Curves(r, u)

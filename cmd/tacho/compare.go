@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"tacho/cmd/internal/config"
 	"tacho/internal/question"
 	"tacho/report"
+	"tacho/report/view"
 	"tacho/store"
 	"tacho/store/record"
 )
@@ -32,7 +32,7 @@ func compareCommand() *cobra.Command {
 	cmd.Flags().StringVar(&asked.At, "at", "", "split at this `TIME`, like \"2026-03-02 14:00\" or \"3d ago\"")
 	cmd.Flags().StringVar(&asked.Note, "note", "", "split at the note of this `NUMBER`")
 	filter := addFilterFlags(cmd, "compare")
-	out := addOutputFlags(cmd, "json")
+	out := addOutputFlags(cmd, reportFormats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 		if err := refuseEmpty(cmd, "at", "note"); err != nil {
@@ -50,7 +50,7 @@ func compareCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.write(func(w io.Writer) error { return writeJSON(w, r) })
+		return show(out, r, view.CompareDocument(r))
 	})
 	return cmd
 }
@@ -81,5 +81,5 @@ func buildComparison(
 	case slices.ContainsFunc(r.Comparisons, func(c report.Comparison) bool { return c.Before.Known }):
 		return r, nil
 	}
-	return r, refuseUnmatched(ctx, db, opts, "Not compared")
+	return r, refuseUnmatched(ctx, db, opts, "compare")
 }

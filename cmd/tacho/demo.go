@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"tacho/cmd/internal/service"
 	"tacho/report"
 	"tacho/report/period"
+	"tacho/report/view"
 	"tacho/store"
 	"tacho/store/record"
 )
@@ -68,7 +68,7 @@ func demoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
+		if err := show(out, r, view.ReportDocument(r)); err != nil {
 			return err
 		}
 		return serveDemo(cmd.Context(), cfg)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,7 +57,7 @@ func asFilterError(err error) error {
 }
 
 // refuseUnmatched lists the names that there are, if a filter matches none of them.
-func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, outcome string) error {
+func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, verb string) error {
 	if opts.Client+opts.User+opts.Model+opts.Upstream == "" {
 		return nil
 	}
@@ -67,7 +68,7 @@ func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, ou
 	}
 	for _, gap := range r.NotMeasured {
 		if gap.Kind == "filter" {
-			return usagef("%s: %s", outcome, gap.Message)
+			return usagef("cannot %s %s", verb, strings.Replace(gap.Message, "Anything", "anything", 1))
 		}
 	}
 	return nil

@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
 	"tacho/internal/question"
 	"tacho/report"
+	"tacho/report/view"
 	"tacho/store"
 )
 
@@ -28,7 +28,7 @@ func forecastCommand() *cobra.Command {
 	period := addPeriodFlags(cmd, "7d")
 	asked := addQuestionFlags(cmd)
 	filter := addFilterFlags(cmd, "scale")
-	out := addOutputFlags(cmd, "json")
+	out := addOutputFlags(cmd, reportFormats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 		err := refuseEmpty(cmd, "scale", "batch-limit", "replicas", "target-first-token", "target-latency")
@@ -54,11 +54,15 @@ func forecastCommand() *cobra.Command {
 		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
 			return err
 		}
-		r, err := buildForecast(cmd.Context(), db, opts, q)
+		replayed := q
+		if out.format == "html" {
+			replayed = question.ForCharts(q)
+		}
+		r, err := buildForecast(cmd.Context(), db, opts, replayed)
 		if err != nil {
 			return err
 		}
-		return out.write(func(w io.Writer) error { return writeJSON(w, r) })
+		return show(out, r, view.ForecastDocument(r, q))
 	})
 	return cmd
 }
@@ -96,5 +100,5 @@ func buildForecast(
 	if err != nil || len(r.Forecasts) > 0 {
 		return r, asFilterError(err)
 	}
-	return r, refuseUnmatched(ctx, db, opts, "Not forecast")
+	return r, refuseUnmatched(ctx, db, opts, "forecast")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func reportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := out.write(func(w io.Writer) error { return render(w, r, out.format, out.colour()) }); err != nil {
+		if err := show(out, r, view.ReportDocument(r)); err != nil {
 			return err
 		}
 		return tripped(r, fatal, *strict)
@@ -89,18 +88,4 @@ func tripped(r *report.Report, fatal []string, strict bool) error {
 		return nil
 	}
 	return exitError{exitTripped, errors.New("tripped by " + strings.Join(reasons, " "))}
-}
-
-func reportFormats() []string { return []string{"text", "markdown", "html", "json"} }
-
-func render(w io.Writer, r *report.Report, format string, colour bool) error {
-	switch format {
-	case "json":
-		return writeJSON(w, r)
-	case "markdown":
-		return view.Markdown(w, r)
-	case "html":
-		return view.HTML(w, r)
-	}
-	return view.Text(w, r, colour)
 }

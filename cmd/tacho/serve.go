@@ -20,6 +20,7 @@ import (
 	"tacho/cmd/internal/telemetry"
 	"tacho/report"
 	"tacho/report/unit"
+	"tacho/report/view"
 )
 
 func serveCommand() *cobra.Command {
@@ -123,7 +124,7 @@ func announce(w io.Writer, s *service.Service) {
 // saveReport renders first, so that a panic in that leaves no partial file.
 func saveReport(path string, r *report.Report, format string) error {
 	var page bytes.Buffer
-	if err := render(&page, r, format, false); err != nil {
+	if err := render(&page, r, view.ReportDocument(r), format, false); err != nil {
 		return err
 	}
 	return writeFile(path, func(w io.Writer) error {

@@ -11,6 +11,7 @@ import (
 
 	"tacho/report"
 	"tacho/report/period"
+	"tacho/report/unit"
 )
 
 // maxBatchLimit is far beyond any server's.
@@ -46,6 +47,19 @@ func (f *Forecast) Question() (report.Question, error) {
 	return q, nil
 }
 
+// ForCharts adds enough scales to draw a curve through, up to the greatest that q asks about, or 2.
+func ForCharts(q report.Question) report.Question {
+	const points = 10
+	greatest := slices.Max(append([]float64{2}, q.Scales...))
+	q.Scales = slices.Clone(q.Scales)
+	for i := points; i > 0 && len(q.Scales) < report.MaxScales; i-- {
+		if scale := unit.Round(greatest*float64(i)/points, 6); !slices.Contains(q.Scales, scale) {
+			q.Scales = append(q.Scales, scale)
+		}
+	}
+	return q
+}
+
 var (
 	// spacedTimes matches the sign in "2 x", which belongs to the number before it.
 	spacedTimes = regexp.MustCompile(`(\d)\s+([x×])(\s|[,;]|$)`)
@@ -59,7 +73,7 @@ var (
 func readScales(text string) (scales []float64, _ error) {
 	const example = "give multiples of today's traffic, like 1,2,5 or 1.5x"
 	if text == "" {
-		return nil, nil
+		return []float64{1, 2, 5}, nil
 	}
 	for _, word := range separators.Split(spacedTimes.ReplaceAllString(strings.ToLower(text), "$1$2$3"), -1) {
 		if word == "" {

@@ -30,7 +30,7 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"),
 		when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
 	for _, m := range u.Models[:min(len(u.Models), maxRows)] {
-		add(m.TokS.Known, "Capability", unit.Number(m.TokS, "tok/s"),
+		add(m.TokS.Known, "Capability", capabilityText(&m.Capability, "tok/s"),
 			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
 	add(u.RealByPhase.Known, "With prompts", withPrompts(u),

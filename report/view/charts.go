@@ -27,6 +27,8 @@ type Chart struct {
 	ZoneOffset int `json:"zoneOffset"`
 
 	zone *time.Location
+	// againstLoad is set for a forecast's, whose X is unevenly spaced.
+	againstLoad bool
 }
 
 // A Series is a value for each X. An unknown one leaves a gap.
@@ -36,6 +38,9 @@ type Series struct {
 	Values []report.Figure `json:"values"`
 	// Unit, if set, gives it a scale of its own.
 	Unit string `json:"unit"`
+
+	// low and high are each value's range, in a chart against load.
+	low, high []report.Figure
 }
 
 // A Style tells series apart by shape as well as by colour.

@@ -53,12 +53,14 @@ func page(links *Links) *template.Template {
 }
 
 // HTML writes the report as one file that loads nothing and runs no script.
-func HTML(w io.Writer, r *report.Report) error {
+func HTML(w io.Writer, r *report.Report) error { return ReportDocument(r).HTML(w) }
+
+// HTML writes the document as one file that loads nothing and runs no script.
+func (d Document) HTML(w io.Writer) error {
 	return page(nil).Execute(w, struct {
-		Subtitle string
-		Style    template.CSS
-		Sections []Section
-	}{Subtitle: Subtitle(r), Style: template.CSS(Stylesheet), Sections: Sections(r)})
+		Document
+		Style template.CSS
+	}{Document: d, Style: template.CSS(Stylesheet)})
 }
 
 // Fragment returns sections for a page of the web UI, whose script draws the charts.

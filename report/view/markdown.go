@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"tacho/report"
@@ -10,10 +11,13 @@ import (
 )
 
 // Markdown writes the report in GitHub's flavour.
-func Markdown(w io.Writer, r *report.Report) error {
+func Markdown(w io.Writer, r *report.Report) error { return ReportDocument(r).Markdown(w) }
+
+// Markdown writes the document in GitHub's flavour.
+func (d Document) Markdown(w io.Writer) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# tacho report\n\n%s\n", escape(Subtitle(r)))
-	for _, s := range textual(Sections(r)) {
+	fmt.Fprintf(&b, "# %s\n\n%s\n", escape(d.Title), escape(d.Subtitle))
+	for _, s := range textual(d.Sections) {
 		if s.Title != "" {
 			fmt.Fprintf(&b, "\n## %s\n", escape(s.Title))
 		}
@@ -67,8 +71,8 @@ func escape(s string) string {
 	// Only a command keeps its backticks. Plain text has no NUL.
 	s = command.ReplaceAllString(s, "\x00$1\x00")
 	s = strings.NewReplacer("`", "\\`", "\x00", "`").Replace(s)
-	if strings.HasPrefix(s, "- ") || strings.HasPrefix(s, "+ ") {
-		return `\` + s
-	}
-	return s
+	// A paragraph may start with a name, which must open no list and no block of code.
+	return listMarker.ReplaceAllString(strings.TrimLeft(s, " "), `$1\$2`)
 }
+
+var listMarker = regexp.MustCompile(`^(\d*)([-+.)] )`)

@@ -18,7 +18,7 @@ func Summary(r *report.Report) string {
 	for _, s := range sections {
 		for _, b := range s.Blocks {
 			for _, f := range b.Facts {
-				lines = append(lines, f.Label+": "+f.Value+" · "+f.sentence())
+				lines = append(lines, f.Label+": "+join(" ", f.Value, f.was())+" · "+f.Detail)
 			}
 			for _, item := range b.Items {
 				lines = append(lines, "• "+item.Tag+": "+item.Text)

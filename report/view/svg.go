@@ -47,6 +47,9 @@ func roundStep(size, n float64) float64 {
 }
 
 func draw(c *Chart) drawing {
+	if c.againstLoad {
+		return drawAgainstLoad(c)
+	}
 	var top float64
 	for _, s := range c.Series {
 		for _, v := range s.Values {
@@ -61,8 +64,8 @@ func draw(c *Chart) drawing {
 	}
 	from := c.X[0] - width/2
 	to := c.X[len(c.X)-1] + width/2
-	x := func(v float64) float64 { return math.Round((plotLeft+(v-from)/(to-from)*(plotRight-plotLeft))*10) / 10 }
-	y := func(v float64) float64 { return math.Round((plotBottom-v/top*(plotBottom-plotTop))*10) / 10 }
+	x := func(v float64) float64 { return tenths(plotLeft + (v-from)/(to-from)*(plotRight-plotLeft)) }
+	y := func(v float64) float64 { return tenths(plotBottom - v/top*(plotBottom-plotTop)) }
 
 	var d drawing
 	for v := 0.0; v <= top*1.001; v += step {

@@ -15,10 +15,13 @@ import (
 const width = 100
 
 // Text writes the report for a terminal.
-func Text(w io.Writer, r *report.Report, colour bool) error {
+func Text(w io.Writer, r *report.Report, colour bool) error { return ReportDocument(r).Text(w, colour) }
+
+// Text writes the document for a terminal.
+func (d Document) Text(w io.Writer, colour bool) error {
 	t := terminal{colour: colour}
-	t.paragraph("", "tacho report · "+Subtitle(r), text.Bold)
-	t.sections(Sections(r))
+	t.paragraph("", d.Title+" · "+d.Subtitle, text.Bold)
+	t.sections(d.Sections)
 	_, err := io.WriteString(w, t.String())
 	return err
 }
@@ -55,7 +58,11 @@ func (t *terminal) sections(sections []Section) {
 			if i > 0 && (b.Text == "" || s.Blocks[i-1].Text == "") || s.Title == "" {
 				t.line("")
 			}
-			t.block(b)
+			if s.Class == answerClass {
+				t.paragraph("  ", b.Text, text.Bold)
+			} else {
+				t.block(b)
+			}
 		}
 	}
 }

@@ -20,7 +20,7 @@ func Verdict(r *report.Report) Section {
 		facts = append(facts, busy(r, &r.Utilization[i]))
 	}
 	s := Section{Class: "verdict"}
-	s.facts(facts)
+	s.facts(append(facts, roomToGrow(r)...))
 	s.text(when(filtersRequests(r),
 		"Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
 	return s
@@ -33,7 +33,7 @@ const unmatchedFilter = "filter"
 func Empty(r *report.Report) Section {
 	s := Section{Title: "No requests in this period"}
 	if r.Filter != (report.Filter{}) {
-		s.text("None matches the filter: " + filterText(r, ", ") + ".")
+		s.text("None matches the filter: " + filterText(r.Filter, ", ") + ".")
 		for _, gap := range r.NotMeasured {
 			s.text(when(gap.Kind == unmatchedFilter, gap.Message))
 		}
@@ -94,7 +94,7 @@ func realUtilization(r *report.Report, u *report.Utilization) Fact {
 		f.Detail = speed + " of an unknown capability: run `tacho calibrate`"
 	case len(u.Models) == 1:
 		m := &u.Models[0]
-		f.Detail = fmt.Sprintf("%s of a possible %s (%s)", speed, unit.Number(m.TokS, ""),
+		f.Detail = fmt.Sprintf("%s of a possible %s (%s)", speed, capabilityText(&m.Capability, ""),
 			capabilitySource(&m.Capability))
 	default:
 		f.Detail = speed + " from " + unit.Of(int64(len(u.Models)), "model")
@@ -132,11 +132,17 @@ func withPrompts(u *report.Utilization) string {
 	return realShare(u.RealByPhase, u.RealByPhaseIsUpperBound || u.RealIsUpperBound, u.Estimated)
 }
 
+func capabilityText(c *report.Capability, name string) string {
+	return unit.About(c.Source == report.SourceFitted, unit.Number(c.TokS, name))
+}
+
 func capabilitySource(c *report.Capability) string {
-	if c.Source == report.SourceObserved {
+	switch c.Source {
+	case report.SourceObserved:
 		return "the best seen so far"
-	}
-	if c.Source == report.SourceCalibrated {
+	case report.SourceFitted:
+		return "estimated from when traffic filled the server"
+	case report.SourceCalibrated:
 		return "calibrated with " + shape(c.Calibration) + when(c.Calibration.Stale != "", "; stale")
 	}
 	return string(c.Source)

@@ -94,8 +94,8 @@ func TestTheHeadlineGivesTheBusiestHour(t *testing.T) {
 
 func TestAPartlyObservedPeriodIsComparedByRate(t *testing.T) {
 	for from, want := range map[float64]string{
-		-168: "(period before: 168)",
-		-19:  "(period before: 19 in 19 h observed, 1 an hour against 1 now)",
+		-168: "(was 168)",
+		-19:  "(was 19 in 19 h observed, 1 an hour against 1 now)",
 	} {
 		got := Summary(weekOf(t, func(l *store.Loader) { serving(l, "default", from, 168, 100, 40) }))
 		if !strings.Contains(got, want) {

@@ -52,10 +52,11 @@ func (f *Fact) gauge(label string, share report.Figure) {
 	}
 }
 
-// sentence is what follows the value in a format without a place for Before.
-func (f Fact) sentence() string {
-	return f.Detail + when(f.Before != "", " (period before: "+f.Before+")")
-}
+// was follows the value, in a format without a place for Before.
+func (f Fact) was() string { return when(f.Before != "", "(was "+f.Before+")") }
+
+// sentence is all that follows the value, in such a format.
+func (f Fact) sentence() string { return join(" ", f.was(), f.Detail) }
 
 // An Item is an entry in a list.
 type Item struct {
@@ -101,7 +102,7 @@ func Sections(r *report.Report) []Section {
 		})
 		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
 	}
-	sections := append(headline(r), Incidents(r), Who(r), Cost(r))
+	sections := append(headline(r), Incidents(r), Comparisons(r), Who(r), Cost(r))
 	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
@@ -157,23 +158,6 @@ func present(sections ...Section) (out []Section) {
 		}
 	}
 	return out
-}
-
-// Subtitle says what period and filter the report covers.
-func Subtitle(r *report.Report) string {
-	zone, _ := r.Period.To.In(r.Zone).Zone()
-	return join(" · ",
-		unit.Time(r.Period.From, r.Zone)+" to "+unit.Time(r.Period.To, r.Zone)+" "+zone,
-		"observed for "+unit.Duration(r.Period.ObservedS),
-		filterText(r, " · "))
-}
-
-func filterText(r *report.Report, separator string) string {
-	return join(separator,
-		when(r.Filter.Client != "", "client "+r.Filter.Client),
-		when(r.Filter.User != "", "user "+r.Filter.User),
-		when(r.Filter.Model != "", "model "+r.Filter.Model),
-		when(r.Filter.Upstream != "", "upstream "+r.Filter.Upstream))
 }
 
 func (s *Section) text(text string) {

@@ -17,7 +17,7 @@ const (
 	downTo     = downFrom + 5*time.Hour
 	raised     = 10 * day
 	shipped    = 11 * day
-	speculated = length - 9*time.Hour
+	speculated = length - 17*time.Hour // before the last of evals' batches, so that the quicker server is seen full
 )
 
 // weeks is a server's made-up history. It is the same whenever it ends.

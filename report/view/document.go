@@ -1,0 +1,51 @@
+package view
+
+import (
+	"time"
+
+	"tacho/report"
+	"tacho/report/unit"
+)
+
+// A Document is all that one command has to say, ready for any format.
+type Document struct {
+	Title, Subtitle string
+	Sections        []Section
+}
+
+// answerClass is that of a section which opens a document with its answer.
+const answerClass = "answer"
+
+// ReportDocument lays out the whole report.
+func ReportDocument(r *report.Report) Document {
+	return Document{Title: "tacho report", Subtitle: Subtitle(r), Sections: Sections(r)}
+}
+
+// Subtitle says what period and filter the report covers.
+func Subtitle(r *report.Report) string { return subtitle(r.Period, r.Filter, r.Zone) }
+
+func subtitle(period report.Period, filter report.Filter, zone *time.Location) string {
+	zoneName, _ := period.To.In(zone).Zone()
+	return join(" · ",
+		unit.Time(period.From, zone)+" to "+unit.Time(period.To, zone)+" "+zoneName,
+		"observed for "+unit.Duration(period.ObservedS),
+		filterText(filter, " · "))
+}
+
+func filterText(f report.Filter, separator string) string {
+	return join(separator,
+		when(f.Client != "", "client "+f.Client),
+		when(f.User != "", "user "+f.User),
+		when(f.Model != "", "model "+f.Model),
+		when(f.Upstream != "", "upstream "+f.Upstream))
+}
+
+// nothingToStudy is the answer of a command that found no request.
+func nothingToStudy(filter report.Filter) string {
+	if filter != (report.Filter{}) {
+		return "No request in this period matches the filter: " + filterText(filter, ", ") + ". " +
+			"Leave out a part of it, or widen the period: --since 30d."
+	}
+	return "No requests were recorded in this period. Widen it with --since 30d, or put `tacho serve` " +
+		"in front of your server first."
+}

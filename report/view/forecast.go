@@ -1,0 +1,207 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"tacho/report"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// ForecastDocument lays out a forecast: the answer, then each model's figures. Its tables have the scales
+// that q asks about, and its charts all that r has.
+func ForecastDocument(r *report.ForecastReport, q report.Question) Document {
+	shown := r.Forecasts[:min(len(r.Forecasts), maxRows)]
+	severalUpstreams := slices.ContainsFunc(r.Forecasts, func(o report.Outlook) bool {
+		return o.Upstream != r.Forecasts[0].Upstream
+	})
+	answer := Section{Class: answerClass}
+	var details []Section
+	for i := range shown {
+		o := &shown[i]
+		f := forecast{
+			Outlook: o,
+			asked:   q,
+			name:    modelName(o.Model) + when(severalUpstreams, " on "+o.Upstream),
+			filter:  r.Filter,
+			zone:    r.Zone,
+		}
+		answer.text(f.answer())
+		if o.Doubt == "" {
+			details = append(details, f.charts(), f.scenarios(), f.basis())
+		}
+	}
+	answer.text(when(len(shown) == 0, nothingToStudy(r.Filter)))
+	answer.text(moreText(len(r.Forecasts) - len(shown)))
+	return Document{
+		Title:    "tacho forecast",
+		Subtitle: subtitle(r.Period, r.Filter, r.Zone),
+		Sections: present(append([]Section{answer}, details...)...),
+	}
+}
+
+// A forecast is one model's outlook, with what it takes to word it.
+type forecast struct {
+	*report.Outlook
+	asked  report.Question
+	name   string
+	filter report.Filter
+	zone   *time.Location
+}
+
+// traffic names what is scaled.
+func (f forecast) traffic() string {
+	return "today's traffic" +
+		when(f.filter.Client != "", " from "+f.filter.Client) +
+		when(f.filter.User != "", " for "+f.filter.User)
+}
+
+// subject names the server as it was asked about.
+func (f forecast) subject() string {
+	changes := join(" and ",
+		when(f.asked.Replicas > 1, unit.Of(int64(f.asked.Replicas), "replica")),
+		when(f.asked.BatchLimit > 0, "a batch limit of "+unit.Count(int64(f.asked.BatchLimit))))
+	return join(", ", when(changes != "", "With "+changes), f.name)
+}
+
+func (f forecast) answer() string {
+	target := targetText(f.Outlook)
+	var room string
+	switch {
+	case f.Doubt != "":
+		return "No forecast for " + f.name + ". " + f.Message
+	case f.LimitedBy == limitedByTarget:
+		return fmt.Sprintf("%s cannot meet a p95 of %s at any load, as requests take longer even alone. "+
+			"Give a longer target.", f.subject(), target)
+	case f.MaxScale.V >= report.MaxScale:
+		room = fmt.Sprintf("can take at least %s %s, the most that tacho tries, with the busiest hour's p95 within %s.",
+			times(f.MaxScale), f.traffic(), target)
+	case f.MaxScale.V >= 1:
+		room = fmt.Sprintf("can take about %s %s (%s), with the busiest hour's p95 within %s.",
+			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), target)
+	case f.MaxScale.V > 0:
+		room = fmt.Sprintf("has no room to grow: only about %s %s (%s) keeps the busiest hour's p95 within %s.",
+			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), target)
+	default:
+		room = fmt.Sprintf("has no room to grow: even a small part of %s leaves the busiest hour's p95 beyond %s.",
+			f.traffic(), target)
+	}
+	return join(" ", f.subject(), room,
+		when(f.MaxScaleExtrapolated, "That is extrapolated; `tacho calibrate` would measure it."),
+		f.limit())
+}
+
+// limit says what holds the server back, and which option tries the remedy.
+func (f forecast) limit() string {
+	if f.LimitedBy == "" {
+		return ""
+	}
+	next := fmt.Sprintf("--replicas %d tries another server", max(f.asked.Replicas, 1)+1)
+	if f.LimitedBy == limitedByBatch && f.Server != nil && f.Server.BatchLimit.Known {
+		next = fmt.Sprintf("--batch-limit %d tries a higher one", 2*f.Server.BatchLimit.V)
+	}
+	return "It is held back by " + limitName(f.LimitedBy) + "; " + next + "."
+}
+
+func (f forecast) scenarios() Section {
+	s := Section{Title: "What people would wait for " + f.name, Class: "figures"}
+	asked := slices.DeleteFunc(slices.Clone(f.Scenarios), func(s report.Scenario) bool {
+		return len(f.asked.Scales) > 0 && s.Scale != 1 && !slices.Contains(f.asked.Scales, s.Scale)
+	})
+	for _, w := range waits(f.Outlook) {
+		t := &Table{Names: 1, Head: []string{w.name, "Median", "Range", "p95", "Range"}}
+		for _, scenario := range asked {
+			label := join(", ", when(scenario.Overloaded, "overloaded"), when(scenario.Extrapolated, "extrapolated"))
+			met := w.of(scenario)
+			t.row(join(" ", times(record.Some(scenario.Scale)), label),
+				unit.Millis(met.P50.Value), timeRange(met.P50), unit.Millis(met.P95.Value), timeRange(met.P95))
+		}
+		s.table(t, len(t.Rows))
+	}
+	s.text("Each row replays the whole period with that multiple of " + f.traffic() + ", 1× too.")
+	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Overloaded }),
+		"Overloaded: in the busiest hour requests come faster than they finish, so waits grow while the rush lasts."))
+	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Extrapolated }),
+		"Extrapolated: more would run at once than tacho has seen on this server."))
+	return s
+}
+
+// A wait is one of the two times that are forecast.
+type wait struct {
+	name   string
+	target report.Figure
+	of     func(report.Scenario) report.ForecastTimes
+}
+
+func waits(o *report.Outlook) []wait {
+	return []wait{
+		{
+			name:   "Whole answer",
+			target: o.TargetLatencyMS,
+			of:     func(s report.Scenario) report.ForecastTimes { return s.LatencyMS },
+		},
+		{
+			name:   "First token",
+			target: o.TargetFirstTokenMS,
+			of:     func(s report.Scenario) report.ForecastTimes { return s.FirstTokenMS },
+		},
+	}
+}
+
+func timeRange(e report.Estimate) string {
+	if !e.Low.Known || !e.High.Known {
+		return unit.Unknown
+	}
+	return unit.Millis(e.Low) + "–" + unit.Millis(e.High)
+}
+
+// basis is what a reader needs to decide how far to trust the forecast.
+func (f forecast) basis() Section {
+	s := Section{Title: "What it rests on"}
+	server := f.Server
+	if server == nil {
+		return s
+	}
+	facts := []Fact{
+		{
+			Label:  "Model's error",
+			Value:  unit.Percent(f.FitError),
+			Detail: "is how far a replay of what happened missed it",
+		},
+		{
+			Label: "Fitted to",
+			Value: unit.Of(int64(server.Requests), "sample"),
+			Detail: fmt.Sprintf("since %s, with up to %s decoding at once",
+				unit.Time(server.Since, f.zone), unit.Number(server.SeenRunning, "")),
+		},
+		limitFact("Batch limit", server.BatchLimit, record.TraitBatchLimit, server),
+		limitFact("KV cache tokens", server.KVTokens, record.TraitKVTokens, server),
+	}
+	if hour := f.BusiestHour; hour != nil {
+		facts = append(facts, Fact{
+			Label:  "Busiest hour",
+			Value:  unit.Time(hour.From, f.zone),
+			Detail: "is the one that the targets are for",
+		})
+	}
+	s.facts(facts)
+	s.text(when(f.asked.TargetFirstToken == 0 && f.asked.TargetLatency == 0,
+		"The targets are tacho's own, from an idle server's times. "+
+			"Give yours with --target-first-token and --target-latency."))
+	return s
+}
+
+func limitFact(label string, limit record.Opt[int64], key record.TraitKey, server *report.FittedServer) Fact {
+	f := Fact{Label: label, Value: unit.Tokens(limit), Detail: "in the replay"}
+	switch {
+	case !limit.Known:
+		f.Value = "unknown"
+		f.Detail = fmt.Sprintf("so the replay never runs into it; the %s setting gives it", key)
+	case slices.Contains(server.Inferred, key):
+		f.Value = unit.About(true, f.Value)
+		f.Detail = fmt.Sprintf("inferred from a queue; the %s setting gives the real one", key)
+	}
+	return f
+}

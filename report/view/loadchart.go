@@ -1,0 +1,158 @@
+package view
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"tacho/report"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// These styles are those of a chart of waits against load.
+const (
+	median       Style = "median"
+	band         Style = "band"
+	extrapolated Style = "extrapolated"
+	overloaded   Style = "overloaded"
+)
+
+func (f forecast) charts() Section {
+	s := Section{Title: "Waits against load for " + f.name, Class: "charts"}
+	if len(f.Scenarios) < 2 {
+		return s
+	}
+	for _, w := range waits(f.Outlook) {
+		s.chart(f.chart(w))
+	}
+	s.text("The shading is each figure's range. The lines are the whole period's, and the targets are for the " +
+		"busiest hour, which reaches them sooner.")
+	return s
+}
+
+func (f forecast) chart(w wait) Chart {
+	c := Chart{Title: w.name, Unit: "s", XLabel: "× " + f.traffic(), Marks: []Mark{}, againstLoad: true}
+	for _, s := range f.Scenarios {
+		c.X = append(c.X, s.Scale)
+	}
+	each := func(ms func(report.Scenario) report.Figure) (values []report.Figure) {
+		for _, s := range f.Scenarios {
+			values = append(values, ms(s))
+		}
+		return seconds(values)
+	}
+	estimates := func(name string, style Style, of func(report.Scenario) report.Estimate) Series {
+		return Series{
+			Name:   name,
+			Style:  style,
+			Values: each(func(s report.Scenario) report.Figure { return of(s).Value }),
+			low:    each(func(s report.Scenario) report.Figure { return of(s).Low }),
+			high:   each(func(s report.Scenario) report.Figure { return of(s).High }),
+		}
+	}
+	flagged := func(name string, style Style, holds func(report.Scenario) bool) Series {
+		return Series{Name: name, Style: style, Values: each(func(s report.Scenario) report.Figure {
+			p95 := w.of(s).P95.Value
+			return report.Figure{V: p95.V, Known: p95.Known && holds(s)}
+		})}
+	}
+	c.Series = []Series{
+		estimates("p95", line, func(s report.Scenario) report.Estimate { return w.of(s).P95 }),
+		estimates("Median", median, func(s report.Scenario) report.Estimate { return w.of(s).P50 }),
+		{Name: "Target", Style: dashed, Values: each(func(report.Scenario) report.Figure { return w.target })},
+		flagged("Extrapolated", extrapolated, func(s report.Scenario) bool { return s.Extrapolated }),
+		flagged("Overloaded", overloaded, func(s report.Scenario) bool { return s.Overloaded }),
+	}
+	if f.MaxScale.V > 0 && f.MaxScale.V < report.MaxScale {
+		c.Marks = append(c.Marks, Mark{X: f.MaxScale.V, Label: "most: " + times(f.MaxScale)})
+	}
+	return c
+}
+
+// drawAgainstLoad has a logarithmic axis, as waits grow a hundredfold once a server is full.
+func drawAgainstLoad(c *Chart) drawing {
+	ticks := logTicks(c.extent())
+	bottom := ticks[0]
+	top := ticks[len(ticks)-1]
+	last := c.X[len(c.X)-1]
+	x := func(v float64) float64 { return tenths(plotLeft + v/last*(plotRight-plotLeft)) }
+	y := func(v float64) float64 {
+		return tenths(plotBottom - math.Log(max(v, bottom)/bottom)/math.Log(top/bottom)*(plotBottom-plotTop))
+	}
+	points := func(values []report.Figure) (list []string) {
+		for i, v := range values {
+			if v.Known {
+				list = append(list, fmt.Sprintf("%g %g", x(c.X[i]), y(v.V)))
+			}
+		}
+		return list
+	}
+
+	var d drawing
+	for _, v := range ticks {
+		d.YTicks = append(d.YTicks, label{At: y(v), Text: unit.Number(record.Some(v), "")})
+	}
+	for _, tick := range c.xTicks(0, last*1.001) {
+		d.XTicks = append(d.XTicks, label{At: x(tick.At), Text: tick.Text})
+	}
+	for _, m := range c.Marks {
+		if m.X <= last {
+			d.Marks = append(d.Marks, label{At: x(m.X), Text: m.Label})
+		}
+	}
+	for _, s := range c.Series {
+		back := points(s.low)
+		slices.Reverse(back)
+		if outline := append(points(s.high), back...); len(outline) > 0 {
+			d.Paths = append(d.Paths, path{Style: band, D: "M" + strings.Join(outline, "L") + "Z"})
+		}
+		steps := "M" + strings.Join(points(s.Values), "L")
+		switch s.Style {
+		case dashed:
+			steps = fmt.Sprintf("M%g %gH%g", plotLeft, y(s.Values[0].V), plotRight)
+		case extrapolated, overloaded:
+			steps = "M" + strings.Join(points(s.Values), "h.1M") + "h.1"
+		}
+		d.Paths = append(d.Paths, path{Style: s.Style, D: steps})
+	}
+	return d
+}
+
+// extent returns the least and the greatest that a logarithmic axis must hold, in seconds.
+func (c *Chart) extent() (least, greatest float64) {
+	const shortest = 0.001
+	least = math.Inf(1)
+	for _, s := range c.Series {
+		for _, v := range slices.Concat(s.Values, s.low, s.high) {
+			if v.Known {
+				least = min(least, max(v.V, shortest))
+				greatest = max(greatest, v.V)
+			}
+		}
+	}
+	return least, max(greatest, 1.5*least)
+}
+
+// logTicks returns round numbers, from one at or below least to one at or above greatest.
+func logTicks(least, greatest float64) (ticks []float64) {
+	factors := []float64{1, 2, 5}
+	if greatest/least > 50 {
+		factors = factors[:1]
+	}
+	for power := int(math.Floor(math.Log10(least))); ; power++ {
+		for _, factor := range factors {
+			tick := factor * math.Pow10(power)
+			if tick <= least {
+				ticks = nil
+			}
+			ticks = append(ticks, tick)
+			if tick >= greatest {
+				return ticks
+			}
+		}
+	}
+}
+
+func tenths(x float64) float64 { return math.Round(x*10) / 10 }
