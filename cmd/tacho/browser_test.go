@@ -119,7 +119,7 @@ func TestPagesInABrowser(t *testing.T) {
 		value, _, _ := strings.Cut(values[i], " was ")
 		contains(t, printed, label+" "+value+" ")
 	}
-	if len(labels) != 6 {
+	if len(labels) != 7 {
 		t.Errorf("the headlines are %q", labels)
 	}
 

@@ -19,6 +19,8 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 const goldenWeek = "--from 2026-03-02 --to 2026-03-09"
 
+func goldenEnd() time.Time { return time.Date(2026, 3, 9, 0, 0, 0, 0, time.UTC) }
+
 // seed gives the user the demo's two weeks.
 func (u *user) seed(end time.Time) {
 	db := must(store.Create(u.t.Context(), u.path("tacho.db")))
@@ -30,7 +32,7 @@ func (u *user) seed(end time.Time) {
 
 func seeded(t testing.TB) *user {
 	u := newUser(t)
-	u.seed(time.Date(2026, 3, 9, 0, 0, 0, 0, time.UTC))
+	u.seed(goldenEnd())
 	return u
 }
 
@@ -48,20 +50,25 @@ func fitsATerminal(t testing.TB, report string) {
 	}
 }
 
-func TestGoldenFiles(t *testing.T) {
-	u := seeded(t)
+// matchesGoldenFiles checks each format of a command on the golden week, and returns its text.
+func (u *user) matchesGoldenFiles(t *testing.T, command string) (plain string) {
 	for format, ending := range map[string]string{"text": "txt", "markdown": "md", "html": "html", "json": "json"} {
-		got := u.do("report " + goldenWeek + " --format " + format)
-		path := "../../testdata/golden/report." + ending
+		got := u.do(command + " " + goldenWeek + " --format " + format)
+		path := "../../testdata/golden/" + command + "." + ending
 		if *update {
 			os.WriteFile(path, []byte(got), 0o644)
 		}
 		if diff := cmp.Diff(string(must(os.ReadFile(path))), got); diff != "" {
 			t.Errorf("%s differs; if that is meant, run with -update:\n%s", path, diff)
 		}
+		if format == "text" {
+			plain = got
+		}
 	}
-	fitsATerminal(t, u.do("report "+goldenWeek))
+	return plain
 }
+
+func TestGoldenFiles(t *testing.T) { fitsATerminal(t, seeded(t).matchesGoldenFiles(t, "report")) }
 
 func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 	_, shown, _ := strings.Cut(string(must(os.ReadFile("../../README.md"))), "```text\n")

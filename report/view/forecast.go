@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"tacho/report"
@@ -106,7 +107,7 @@ func (f forecast) limit() string {
 }
 
 func (f forecast) scenarios() Section {
-	s := Section{Title: "What people would wait for " + f.name, Class: "figures"}
+	s := Section{Title: "Waits on " + f.name, Class: "figures"}
 	asked := slices.DeleteFunc(slices.Clone(f.Scenarios), func(s report.Scenario) bool {
 		return len(f.asked.Scales) > 0 && s.Scale != 1 && !slices.Contains(f.asked.Scales, s.Scale)
 	})
@@ -120,7 +121,8 @@ func (f forecast) scenarios() Section {
 		}
 		s.table(t, len(t.Rows))
 	}
-	s.text("Each row replays the whole period with that multiple of " + f.traffic() + ", 1× too.")
+	s.text("Each row replays the whole period with that multiple of " + f.traffic() + ", 1× too." +
+		when(f.filter.Client != "" || f.filter.User != "", " The times are those of everyone's requests."))
 	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Overloaded }),
 		"Overloaded: in the busiest hour requests come faster than they finish, so waits grow while the rush lasts."))
 	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Extrapolated }),
@@ -154,7 +156,10 @@ func timeRange(e report.Estimate) string {
 	if !e.Low.Known || !e.High.Known {
 		return unit.Unknown
 	}
-	return unit.Millis(e.Low) + "–" + unit.Millis(e.High)
+	low := unit.Millis(e.Low)
+	high := unit.Millis(e.High)
+	_, sharedUnit, _ := strings.Cut(high, " ")
+	return strings.TrimSuffix(low, " "+sharedUnit) + "–" + high
 }
 
 // basis is what a reader needs to decide how far to trust the forecast.
@@ -180,11 +185,7 @@ func (f forecast) basis() Section {
 		limitFact("KV cache tokens", server.KVTokens, record.TraitKVTokens, server),
 	}
 	if hour := f.BusiestHour; hour != nil {
-		facts = append(facts, Fact{
-			Label:  "Busiest hour",
-			Value:  unit.Time(hour.From, f.zone),
-			Detail: "is the one that the targets are for",
-		})
+		facts = append(facts, Fact{Label: "Busiest hour", Detail: "from " + unit.Time(hour.From, f.zone)})
 	}
 	s.facts(facts)
 	s.text(when(f.asked.TargetFirstToken == 0 && f.asked.TargetLatency == 0,
@@ -198,7 +199,7 @@ func limitFact(label string, limit record.Opt[int64], key record.TraitKey, serve
 	switch {
 	case !limit.Known:
 		f.Value = "unknown"
-		f.Detail = fmt.Sprintf("so the replay never runs into it; the %s setting gives it", key)
+		f.Detail = fmt.Sprintf("so none was replayed; the %s setting gives it", key)
 	case slices.Contains(server.Inferred, key):
 		f.Value = unit.About(true, f.Value)
 		f.Detail = fmt.Sprintf("inferred from a queue; the %s setting gives the real one", key)

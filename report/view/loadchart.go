@@ -20,15 +20,15 @@ const (
 )
 
 func (f forecast) charts() Section {
-	s := Section{Title: "Waits against load for " + f.name, Class: "charts"}
+	s := Section{Title: "Waits against load on " + f.name, Class: "charts"}
 	if len(f.Scenarios) < 2 {
 		return s
 	}
 	for _, w := range waits(f.Outlook) {
 		s.chart(f.chart(w))
 	}
-	s.text("The shading is each figure's range. The lines are the whole period's, and the targets are for the " +
-		"busiest hour, which reaches them sooner.")
+	s.text("The axis is logarithmic, and the shading is each figure's range. The lines are the whole period's, " +
+		"and the targets are for the busiest hour, which may reach them sooner.")
 	return s
 }
 

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+func TestPlanningOnTheDemosWeeks(t *testing.T) {
+	// The race detector would make these replays ten times as slow.
+	u := newPlainUser(t)
+	u.seed(goldenEnd())
+	t.Run("golden", func(t *testing.T) {
+		for _, command := range []string{"compare", "forecast"} {
+			fitsATerminal(t, u.matchesGoldenFiles(t, command))
+		}
+	})
+	t.Run("the change to speculation is sized", func(t *testing.T) {
+		// The simulated server became 124 ÷ 26 times as fast.
+		check(t, gjson.Parse(u.do("compare --format json --client chat "+goldenWeek)), `{
+			"filter.client": "chat-ui", "event": "speculative changed from none to EAGLE",
+			"comparisons.0.metric": "decode_tok_s", "comparisons.0.verdict": "better", "comparisons.0.change": [3.5, 4]}`)
+	})
+	t.Run("a note brings its period", func(t *testing.T) {
+		check(t, gjson.Parse(u.do("compare --format json --note 1")), `{
+			"at": "2026-03-03T00:00:00Z", "period.from": "2026-02-24T00:00:00Z", "period.to": "2026-03-10T00:00:00Z"}`)
+	})
+	t.Run("a second replica doubles the room", func(t *testing.T) {
+		forecast := func(args ...string) gjson.Result {
+			args = append(args, strings.Fields("--format json "+goldenWeek)...)
+			return gjson.Get(u.run(append([]string{"forecast", "--target-latency", "2 min"}, args...)...), "forecasts.0")
+		}
+		one := forecast("--scale", "1").Get("max_scale").Num
+		check(t, forecast("--scale", "2×", "--scale", "3x", "--replicas", "2"), `{
+			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000, "max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
+	})
+	t.Run("refusals", func(t *testing.T) {
+		u.fails("forecast --scale 0", 2, "--scale", "like 1,2,5")
+		u.fails("forecast --scale=", 2, "--scale is empty")
+		u.fails("forecast --target-first-token 2", 2, "--target-first-token", "unit")
+		u.fails("forecast --client nobody "+goldenWeek, 2, `cannot forecast anything of the client "nobody"`, `"chat-ui"`)
+		u.fails("compare --model other "+goldenWeek, 2, `the model "other"`, `"simulated-27b"`)
+		u.fails("compare --note 9", 2, "--note", "no note 9", "2 (2026-03-07 00:00")
+		u.fails("compare --at 2026-02-25 "+goldenWeek, 2, "--at", "not within the period")
+		u.fails("compare --from 2026-02-24 --to 2026-02-26", 2, "no change of environment", "--at or --note")
+	})
+	t.Run("in a browser", func(t *testing.T) {
+		b := newBrowser(t)
+		for _, command := range []string{"compare", "forecast"} {
+			u.do(command + " --out " + command + ".html " + goldenWeek)
+			b.open("file://" + u.path(command+".html"))
+			b.inspect(command, 0)
+			contains(t, b.text(".answer"), "simulated-27b")
+		}
+		const drawn = `[...document.querySelectorAll('svg .line, svg .band, svg .dashed')].filter(p => p.getBBox().width > 300)`
+		if got := b.eval(drawn + ".length"); got != "8" {
+			t.Errorf("the two charts draw %s of their p95, two ranges and target", got)
+		}
+	})
+}
+
+func TestAForecastFromTooLittleSaysWhatToRun(t *testing.T) {
+	u := newUser(t)
+	u.write("in", line("a", `"model":"m","completion_tokens":50`))
+	u.do("import in")
+	contains(t, u.do("forecast "+goldenWeek), "No forecast for m.", "`tacho calibrate`")
+	check(t, gjson.Parse(u.do("forecast --format json "+goldenWeek)),
+		`{"forecasts.0.max_scale": null, "forecasts.0.scenarios.#": 0, "forecasts.0.doubt": "too_few_requests"}`)
+	contains(t, u.do("compare --at 2026-03-04"), "cannot tell", "one side has 0 requests")
+	contains(t, u.do("forecast --since 1h"), "No requests were recorded")
+}
