@@ -9,24 +9,31 @@ import (
 
 func TestPlanningOnTheDemosWeeks(t *testing.T) {
 	// The race detector would make these replays ten times as slow.
-	u := newPlainUser(t)
-	u.seed(goldenEnd())
-	t.Run("golden", func(t *testing.T) {
+	owner := newPlainUser(t)
+	owner.seed(goldenEnd())
+	step := func(name string, do func(*testing.T, *user)) {
+		t.Run(name, func(t *testing.T) {
+			u := *owner
+			u.t = t
+			do(t, &u)
+		})
+	}
+	step("golden", func(t *testing.T, u *user) {
 		for _, command := range []string{"compare", "forecast"} {
 			fitsATerminal(t, u.matchesGoldenFiles(t, command))
 		}
 	})
-	t.Run("the change to speculation is sized", func(t *testing.T) {
+	step("the change to speculation is sized", func(t *testing.T, u *user) {
 		// The simulated server became 124 ÷ 26 times as fast.
 		check(t, gjson.Parse(u.do("compare --format json --client chat "+goldenWeek)), `{
 			"filter.client": "chat-ui", "event": "speculative changed from none to EAGLE",
 			"comparisons.0.metric": "decode_tok_s", "comparisons.0.verdict": "better", "comparisons.0.change": [3.5, 4]}`)
 	})
-	t.Run("a note brings its period", func(t *testing.T) {
+	step("a note brings its period", func(t *testing.T, u *user) {
 		check(t, gjson.Parse(u.do("compare --format json --note 1")), `{
 			"at": "2026-03-03T00:00:00Z", "period.from": "2026-02-24T00:00:00Z", "period.to": "2026-03-10T00:00:00Z"}`)
 	})
-	t.Run("a second replica doubles the room", func(t *testing.T) {
+	step("a second replica doubles the room", func(t *testing.T, u *user) {
 		forecast := func(args ...string) gjson.Result {
 			args = append(args, strings.Fields("--format json "+goldenWeek)...)
 			return gjson.Get(u.run(append([]string{"forecast", "--target-latency", "2 min"}, args...)...), "forecasts.0")
@@ -35,7 +42,7 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 		check(t, forecast("--scale", "2×", "--scale", "3x", "--replicas", "2"), `{
 			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000, "max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
 	})
-	t.Run("refusals", func(t *testing.T) {
+	step("refusals", func(t *testing.T, u *user) {
 		u.fails("forecast --scale 0", 2, "--scale", "like 1,2,5")
 		u.fails("forecast --scale=", 2, "--scale is empty")
 		u.fails("forecast --target-first-token 2", 2, "--target-first-token", "unit")
@@ -45,7 +52,7 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 		u.fails("compare --at 2026-02-25 "+goldenWeek, 2, "--at", "not within the period")
 		u.fails("compare --from 2026-02-24 --to 2026-02-26", 2, "no change of environment", "--at or --note")
 	})
-	t.Run("in a browser", func(t *testing.T) {
+	step("in a browser", func(t *testing.T, u *user) {
 		b := newBrowser(t)
 		for _, command := range []string{"compare", "forecast"} {
 			u.do(command + " --out " + command + ".html " + goldenWeek)
