@@ -53,6 +53,10 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 	g.addHeadroom(r)
 	g.addCounts(s.Requests, r.Totals.EstimatedShare)
 	g.addMerged(s)
+	uncompared := int64(s.Uncompared())
+	g.add(uncompared > 0, "comparisons",
+		"%s across changes and notes, as a report makes only the latest %d. `tacho compare` makes any, with --at.",
+		unit.Of(uncompared, "earlier comparison"), summary.MaxCompared)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
 	return g
 }

@@ -1,16 +1,23 @@
 package main
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"tacho/store"
 )
 
 func TestPlanningOnTheDemosWeeks(t *testing.T) {
 	// The race detector would make these replays ten times as slow.
 	owner := newPlainUser(t)
 	owner.seed(goldenEnd())
+	db := must(store.Create(t.Context(), owner.path("tacho.db")))
+	if err := errors.Join(db.RollUp(t.Context()), db.Close()); err != nil {
+		t.Fatal(err)
+	}
 	step := func(name string, do func(*testing.T, *user)) {
 		t.Run(name, func(t *testing.T) {
 			u := *owner
@@ -60,9 +67,9 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 			b.inspect(command, 0)
 			contains(t, b.text(".answer"), "simulated-27b")
 		}
-		const drawn = `[...document.querySelectorAll('svg .line, svg .band, svg .dashed')].filter(p => p.getBBox().width > 300)`
-		if got := b.eval(drawn + ".length"); got != "8" {
-			t.Errorf("the two charts draw %s of their p95, two ranges and target", got)
+		const paths = `[...document.querySelectorAll('svg :is(.line, .peak, .band, .dashed)')]`
+		if got := b.eval(paths + ".filter(p => p.getBBox().width > 300).length"); got != "10" {
+			t.Errorf("%s paths cross the two charts; each needs two p95s, two ranges and the target", got)
 		}
 	})
 }

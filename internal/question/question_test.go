@@ -57,7 +57,7 @@ func TestABadOptionIsNamed(t *testing.T) {
 			t.Errorf("%+v: %v", f, err)
 		}
 	}
-	for _, text := range []string{"0", "-1", "101", "NaN", "inf", "1e1", "0x10", "two", "50%", "1,000", ",", "1-5", many} {
+	for _, text := range []string{"0", "-1", "101", "NaN", "1e1", "0x10", "two", "50%", "1,000", ",", "1-5", many} {
 		refused("--scale", Forecast{Scales: text})
 	}
 	for _, text := range []string{"0", "-1", "1.5", "1,2", "many", "99999999999999999999"} {

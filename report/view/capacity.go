@@ -33,6 +33,7 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 		add(m.TokS.Known, "Capability", capabilityText(&m.Capability, "tok/s"),
 			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
+	facts = append(facts, speedLimits(u)...)
 	add(u.RealByPhase.Known, "With prompts", withPrompts(u),
 		"real utilization, plus reading more prompt tokens than the calibration had",
 		when(u.RealByPhaseIsUpperBound, "less if prompts were cached"))

@@ -135,19 +135,23 @@ type wait struct {
 	name   string
 	target report.Figure
 	of     func(report.Scenario) report.ForecastTimes
+	// busiest is the p95 that the target is for.
+	busiest func(report.Scenario) report.Figure
 }
 
 func waits(o *report.Outlook) []wait {
 	return []wait{
 		{
-			name:   "Whole answer",
-			target: o.TargetLatencyMS,
-			of:     func(s report.Scenario) report.ForecastTimes { return s.LatencyMS },
+			name:    "Whole answer",
+			target:  o.TargetLatencyMS,
+			of:      func(s report.Scenario) report.ForecastTimes { return s.LatencyMS },
+			busiest: func(s report.Scenario) report.Figure { return s.BusiestLatencyMS },
 		},
 		{
-			name:   "First token",
-			target: o.TargetFirstTokenMS,
-			of:     func(s report.Scenario) report.ForecastTimes { return s.FirstTokenMS },
+			name:    "First token",
+			target:  o.TargetFirstTokenMS,
+			of:      func(s report.Scenario) report.ForecastTimes { return s.FirstTokenMS },
+			busiest: func(s report.Scenario) report.Figure { return s.BusiestFirstTokenMS },
 		},
 	}
 }
@@ -202,7 +206,7 @@ func limitFact(label string, limit record.Opt[int64], key record.TraitKey, serve
 		f.Detail = fmt.Sprintf("so none was replayed; the %s setting gives it", key)
 	case slices.Contains(server.Inferred, key):
 		f.Value = unit.About(true, f.Value)
-		f.Detail = fmt.Sprintf("inferred from a queue; the %s setting gives the real one", key)
+		f.Detail = fmt.Sprintf("inferred from the traffic; the %s setting gives the real one", key)
 	}
 	return f
 }

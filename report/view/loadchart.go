@@ -14,6 +14,7 @@ import (
 // These styles are those of a chart of waits against load.
 const (
 	median       Style = "median"
+	peak         Style = "peak"
 	band         Style = "band"
 	extrapolated Style = "extrapolated"
 	overloaded   Style = "overloaded"
@@ -27,8 +28,8 @@ func (f forecast) charts() Section {
 	for _, w := range waits(f.Outlook) {
 		s.chart(f.chart(w))
 	}
-	s.text("The axis is logarithmic, and the shading is each figure's range. The lines are the whole period's, " +
-		"and the targets are for the busiest hour, which may reach them sooner.")
+	s.text("The axis is logarithmic. The median and p95 are the whole period's, shaded with their ranges. " +
+		"The target is for the busiest hour's p95.")
 	return s
 }
 
@@ -61,6 +62,7 @@ func (f forecast) chart(w wait) Chart {
 	c.Series = []Series{
 		estimates("p95", line, func(s report.Scenario) report.Estimate { return w.of(s).P95 }),
 		estimates("Median", median, func(s report.Scenario) report.Estimate { return w.of(s).P50 }),
+		{Name: "Busiest hour's p95", Style: peak, Values: each(w.busiest)},
 		{Name: "Target", Style: dashed, Values: each(func(report.Scenario) report.Figure { return w.target })},
 		flagged("Extrapolated", extrapolated, func(s report.Scenario) bool { return s.Extrapolated }),
 		flagged("Overloaded", overloaded, func(s report.Scenario) bool { return s.Overloaded }),

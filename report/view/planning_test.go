@@ -37,7 +37,13 @@ func outlookOf(maxScale float64, limit report.Name) report.Outlook {
 	scenario := func(scale, ms float64) report.Scenario {
 		e := report.Estimate{Value: record.Some(ms), Low: record.Some(ms / 2), High: record.Some(ms * 2)}
 		met := report.ForecastTimes{P50: e, P95: e}
-		return report.Scenario{Scale: scale, Overloaded: scale > 3, Extrapolated: scale > 1, LatencyMS: met, FirstTokenMS: met}
+		return report.Scenario{
+			Scale:        scale,
+			Overloaded:   scale > 3,
+			Extrapolated: scale > 1,
+			LatencyMS:    met,
+			FirstTokenMS: met,
+		}
 	}
 	return report.Outlook{
 		Upstream:           "gpu1",

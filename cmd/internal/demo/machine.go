@@ -145,6 +145,7 @@ func (w *weeks) describe(l *store.Loader) {
 		record.TraitPowerLimit: "140",
 		record.TraitDriver:     "580.95",
 		record.TraitCUDA:       "13.0",
+		record.TraitBandwidth:  "896",
 		record.TraitCPU:        "Simulated CPU, 20 threads",
 		record.TraitRAM:        "128 GiB",
 		record.TraitOS:         "ubuntu 24.04",
@@ -158,6 +159,7 @@ func (w *weeks) describe(l *store.Loader) {
 		record.TraitBatchLimit:     fmt.Sprint(slots),
 		record.TraitSpeculative:    "none",
 		record.TraitTensorParallel: "1",
+		record.TraitWeights:        "27",
 	})
 	set(speculated, Model, record.Traits{record.TraitSpeculative: "EAGLE"})
 
