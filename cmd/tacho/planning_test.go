@@ -34,7 +34,8 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 		// The simulated server became 124 ÷ 26 times as fast.
 		check(t, gjson.Parse(u.do("compare --format json --client chat "+goldenWeek)), `{
 			"filter.client": "chat-ui", "event": "speculative changed from none to EAGLE",
-			"comparisons.0.metric": "decode_tok_s", "comparisons.0.verdict": "better", "comparisons.0.change": [3.5, 4]}`)
+			"comparisons.0.metric": "decode_tok_s", "comparisons.0.verdict": "better",
+			"comparisons.0.change": [3.5, 4]}`)
 	})
 	step("a note brings its period", func(t *testing.T, u *user) {
 		check(t, gjson.Parse(u.do("compare --format json --note 1")), `{
@@ -43,17 +44,19 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 	step("a second replica doubles the room", func(t *testing.T, u *user) {
 		forecast := func(args ...string) gjson.Result {
 			args = append(args, strings.Fields("--format json "+goldenWeek)...)
-			return gjson.Get(u.run(append([]string{"forecast", "--target-latency", "2 min"}, args...)...), "forecasts.0")
+			args = append([]string{"forecast", "--target-latency", "2 min"}, args...)
+			return gjson.Get(u.run(args...), "forecasts.0")
 		}
 		one := forecast("--scale", "1").Get("max_scale").Num
 		check(t, forecast("--scale", "2×", "--scale", "3x", "--replicas", "2"), `{
-			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000, "max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
+			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000,
+			"max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
 	})
 	step("refusals", func(t *testing.T, u *user) {
 		u.fails("forecast --scale 0", 2, "--scale", "like 1,2,5")
 		u.fails("forecast --scale=", 2, "--scale is empty")
 		u.fails("forecast --target-first-token 2", 2, "--target-first-token", "unit")
-		u.fails("forecast --client nobody "+goldenWeek, 2, `cannot forecast anything of the client "nobody"`, `"chat-ui"`)
+		u.fails("forecast --client nobody "+goldenWeek, 2, `the client "nobody"`, `"chat-ui"`)
 		u.fails("compare --model other "+goldenWeek, 2, `the model "other"`, `"simulated-27b"`)
 		u.fails("compare --note 9", 2, "--note", "no note 9", "2 (2026-03-07 00:00")
 		u.fails("compare --at 2026-02-25 "+goldenWeek, 2, "--at", "not within the period")

@@ -27,7 +27,8 @@ func reportCommand() *cobra.Command {
 	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
 	filter := addFilterFlags(cmd, "count")
 	cmd.Flags().String("capability", "", "the server's peak total `TOK_PER_S`, instead of a calibration's")
-	strict := cmd.Flags().Bool("strict", false, "exit with 3 if part of the environment is missing, or records were lost")
+	strict := cmd.Flags().Bool("strict", false,
+		"exit with 3 if part of the environment is missing, or records were lost")
 	failOn := cmd.Flags().StringSlice("fail-on", nil, "exit with 3 on a finding of these `KINDS`, or of any")
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {

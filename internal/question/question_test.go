@@ -72,7 +72,8 @@ func TestABadOptionIsNamed(t *testing.T) {
 }
 
 func TestChartsKeepTheScalesAskedAbout(t *testing.T) {
-	for _, asked := range [][]float64{{0.5}, {1, 2, 5}, {100}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}} {
+	most := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
+	for _, asked := range [][]float64{{0.5}, {1, 2, 5}, {100}, most} {
 		got := ForCharts(report.Question{Scales: asked}).Scales
 		if len(got) < 10 || len(got) > report.MaxScales || !slices.Equal(got[:len(asked)], asked) ||
 			slices.Max(got) > report.MaxScale {

@@ -184,10 +184,11 @@ func (c contrast) blame() string {
 func (c contrast) details() Section {
 	s := Section{Title: c.name, Class: "figures"}
 	for _, likeForLike := range []bool{true, false} {
-		t := &Table{Names: 2, Head: []string{"As people met it", "Verdict", "Before", "After", "Change", "95% interval"}}
+		kind := "As people met it"
 		if likeForLike {
-			t.Head[0] = "Like for like"
+			kind = "Like for like"
 		}
+		t := &Table{Names: 2, Head: []string{kind, "Verdict", "Before", "After", "Change", "95% interval"}}
 		for _, m := range c.metrics {
 			if style := styleOf(m.Metric); style.likeForLike == likeForLike {
 				t.row(style.label, string(m.Verdict), style.write(m.Before), style.write(m.After),

@@ -79,7 +79,8 @@ func TestAForecastOpensWithItsAnswer(t *testing.T) {
 func TestAForecastMarksWhatIsDoubtful(t *testing.T) {
 	text, _, page := written(t, forecastOf(outlookOf(3, "decode"), report.Filter{}))
 	says(t, text, "2× extrapolated 800 ms 400 ms–1.6 s", "5× overloaded, extrapolated 60 s 30–120 s", "Overloaded: ")
-	says(t, page, `<path class="band"`, `<path class="dashed"`, `<path class="overloaded"`, `<path class="extrapolated"`)
+	says(t, page, `<path class="band"`, `<path class="dashed"`)
+	says(t, page, `<path class="overloaded"`, `<path class="extrapolated"`)
 	if strings.Contains(text, "900 ms") {
 		t.Errorf("a scale that is only for the chart is in the table:\n%s", text)
 	}
