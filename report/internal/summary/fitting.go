@@ -101,7 +101,7 @@ func fitWith(observations []perf.Observation, c *record.Calibration, known perf.
 	var levels []perf.Observation
 	for len(levels) < max(2*perf.MinObservations, len(observations)/10) && len(unqueued.Levels) > 0 {
 		for _, level := range unqueued.Levels {
-			levels = append(levels, observationOf(level, len(levels)/len(unqueued.Levels)))
+			levels = append(levels, observationOf(level, len(levels)/len(unqueued.Levels), known.Budget))
 		}
 	}
 	var all []perf.Observation
@@ -128,7 +128,7 @@ func queuedAt(l record.Level, slots record.Opt[int64]) bool {
 }
 
 // observationOf gives a level's median run, its slowest and its quickest in turn.
-func observationOf(l record.Level, turn int) perf.Observation {
+func observationOf(l record.Level, turn int, budget float64) perf.Observation {
 	running := float64(l.Concurrency)
 	run := cmp.Or([]float64{l.TotalTokS, l.MinTotalTokS, l.MaxTotalTokS}[turn%3], l.TotalTokS)
 	o := perf.Observation{Prompt: l.InputTokens, Tokens: l.OutputTokens}
@@ -141,8 +141,8 @@ func observationOf(l record.Level, turn int) perf.Observation {
 		return o
 	}
 	o.Seconds = l.OutputTokens / l.DecodeTokS.V * l.TotalTokS / run
-	// All came at once, so the median request had half the others' prompts read after its own.
-	o.Reading = (running - 1) / 2 * l.InputTokens / o.Seconds
+	// All came at once, and a step reads a budget's worth. The median request had half the rest read after its own.
+	o.Reading = max(running*l.InputTokens-max(budget, l.InputTokens), 0) / 2 / o.Seconds
 	// The last first token came once all the prompts had been read, as if they were one.
 	o.Prompt *= running
 	o.FirstToken = Ratio(o.Prompt, l.PrefillTokS.V).V
