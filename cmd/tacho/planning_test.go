@@ -84,6 +84,6 @@ func TestAForecastFromTooLittleSaysWhatToRun(t *testing.T) {
 	contains(t, u.do("forecast "+goldenWeek), "No forecast for m.", "`tacho calibrate`")
 	check(t, gjson.Parse(u.do("forecast --format json "+goldenWeek)),
 		`{"forecasts.0.max_scale": null, "forecasts.0.scenarios.#": 0, "forecasts.0.doubt": "too_few_requests"}`)
-	contains(t, u.do("compare --at 2026-03-04"), "cannot tell", "one side has 0 requests")
+	contains(t, u.do("compare --at 2026-03-04"), "cannot tell", "one side has 0 answered requests")
 	contains(t, u.do("forecast --since 1h"), "No requests were recorded")
 }

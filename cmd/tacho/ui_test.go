@@ -22,10 +22,12 @@ func TestTheAPI(t *testing.T) {
 	}
 	check(t, fetch("/api/requests"+week+"preset=general&show=cut&limit=1000"), `{"requests.#":%s,"next_offset":null}`, printed.Get("presets.0.capped").Raw)
 	for _, sort := range []string{"started_at", "latency_ms&order=asc", "prompt_tokens"} {
-		ten, second := fetch("/api/requests"+week+"limit=10&sort="+sort), fetch("/api/requests"+week+"limit=5&offset=5&sort="+sort)
-		check(t, second, `{"requests.0.id":%s,"next_offset":10}`, ten.Get("requests.5.id").Raw)
+		// It reaches past the rejected requests, which are all as quick.
+		first := fetch("/api/requests" + week + "limit=50&sort=" + sort)
+		second := fetch("/api/requests" + week + "limit=5&offset=5&sort=" + sort)
+		check(t, second, `{"requests.0.id":%s,"next_offset":10}`, first.Get("requests.5.id").Raw)
 		key, _, ascending := strings.Cut(sort, "&")
-		if ten.Get("requests.0."+key).Less(ten.Get("requests.9."+key), true) != ascending {
+		if first.Get("requests.0."+key).Less(first.Get("requests.49."+key), true) != ascending {
 			t.Errorf("not sorted by %s", sort)
 		}
 	}
