@@ -179,7 +179,7 @@ func (e *engine) admit(now float64) {
 			e.bound = ByPrefill
 			return
 		}
-		if e.KV > 0 && present > 0 && e.context+e.reserved+t.held()+float64(present) > e.KV {
+		if e.KV > 0 && present > 0 && e.context+e.reserved+t.held()+float64(present+1) > e.KV {
 			e.bound = ByKVCache
 			return
 		}
