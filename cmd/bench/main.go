@@ -33,7 +33,7 @@ func main() {
 	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
 	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports, how many the peers are compared on")
 	var tracing traceBench
-	flag.StringVar(&tracing.folder, "traces", "", "instead, measure forecasts and comparisons on the runs in this `folder`")
+	flag.StringVar(&tracing.folder, "traces", "", "instead, measure forecasts on the runs in this `folder`")
 	flag.StringVar(&tracing.limits, "limits", "128,rtx4090=256/41408",
 		"with -traces, the servers' limits, as [START OF NAME=]BATCH[/KV TOKENS],…; the last that fits holds")
 	role := flag.String("role", "", "internal: be the upstream, or the bare proxy")

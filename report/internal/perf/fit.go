@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -32,7 +31,7 @@ type Fit struct {
 }
 
 const (
-	maxObservations = 3000
+	maxObservations = 1500
 	// Neighbouring requests are alike, so whole stretches of them are resampled.
 	maxStretches = 20
 	resamples    = 60
@@ -72,6 +71,7 @@ func NewFit(observations []Observation, known Model) *Fit {
 	f.findBend(observations)
 	f.resample(stretches)
 	f.findRivals(&all)
+	f.preferRequests()
 	return f
 }
 
@@ -80,11 +80,18 @@ func representative(all []Observation) []Observation {
 	if len(all) <= maxObservations {
 		return all
 	}
-	byLoad := slices.Clone(all)
-	slices.SortStableFunc(byLoad, func(a, b Observation) int { return cmp.Compare(b.Running, a.Running) })
 	const busiest = maxObservations / 10
-	kept := slices.Concat(byLoad[:busiest], thin(byLoad[busiest:], maxObservations-busiest))
-	slices.SortStableFunc(kept, func(a, b Observation) int { return cmp.Compare(a.At, b.At) })
+	busy := sorted(all, func(o *Observation) float64 { return o.Running })[len(all)-busiest]
+	share := float64(maxObservations-busiest) / float64(len(all))
+	kept := make([]Observation, 0, maxObservations+1)
+	var owed float64
+	for i := range all {
+		owed += share
+		if owed >= 1 || all[i].Running > busy {
+			kept = append(kept, all[i])
+		}
+		owed -= math.Floor(owed)
+	}
 	return kept
 }
 
@@ -170,14 +177,17 @@ func (f *Fit) equationsOf(observations []Observation, weigh func(float64) float6
 	const leastPaceScatter, leastFirstTokenScatter = 0.003, 0.1
 	f.stretches = stretchesOf(len(observations))
 	stretches := make([]equations, f.stretches)
+	buffer := make([]row, len(observations))
 	add := func(usable func(*Observation) bool, rowOf func(*Observation) row, leastScatter float64) float64 {
-		rows := make([]row, 0, len(observations))
+		rows := buffer[:0]
 		for i := range observations {
 			if usable(&observations[i]) {
 				rows = append(rows, rowOf(&observations[i]))
 			}
 		}
-		scatter := max(1.4826*median(rows, func(r *row) float64 { return math.Abs(r.residual) }), leastScatter)
+		const enough = 300
+		typical := median(thin(rows, enough), func(r *row) float64 { return math.Abs(r.residual) })
+		scatter := max(1.4826*typical, leastScatter)
 		for i := range observations {
 			if usable(&observations[i]) {
 				weight := weigh(rows[0].residual/scatter) / (scatter * scatter)
@@ -221,6 +231,14 @@ func (f *Fit) findRivals(all *equations) {
 			f.rivals = append(f.rivals, rival)
 			f.Inseparable = append(f.Inseparable, t)
 		}
+	}
+}
+
+// preferRequests takes the rival that charges nothing for context, where contexts are too short to cost much.
+func (f *Fit) preferRequests() {
+	const short = 300
+	if i := slices.Index(f.Inseparable, PerContextToken); i >= 0 && f.Usual.Context < short*f.Usual.Running {
+		f.Costs, f.rivals[i] = f.rivals[i], f.Costs
 	}
 }
 

@@ -116,6 +116,11 @@ func (f *Forecaster) extremes(load Load) (quick, slow Server) {
 	slow = f.Server
 	quick.Costs = slices.MinFunc(likely, byPace)
 	slow.Costs = slices.MaxFunc(likely, byPace)
+	// What it missed its own period by may lie in the steps, and then a queue multiplies it.
+	for t := range terms {
+		quick.Costs[t] /= 1 + min(f.latencyError, 1)
+		slow.Costs[t] *= 1 + min(f.latencyError, 1)
+	}
 	if f.SlotsAtLeast {
 		quick.Slots = 0
 	}
@@ -135,14 +140,18 @@ const leastError = 0.04
 
 // Scenario replays a period at a scale. busiest is its busiest hour.
 func (f *Forecaster) Scenario(ctx context.Context, period, busiest *Workload, scale float64) Scenario {
-	jobs := period.sampled(int(maxReplayed / max(scale, 1))).scaled(scale)
-	best := f.replay(ctx, jobs)
+	period = period.sampled(int(maxReplayed / max(scale, 1)))
+	best := f.replay(ctx, period.scaled(scale))
 	quick, slow := f.extremes(best.load())
-	outcomes := []*outcome{best, quick.replay(ctx, jobs), slow.replay(ctx, jobs)}
+	outcomes := []*outcome{
+		best,
+		quick.replay(ctx, period.scaledBy(scale, 2)),
+		slow.replay(ctx, period.scaledBy(scale, 3)),
+	}
 	peak := f.replayPeak(ctx, busiest, scale)
 	return Scenario{
 		Scale:        scale,
-		Latency:      timesOf(outcomes, func(o *outcome) []float64 { return o.latencies }, f.latencyError),
+		Latency:      timesOf(outcomes, func(o *outcome) []float64 { return o.latencies }, 0),
 		FirstToken:   timesOf(outcomes, func(o *outcome) []float64 { return o.firstTokens }, f.firstTokenError),
 		Busiest:      peak.p95(),
 		Overloaded:   peak.overloaded(),
@@ -153,8 +162,8 @@ func (f *Forecaster) Scenario(ctx context.Context, period, busiest *Workload, sc
 // These bound the jobs in one replay: of what happened, of a period, and of its busiest hour.
 const (
 	maxChecked      = 20_000
-	maxReplayed     = 150_000
-	maxPeakReplayed = 12_000
+	maxReplayed     = 100_000
+	maxPeakReplayed = 8000
 )
 
 func (s *Server) replayPeak(ctx context.Context, busiest *Workload, scale float64) *outcome {
@@ -180,9 +189,11 @@ func timesOf(outcomes []*outcome, of func(*outcome) []float64, missed float64) T
 	at := func(p float64) Range {
 		value := quantile(of(outcomes[0]), p)
 		r := Range{Value: value, Low: value, High: value}
-		for _, o := range outcomes[1:] {
-			r.Low = min(r.Low, quantile(of(o), p))
-			r.High = max(r.High, quantile(of(o), p))
+		for _, o := range outcomes {
+			// A percentile of few requests is itself a matter of chance.
+			chance := 2 * math.Sqrt(p*(1-p)/float64(max(len(of(o)), 1)))
+			r.Low = min(r.Low, quantile(of(o), max(p-chance, 0)))
+			r.High = max(r.High, quantile(of(o), min(p+chance, 1)))
 		}
 		r.Low /= margin
 		r.High *= margin

@@ -51,7 +51,7 @@ func (f *Forecaster) Headroom(ctx context.Context, busiest *Workload, targets Ta
 	quick, slow := f.extremes(met.load())
 	low, _, _ := slow.mostWithin(ctx, busiest, targets, scale, 1.2)
 	high, _, _ := quick.mostWithin(ctx, busiest, targets, scale, 1.2)
-	margin := 1 + max(f.latencyError, leastError)
+	const margin = 1 + leastError
 	h.Scale = Range{Value: scale, Low: min(low, scale) / margin, High: min(max(high, scale)*margin, MaxScale)}
 	return h
 }

@@ -79,8 +79,11 @@ func (w *Workload) split(from, to int) {
 
 // scaled returns so many times the jobs that grow. Each copy of a steady stretch is turned about in
 // it by another amount, so a rush stays a rush, and chance clusters do not pile on each other.
-func (w *Workload) scaled(scale float64) []Job {
-	random := rand.New(rand.NewPCG(1, 1))
+func (w *Workload) scaled(scale float64) []Job { return w.scaledBy(scale, 1) }
+
+// scaledBy turns the copies about as a seed has it.
+func (w *Workload) scaledBy(scale float64, seed uint64) []Job {
+	random := rand.New(rand.NewPCG(seed, 1))
 	jobs := make([]Job, 0, int(float64(len(w.jobs))*max(scale, 1)*1.05))
 	for layer := 0; layer == 0 || float64(layer) < scale; layer++ {
 		// A part of a layer takes evenly from the jobs.

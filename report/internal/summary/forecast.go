@@ -161,7 +161,8 @@ func (o *Outlook) possibleServers(known perf.Server, happened *perf.Workload) []
 		servers = append(servers, withSlots(streaming))
 	}
 	// Unstreamed requests do not show when they began to run.
-	for slots := 1; known.Slots == 0 && streaming == 0 && slots < min(inFlight, 64); slots *= 2 {
+	hidden := known.Slots == 0 && streaming == 0
+	for slots := o.Model.ranInCalibration(); hidden && slots < min(inFlight, 64); slots *= 2 {
 		servers = append(servers, withSlots(slots))
 	}
 	// The tokens seen overstate the cache: they count a shared prefix many times, and requests that were set aside.
@@ -172,4 +173,18 @@ func (o *Outlook) possibleServers(known perf.Server, happened *perf.Workload) []
 		}
 	}
 	return servers
+}
+
+// ranInCalibration is the most that a current calibration ran at once without a queue, or else 1.
+func (m *Model) ranInCalibration() int {
+	most := 1
+	if m.Calibration == nil || m.Staleness != (Staleness{}) {
+		return most
+	}
+	for _, level := range m.Calibration.Levels {
+		if level.DecodeTokS.Known && !queuedAt(level, record.Opt[int64]{}) {
+			most = max(most, level.Concurrency)
+		}
+	}
+	return most
 }
