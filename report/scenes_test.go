@@ -48,7 +48,7 @@ type officeScene struct {
 	speeds  []simulation.SpeedChange
 	// bare keeps only what a gateway's log would have.
 	bare bool
-	// want is the one kind of high or medium finding, if any. Some finding says each of the words.
+	// want is the kinds of high or medium finding, in order. Some finding says each of the words.
 	want  string
 	words []string
 }
@@ -90,6 +90,13 @@ func officeScenes() []officeScene {
 			speeds:  []simulation.SpeedChange{{At: scenario.JudgedFrom + 3*day, Factor: 0.7}},
 			want:    "slower",
 			words:   []string{"slower since some time between 2026-03-04 17:5", "and 2026-03-05 09:0"},
+		},
+		{
+			name:    "slower until it fills",
+			clients: clients{officeChat(-week, week, func(c *simulation.Client) { c.Schedule.PerHour *= 6 })},
+			speeds:  []simulation.SpeedChange{{At: scenario.JudgedFrom + 3*day, Factor: 0.5}},
+			want:    "saturated slower",
+			words:   []string{"% slower since", "first mend the slowdown"},
 		},
 		{name: "busier", clients: clients{
 			officeChat(-week, 3*day),
@@ -179,6 +186,7 @@ func TestOfficeScenes(t *testing.T) {
 				for _, f := range r.Findings {
 					said += "\n" + f.Message
 				}
+				slices.Sort(kinds)
 				if got := strings.Join(slices.Compact(kinds), " "); got != scene.want {
 					t.Errorf("seed %d: found %q, want %s:%s", seed, got, cmp.Or(scene.want, "nothing"), said)
 				}

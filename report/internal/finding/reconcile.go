@@ -29,7 +29,7 @@ func (all findings) failedWith(upstream string, kind record.ErrorKind) findings 
 func reconcile(s *summary.Summary, all findings) (kept findings) {
 	// Presets can be thousands, and only these bear on their advice.
 	context := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool {
-		return !slices.Contains([]string{"saturated", "stalled", "failing_requests", "runaway"}, f.Kind)
+		return !slices.Contains([]string{"saturated", "stalled", "failing_requests", "runaway", "slower"}, f.Kind)
 	})
 	for _, f := range all {
 		if !context.overrule(f, s.Machine(f.Upstream)) {
@@ -65,6 +65,11 @@ func mostlyAmong(f *Finding, set summary.Set) bool {
 	return 4*set.Where(f.Requests.Query.Admits).Count() >= 3*f.Requests.N
 }
 
+// follows reports whether f went on after the other had begun. One with no time of its own was always so.
+func (f *Finding) follows(other *Finding) bool {
+	return f.Span == nil || other.Span == nil || f.Span.To.After(other.Span.From)
+}
+
 func (all findings) amend(f *Finding) {
 	short := len(all.failedWith(f.Upstream, record.OutOfMemory)) > 0
 	if short && f.withoutMemory != "" {
@@ -80,6 +85,8 @@ func (all findings) amend(f *Finding) {
 		f.caveat = "But first mend this client's requests that overflow the window, or more will."
 	case f.Kind == "cap_too_tight" && slices.ContainsFunc(all.on(f.Upstream, "runaway"), samePreset):
 		f.caveat = "But first rule out its runaways."
+	case f.Kind == "saturated" && slices.ContainsFunc(all.on(f.Upstream, "slower"), f.follows):
+		f.caveat = "But first mend the slowdown, as a slower server fills sooner."
 	case f.Kind == "low_utilization":
 		if i := slices.IndexFunc(all, func(other *Finding) bool { return other.Kind == "saturated" }); i >= 0 {
 			f.remedy = "It could take some of the load that queues on " + all[i].Upstream + "."
