@@ -63,7 +63,7 @@ func NewFit(observations []Observation, known Model) *Fit {
 		for i := range stretches {
 			all.merge(&stretches[i])
 		}
-		if costs := all.solve(noTerm); f.with(costs).decode(1, 1) > 0 {
+		if costs := all.solve(noTerm); costs != (Costs{}) {
 			f.Costs = costs
 		}
 	}
