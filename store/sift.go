@@ -88,6 +88,9 @@ func (s *sieve) addContent(q *record.Query) {
 	if q.MinTokens > 0 {
 		s.add("completion_tokens >= ?", q.MinTokens)
 	}
+	if q.Conversation != "" {
+		s.add("conversation = ?", q.Conversation)
+	}
 	if q.Combination != nil {
 		s.add("coalesce(system_prompt, '') = ?", q.Combination.SystemPrompt)
 	}

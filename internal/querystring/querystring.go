@@ -17,7 +17,7 @@ import (
 func Keys() []string {
 	return []string{
 		"upstream", "client", "user", "model", "preset", "show", "error_kind", "purpose", "min_tokens", "window",
-		"combination", "during",
+		"combination", "during", "conversation",
 	}
 }
 
@@ -37,6 +37,7 @@ func Encode(q *record.Query, presetID string) url.Values {
 	set("upstream", q.Upstream, true)
 	set("client", q.Client, true)
 	set("user", q.User, true)
+	set("conversation", q.Conversation, true)
 	set("model", q.Model, true)
 	set("error_kind", string(q.Error), true)
 	set("preset", presetID, q.Preset != nil)
@@ -58,13 +59,14 @@ func Encode(q *record.Query, presetID string) url.Values {
 // Its error names the parameter.
 func Decode(values url.Values) (record.Query, error) {
 	q := record.Query{
-		Upstream:   values.Get("upstream"),
-		Client:     values.Get("client"),
-		User:       values.Get("user"),
-		Model:      values.Get("model"),
-		Error:      record.ErrorKind(values.Get("error_kind")),
-		Show:       record.Selection(values.Get("show")),
-		Production: values.Get("purpose") == production,
+		Upstream:     values.Get("upstream"),
+		Client:       values.Get("client"),
+		User:         values.Get("user"),
+		Conversation: values.Get("conversation"),
+		Model:        values.Get("model"),
+		Error:        record.ErrorKind(values.Get("error_kind")),
+		Show:         record.Selection(values.Get("show")),
+		Production:   values.Get("purpose") == production,
 	}
 	if q.Show != "" && !slices.Contains(record.Selections(), q.Show) {
 		allowed := strings.ReplaceAll(strings.Trim(fmt.Sprint(record.Selections()), "[]"), " ", ", ")

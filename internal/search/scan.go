@@ -67,7 +67,7 @@ func (s *Search) read(ctx context.Context, from rows, scan *Scan, visit func(*re
 func (s *Search) onlyNames() bool {
 	q := &s.query
 	return q.Show == "" && !q.Production && q.Preset == nil && q.MinTokens == 0 && q.Combination == nil &&
-		q.Error == "" && q.During == nil
+		q.Error == "" && q.Conversation == "" && q.During == nil
 }
 
 func (s *Search) unfiltered() bool { return s.onlyNames() && !HasNames(s.query) }

@@ -76,6 +76,11 @@ func (r *Request) Fields() []Field {
 		{Name: "server_load_ms", Real: &r.ServerLoadMS},
 		{Name: "error_kind", Text: (*string)(&r.ErrorKind)},
 		{Name: "user", Text: &r.User},
+		{Name: "conversation", Text: &r.Conversation},
+		{Name: "turn", Int: &r.Turn},
+		{Name: "repeated_share", Real: &r.RepeatedShare},
+		{Name: "prefix_break", Text: (*string)(&r.PrefixBreak)},
+		{Name: "prefix_break_at", Int: &r.PrefixBreakAt},
 	}
 }
 

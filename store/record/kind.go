@@ -18,8 +18,8 @@ type Kind struct {
 	Cap           Cap
 	Marks         Marks
 	Error         ErrorKind
-	// User is set only for the one that a query asks about, as people can be very many.
-	User string
+	// These are set only for the one that a query asks about, as they can be very many.
+	User, Conversation string
 }
 
 // A Caller is who sent a request: by the name it gave, or else by its parts.
@@ -72,6 +72,7 @@ func KindFields() []string {
 		"completion_source", "reasoning_tokens", "reasoning_source", "max_tokens", "cap_state", "truncated",
 		"truncated_by", "answered", "thinking", "system_prompt", "choices", "runtime", "context_window", "unmeasured",
 		"status", "error_kind", "forwarded_ms", "ttft_ms", "server_queue_ms", "server_load_ms", "concurrency", "user",
+		"conversation", "turn", "repeated_share", "prefix_break",
 	}
 }
 

@@ -53,6 +53,23 @@ const (
 	// Loaded had to wait for its model to be loaded.
 	Loaded
 
+	// What its prompt had in common with others.
+
+	Conversing
+	// Follows is a turn after the first. The next three say where it stopped being the turn before.
+	Follows
+	BrokeTools
+	BrokeSystem
+	BrokeHistory
+	RepeatKnown
+	// Repeats is a prompt that was mostly a repeat, and Fresh one that hardly was.
+	Repeats
+	Fresh
+	// Missed is one that Repeats, of which the server says that it read half or more again.
+	Missed
+
+	// Broke is a break in any part.
+	Broke = BrokeTools | BrokeSystem | BrokeHistory
 	// Failed is any outcome but success.
 	Failed = Abandoned | Refused | Broken | Interrupted
 )
@@ -73,7 +90,7 @@ func (m *Marks) set(mark Marks, holds bool) {
 }
 
 func (r *Request) marks() Marks {
-	var m Marks
+	m := r.prefixMarks()
 	m.set(Test, r.Purpose == PurposeTest)
 	m.set(Scoring, !r.API.Generates())
 	m.set(SeveralChoices, r.Choices.V > 1)

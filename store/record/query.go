@@ -22,9 +22,10 @@ type Query struct {
 	// Model is the one that was asked for, or the one that answered.
 	Model string
 	// User is as it is stored, which may be as a hash.
-	User  string
-	Show  Selection
-	Error ErrorKind
+	User         string
+	Conversation string
+	Show         Selection
+	Error        ErrorKind
 	// Production leaves out test traffic.
 	Production bool
 	Preset     *Preset
@@ -63,6 +64,7 @@ func (q *Query) Matches(r *Request) bool {
 	}
 	kind := r.Kind()
 	kind.User = r.User
+	kind.Conversation = r.Conversation
 	return q.Admits(&kind) &&
 		(q.During == nil || q.During.Contains(r.StartedAt)) &&
 		Plausible(r.CompletionTokens).V >= q.MinTokens &&
@@ -76,6 +78,7 @@ func (q *Query) Admits(k *Kind) bool {
 	case q.Upstream != "" && q.Upstream != k.Upstream,
 		q.Model != "" && !k.UsesModel(q.Model),
 		q.User != "" && q.User != k.User,
+		q.Conversation != "" && q.Conversation != k.Conversation,
 		q.Error != "" && q.Error != k.Error,
 		q.Production && k.Marks.Has(Test),
 		!q.Show.Holds(k.Marks) && !q.AssumesWindow(k),

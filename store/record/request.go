@@ -86,6 +86,16 @@ type Request struct {
 
 	// User is the person that the request was made for: a name, or what [HashedUser] returns.
 	User string
+
+	// Conversation names the requests whose messages extend one another's. Its turns count from 1.
+	Conversation string
+	Turn         Opt[int64]
+	// RepeatedShare is the share of the prompt that equals the start of a recent one to that upstream and model.
+	RepeatedShare Opt[float64]
+	// PrefixBreak is where a turn first differs from the one before, short of that one's end. It is
+	// empty if the prompt only grew. PrefixBreakAt is the tool, byte or message there, from 0.
+	PrefixBreak   PromptPart
+	PrefixBreakAt Opt[int64]
 }
 
 // An API is a family of request and reply formats.

@@ -22,8 +22,11 @@ const (
 	ShowFailed           Selection = "failed"
 	ShowTaken            Selection = "taken"
 	// ShowHeld may have had to wait. Those that arrived while there was a queue did.
-	ShowHeld   Selection = "held"
-	ShowLoaded Selection = "loaded"
+	ShowHeld         Selection = "held"
+	ShowLoaded       Selection = "loaded"
+	ShowPrefixBroken Selection = "prefix_broken"
+	ShowRepeats      Selection = "repeats"
+	ShowCacheMissed  Selection = "cache_missed"
 )
 
 // Selections lists them all.
@@ -31,7 +34,7 @@ func Selections() []Selection {
 	return []Selection{
 		ShowCut, ShowNoAnswer, ShowContext, ShowThought, ShowLeft, ShowFailed, ShowCutByCap, ShowCutAlone,
 		ShowCutWhileThinking, ShowAnswers, ShowUncapped, ShowPastCap, ShowTrimmed, ShowWasted, ShowTaken,
-		ShowHeld, ShowLoaded,
+		ShowHeld, ShowLoaded, ShowPrefixBroken, ShowRepeats, ShowCacheMissed,
 	}
 }
 
@@ -70,6 +73,12 @@ func (s Selection) Holds(m Marks) bool {
 		return !m.Has(Refused | Broken)
 	case ShowHeld:
 		return !m.Has(StartedAtOnce | Refused)
+	case ShowPrefixBroken:
+		return m.Has(Broke)
+	case ShowRepeats:
+		return m.Has(Repeats)
+	case ShowCacheMissed:
+		return m.Has(Missed)
 	case ShowLoaded:
 		return m.Has(Loaded)
 	}

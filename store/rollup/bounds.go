@@ -144,14 +144,15 @@ func (m *Merger) keptKind(k record.Kind, rank, size int) record.Kind {
 		return k
 	}
 	joined := record.Kind{
-		Upstream: k.Upstream,
-		Caller:   record.Caller{Client: record.Others},
-		Model:    k.Model,
-		Served:   k.Served,
-		Cap:      k.Cap,
-		Marks:    k.Marks,
-		Error:    k.Error,
-		User:     k.User,
+		Upstream:     k.Upstream,
+		Caller:       record.Caller{Client: record.Others},
+		Model:        k.Model,
+		Served:       k.Served,
+		Cap:          k.Cap,
+		Marks:        k.Marks,
+		Error:        k.Error,
+		User:         k.User,
+		Conversation: k.Conversation,
 	}
 	if k.Cap.State == record.CapSet {
 		joined.Cap = record.Cap{State: record.CapVaries}

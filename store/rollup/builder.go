@@ -11,6 +11,7 @@ import (
 type builder struct {
 	Merger
 	pacer pacer
+	turns turns
 	// grain is the width of its steps.
 	grain      int64
 	withDetail bool
@@ -43,12 +44,19 @@ func (b *builder) add(e *entry) {
 	if b.asksFor(e.user) {
 		e.kind.User = e.user
 	}
+	if b.Filter != nil && b.Filter.Conversation == e.conversation {
+		e.kind.Conversation = e.conversation
+	}
 	to := b.routeOf(&e.kind)
 	to.cell.add(e)
+	if e.kind.Marks.Has(record.Conversing | record.RepeatKnown) {
+		to.cell.prefixes().add(e, b.turns.follow(e))
+	}
 	b.pacer.add(e, to.cell)
 
 	k := &e.kind
 	caller := record.Kind{Upstream: k.Upstream, Caller: k.Caller, Model: k.Model, Served: k.Served, User: k.User}
+	caller.Conversation = k.Conversation
 	if e.user != "" {
 		person := caller
 		person.User = e.user

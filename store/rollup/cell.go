@@ -42,6 +42,8 @@ type Cell struct {
 	// ToolCalls ended in one.
 	ToolCalls     int64
 	SystemPrompts SystemPrompts
+	// Prefixes is nil unless the prompts were followed.
+	Prefixes *Prefixes
 
 	Timing Timing
 	// Lengths are the completion tokens, and stay exact however many there are.
@@ -157,6 +159,9 @@ func (c *Cell) merge(other *Cell) {
 	c.ToolCalls += other.ToolCalls
 	c.SystemPrompts.Add(other.SystemPrompts...)
 
+	if other.Prefixes != nil {
+		c.prefixes().Merge(other.Prefixes)
+	}
 	c.Timing.Merge(&other.Timing)
 	c.Lengths = append(c.Lengths, other.Lengths...)
 	c.Prompts = append(c.Prompts, other.Prompts...)
@@ -183,6 +188,9 @@ func (c *Cell) AllCaps() Counts {
 // pack makes c small. Lengths and caps stay exact, as advice and lists rest on them.
 func (c *Cell) pack(using *tally, how packing) {
 	c.Timing.pack(using, how.sketch)
+	if c.Prefixes != nil {
+		c.Prefixes.pack(using, how)
+	}
 	c.Lengths.pack(using, nil)
 	c.Caps.pack(using, nil)
 	c.Prompts.pack(using, how.counts)

@@ -10,9 +10,10 @@ import (
 // An entry is what one request adds to a rollup. It is the one place where a
 // request's figures are defined, and where values that cannot be true are dropped.
 type entry struct {
-	kind         record.Kind
-	systemPrompt string
-	user         string
+	kind                    record.Kind
+	systemPrompt            string
+	user, conversation      string
+	turn, breakAt, repeated record.Opt[int64]
 	// client is from arrival to the end, and server the part that was the server's.
 	client, server interval.Interval
 
@@ -39,13 +40,18 @@ type entry struct {
 // entryFields are those that newEntry reads.
 func entryFields() []string {
 	return append(record.KindFields(), "first_answer_ms", "last_token_ms", "reasoning_chars", "text_chunks",
-		"mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms", "finish_reason")
+		"mean_concurrency", "draft_tokens", "accepted_draft_tokens", "server_decode_ms", "finish_reason",
+		"prefix_break_at")
 }
 
 func newEntry(r *record.Request) entry {
 	e := entry{
 		kind:           r.Kind(),
 		systemPrompt:   r.SystemPrompt,
+		conversation:   r.Conversation,
+		turn:           record.Plausible(r.Turn),
+		breakAt:        record.Plausible(r.PrefixBreakAt),
+		repeated:       r.RepeatedTokens(),
 		user:           r.User,
 		calledTool:     r.FinishReason == "tool_calls" || r.FinishReason == "tool_use",
 		client:         interval.Of(r.Span()),

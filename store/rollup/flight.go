@@ -20,6 +20,8 @@ type flight struct {
 	decoding                            interval.Interval
 	prompt, uncached, completion, limit int32
 	starved                             bool
+	// mayBeCached is the part of uncached that repeated an earlier prompt, where the reply does not say what was cached.
+	mayBeCached int32
 	// unwanted does not pass the filter of a walk for samples.
 	unwanted bool
 }
@@ -38,6 +40,9 @@ func newFlight(e *entry) flight {
 		uncached:   int32(e.uncached()),
 		limit:      int32(e.kind.Cap.Tokens),
 		starved:    e.starved,
+	}
+	if !e.cached.Known {
+		f.mayBeCached = int32(e.repeated.V)
 	}
 	switch {
 	case f.seen():

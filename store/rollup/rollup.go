@@ -7,6 +7,7 @@
 package rollup
 
 import (
+	"slices"
 	"time"
 
 	"tacho/internal/interval"
@@ -75,9 +76,14 @@ type Part struct {
 
 func (r *Rollup) empty() bool { return len(r.Cells) == 0 && len(r.Loads) == 0 }
 
-// hides reports whether a filter's client, user or model may have been joined with others.
+// hides reports whether a filter's client, user, conversation or model may have been joined with others.
 func (r *Rollup) hides(filter *record.Query) bool {
-	return r.Crowded || r.Detail != nil && r.Detail.Crowded || filter.User != "" && r.mayHold(filter.User)
+	return r.Crowded || r.Detail != nil && r.Detail.Crowded || filter.User != "" && r.mayHold(filter.User) ||
+		filter.Conversation != "" && r.converses()
+}
+
+func (r *Rollup) converses() bool {
+	return slices.ContainsFunc(r.Cells, func(c *Cell) bool { return c.Kind.Marks.Has(record.Conversing) })
 }
 
 // Count returns how many of the rollup's requests match q, in whatever span. If it is
@@ -85,6 +91,9 @@ func (r *Rollup) hides(filter *record.Query) bool {
 func (r *Rollup) Count(q *record.Query) (n int64, exact bool) {
 	if q.User != "" {
 		return 0, !r.mayHold(q.User)
+	}
+	if q.Conversation != "" {
+		return 0, !r.converses()
 	}
 	if q.During != nil {
 		span := r.Span.Span()

@@ -38,6 +38,8 @@ type Sample struct {
 	// These are means over that time: the requests decoding, in hundredths, the tokens that they held,
 	// and the other prompts' tokens read in a second.
 	Running, Context, Reading int64
+	// These are the parts of Prompt and Reading that repeated earlier prompts, where replies do not say what was cached.
+	PromptRepeated, ReadingRepeated int64
 }
 
 // storedSamples is how many a model keeps in a slot. A busy week then has 16,000.
@@ -99,6 +101,7 @@ func newSample(f *flight, own group, span interval.Interval, weight int) Sample 
 		Latency: f.Length(),
 		Prompt:  f.uncached,
 	}
+	s.PromptRepeated = int64(f.mayBeCached)
 	if f.seen() {
 		s.FirstToken = max(f.firstToken-f.From, 1)
 		s.setBeside(f, own, span)
@@ -140,7 +143,7 @@ func (s *Sample) setMeans(f *flight, flights []*flight, window interval.Interval
 	later, _ := slices.BinarySearchFunc(flights, window.To, func(other *flight, at int64) int {
 		return cmp.Compare(other.From, at)
 	})
-	var running, context, read float64
+	var running, context, read, repeated float64
 	for _, other := range flights[:later] {
 		during := other.decoding.Within(window)
 		if during.Length() == 0 {
@@ -152,9 +155,11 @@ func (s *Sample) setMeans(f *flight, flights []*flight, window interval.Interval
 		context += share * (float64(other.prompt) + progress*float64(other.completion))
 		if other != f && other.decoding.From > window.From {
 			read += float64(other.uncached)
+			repeated += float64(other.mayBeCached)
 		}
 	}
 	s.Running = int64(100*running + 0.5)
 	s.Context = int64(context)
 	s.Reading = int64(read / interval.Seconds(window.Length()))
+	s.ReadingRepeated = int64(repeated / interval.Seconds(window.Length()))
 }

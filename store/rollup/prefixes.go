@@ -1,0 +1,86 @@
+package rollup
+
+import "tacho/store/record"
+
+// Prefixes sum up what some prompts had in common with earlier ones, in tokens.
+type Prefixes struct {
+	// Repeated is what a cache could have served, and Missed the part that the replies say it did not.
+	Repeated, Missed int64
+	// Resent is what the turns before had held, and Reread the part of that after a break.
+	Resent, Reread int64
+	// RereadTime is the part of the first tokens' time that went to Reread, where that was seen.
+	RereadTime int64
+	// Turns are the turns' numbers. Growth is by how much each unbroken one was longer than the last.
+	Turns, Growth, BreaksAt Counts
+}
+
+func (c *Cell) prefixes() *Prefixes {
+	if c.Prefixes == nil {
+		c.Prefixes = &Prefixes{}
+	}
+	return c.Prefixes
+}
+
+// add takes the length of the turn before, if that is known.
+func (p *Prefixes) add(e *entry, before record.Opt[int64]) {
+	p.Repeated += e.repeated.V
+	if e.cached.Known {
+		p.Missed += max(e.repeated.V-e.cached.V, 0)
+	}
+	p.Turns.addKnown(e.turn)
+	if !e.kind.Marks.HasAll(record.Follows | record.RepeatKnown) {
+		return
+	}
+	// Where the turn before lies in an earlier rollup, the conversation is taken to have grown evenly.
+	resent := min(before.Or(record.Some(e.prompt.V*(e.turn.V-1)/e.turn.V)).V, e.prompt.V)
+	p.Resent += resent
+	if !e.kind.Marks.Has(record.Broke) {
+		p.Growth.addKnown(record.Opt[int64]{V: e.prompt.V - resent, Known: before.Known})
+		return
+	}
+	p.BreaksAt.addKnown(e.breakAt)
+	kept := max(e.repeated.V, e.cached.V)
+	if reread := resent - kept; reread > 0 {
+		p.Reread += reread
+		if e.firstToken > 0 {
+			reading := e.firstToken - e.server.From - e.loadTime - e.queueTime
+			p.RereadTime += int64(float64(max(reading, 0)) * float64(reread) / float64(e.prompt.V-kept))
+		}
+	}
+}
+
+// Merge adds other to p.
+func (p *Prefixes) Merge(other *Prefixes) {
+	p.Repeated += other.Repeated
+	p.Missed += other.Missed
+	p.Resent += other.Resent
+	p.Reread += other.Reread
+	p.RereadTime += other.RereadTime
+	p.Turns = append(p.Turns, other.Turns...)
+	p.Growth = append(p.Growth, other.Growth...)
+	p.BreaksAt = append(p.BreaksAt, other.BreaksAt...)
+}
+
+func (p *Prefixes) pack(using *tally, how packing) {
+	p.Turns.pack(using, nil)
+	p.Growth.pack(using, how.counts)
+	p.BreaksAt.pack(using, how.counts)
+}
+
+// turns remember the latest prompt of each conversation in a rollup.
+type turns map[string]latestTurn
+
+type latestTurn struct{ number, prompt int64 }
+
+// follow returns the length of the turn before e.
+func (t *turns) follow(e *entry) record.Opt[int64] {
+	if e.conversation == "" || !e.prompt.Known {
+		return record.Opt[int64]{}
+	}
+	if *t == nil || len(*t) > 4*MaxKinds {
+		*t = turns{}
+	}
+	last, found := (*t)[e.conversation]
+	(*t)[e.conversation] = latestTurn{number: e.turn.V, prompt: e.prompt.V}
+	return record.Opt[int64]{V: last.prompt, Known: found && last.number == e.turn.V-1}
+}
