@@ -14,14 +14,15 @@ import (
 
 // A Filter is what the request figures were narrowed to, by the names in full.
 type Filter struct {
-	Client   string `json:"client,omitempty"`
-	User     string `json:"user,omitempty"`
-	Model    string `json:"model,omitempty"`
-	Upstream string `json:"upstream,omitempty"`
+	Client       string `json:"client,omitempty"`
+	User         string `json:"user,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Upstream     string `json:"upstream,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
 }
 
 func newFilter(q *record.Query) Filter {
-	return Filter{Client: q.Client, User: q.User, Model: q.Model, Upstream: q.Upstream}
+	return Filter{Client: q.Client, User: q.User, Model: q.Model, Upstream: q.Upstream, Conversation: q.Conversation}
 }
 
 // ErrAmbiguous is [Build]'s error when a filter is a part of several names.

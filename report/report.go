@@ -41,8 +41,10 @@ type Options struct {
 	// Client, User and Model filter request figures. The hardware's stay whole. Upstream leaves the
 	// other upstreams out altogether. Each may be any part of a name that only one has.
 	Client, User, Model, Upstream string
-	Rules                         record.Rules
-	Ignore                        []Ignore
+	// Conversation filters likewise, by its whole name.
+	Conversation string
+	Rules        record.Rules
+	Ignore       []Ignore
 	// Capability, in tok/s, applies to every upstream and model. 0 means none.
 	Capability float64
 	// ElectricityPrice is in Currency per kWh. 0 means none.
@@ -99,6 +101,7 @@ type Report struct {
 	Utilization  []Utilization `json:"utilization"`
 	Clients      []Sender      `json:"clients"`
 	Users        []Sender      `json:"users"`
+	Prefixes     []PrefixUse   `json:"prefix_cache"`
 	Cost         *Cost         `json:"cost,omitempty"`
 	Presets      []Preset      `json:"presets"`
 	LatencyByCap []CapLatency  `json:"latency_by_cap"`
@@ -191,12 +194,13 @@ func summarize(
 ) (*summary.Summary, error) {
 	read := func(f Filter) (*summary.Summary, error) {
 		filter := record.Query{
-			Span:     opts.Span,
-			Rules:    opts.Rules,
-			Upstream: f.Upstream,
-			Client:   f.Client,
-			User:     f.User,
-			Model:    f.Model,
+			Span:         opts.Span,
+			Rules:        opts.Rules,
+			Upstream:     f.Upstream,
+			Client:       f.Client,
+			User:         f.User,
+			Conversation: f.Conversation,
+			Model:        f.Model,
 		}
 		return summary.Build(ctx, source, summary.Options{
 			Filter:     filter,
@@ -207,6 +211,7 @@ func summarize(
 		})
 	}
 	filter := Filter{Client: opts.Client, User: opts.User, Model: opts.Model, Upstream: opts.Upstream}
+	filter.Conversation = opts.Conversation
 	for {
 		s, err := read(filter)
 		if err != nil || filter == (Filter{}) {
@@ -231,6 +236,7 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
 		Clients:      newSenders(s.Clients(), s.ServerTime()),
 		Users:        newSenders(s.Users(), s.ServerTime()),
+		Prefixes:     newPrefixUses(s),
 		Cost:         newCost(s, opts),
 		Presets:      listOf(s.Presets, newPreset),
 		LatencyByCap: listOf(s.CapsCompared(), newCapLatency),

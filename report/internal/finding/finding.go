@@ -68,6 +68,8 @@ func rules() []rule {
 		{kind: "context_full", find: eachPreset(contextFull), spoils: true},
 		{kind: "saturated", find: eachMachine(saturated)},
 		{kind: "runaway", find: eachPreset(runaway), spoils: true},
+		{kind: "prefix_broken", find: onMachines(prefixBroken)},
+		{kind: "cache_missed", find: eachMachine(cacheMissed)},
 		{kind: "slower", find: slower},
 		{kind: "cold_starts", find: onMachines(coldStarts)},
 		{kind: "sequential_client", find: sequentialClients},

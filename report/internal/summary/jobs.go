@@ -140,6 +140,9 @@ func (jr *jobReader) add(r *record.Request) {
 		Counts:  !kind.Marks.Has(record.Failed | record.Loaded),
 		Grows:   jr.Study == Routine || jr.Filter.Admits(&kind),
 	}
+	if !kind.Marks.Has(record.CachedKnown) {
+		job.Prompt -= jr.fitted.repeatsServed * float64(r.RepeatedTokens().V)
+	}
 	if r.ShowsTokens() {
 		job.FirstToken = r.FirstTokenMS().V / 1000
 	}

@@ -64,6 +64,8 @@ type Machine struct {
 	weekTokens    [7][24]float64
 	// silentHits is the cached share of the prompts whose replies do not say.
 	silentHits Value
+	// repeatsServed is the share of those prompts' repeats that is taken to have come from the cache.
+	repeatsServed float64
 }
 
 func (r *reader) newMachine(upstream string) *Machine {
@@ -169,6 +171,9 @@ func (r *reader) measure(m *Machine) {
 	idle := m.Observed.Length() - m.Levels.Above(0)
 	m.Levels = append(rollup.Levels{idle}, m.Levels[min(len(m.Levels), 1):]...)
 	m.silentHits = m.silentHitShare()
+	// Every server caches by default, so that holds unless something shows otherwise.
+	missed, _ := m.MissedShare(m.Requests.silentOnCache().With(record.Repeats))
+	m.repeatsServed = 1 - missed.V
 	m.Models = r.modelsOf(m)
 	m.Use = r.useOf(m)
 	if r.depth == inFull {

@@ -76,7 +76,7 @@ func read(ctx context.Context, source Source, opts Options, depth depth) (*Summa
 
 // Filtered reports whether the filter leaves out some of an upstream's requests.
 func (o *Options) Filtered() bool {
-	return o.Filter.Client != "" || o.Filter.User != "" || o.Filter.Model != ""
+	return o.Filter.Client != "" || o.Filter.User != "" || o.Filter.Conversation != "" || o.Filter.Model != ""
 }
 
 func (r *reader) walkOptions() rollup.Options {
@@ -133,6 +133,7 @@ func keepHeadlines(piece *rollup.Rollup) {
 // keepLatency drops a cell's other histograms.
 func keepLatency(c *rollup.Cell) {
 	c.Timing = rollup.Timing{Latency: c.Timing.Latency, FirstToken: c.Timing.FirstToken}
+	c.Prefixes = nil
 	c.Lengths = nil
 	c.Prompts = nil
 	c.Reasonings = nil

@@ -130,6 +130,8 @@ func (m *Machine) observations(model string, within interval.Interval) (all []pe
 		}
 		o := perf.Observation{At: s.At, Prompt: float64(s.Prompt), Beside: float64(s.Beside), Whole: s.Whole}
 		o.Load = perf.Load{Running: float64(s.Running) / 100, Context: float64(s.Context), Reading: float64(s.Reading)}
+		o.Prompt -= m.repeatsServed * float64(s.PromptRepeated)
+		o.Reading -= m.repeatsServed * float64(s.ReadingRepeated)
 		crowded := blurred && limit.Known && o.Running > float64(limit.V)+0.5
 		if crowded {
 			o.Context *= float64(limit.V) / o.Running

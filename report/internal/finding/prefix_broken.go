@@ -1,0 +1,121 @@
+package finding
+
+import (
+	"fmt"
+
+	"tacho/internal/interval"
+	"tacho/report/internal/figure"
+	"tacho/report/internal/summary"
+	"tacho/report/unit"
+	"tacho/store/record"
+)
+
+// minTurns is the fewest that a client's habit is judged on.
+const minTurns = 20
+
+func prefixBroken(s *summary.Summary, m *summary.Machine) (found []*Finding) {
+	turns := m.Requests.With(record.Conversing).Where(s.Filter.Admits).Without(record.Test)
+	for _, client := range turns.GroupBy(summary.Client) {
+		sums := client.Prefixes()
+		habit := client.WithAny(record.Broke).Count() >= summary.MinCases && client.Conversations().Turns >= minTurns
+		if habit && sums.Reread > 0 && 2*sums.Reread >= sums.Resent && client.Name != record.Others {
+			found = append(found, brokenBy(s, m, client))
+		}
+	}
+	return found
+}
+
+func brokenBy(s *summary.Summary, m *summary.Machine, client summary.Group) *Finding {
+	broken := s.Claim(client.Set, func(q *record.Query) {
+		q.Upstream = m.Name
+		q.Client = queryName(client.Name)
+		q.Production = true
+		q.Show = record.ShowPrefixBroken
+	})
+	sums := client.Prefixes()
+	waited := summary.Value{V: interval.Seconds(sums.RereadTime), Known: sums.RereadTime > 0}
+	serverTime := m.ReadingSeconds(broken.Set, sums.Reread)
+	if waited.Known {
+		serverTime = record.Some(min(serverTime.Or(waited).V, waited.V))
+	}
+	waited = waited.Or(serverTime)
+	part, at := commonestBreak(broken.Set)
+	f := Finding{Severity: Medium, Client: client.Name, Requests: broken, remedy: breakRemedy(part)}
+	f.Harm = 1000 * waited.V / spoilingWaitMS
+	f.Evidence = Evidence{
+		"turns":         figure.Exactly(client.With(record.Follows).Count()),
+		"broken_turns":  figure.Exactly(broken.N),
+		"reread_tokens": figure.Exactly(sums.Reread),
+		"reread_share":  share(sums.Reread, sums.Resent),
+		"break_at":      figure.Count(at),
+		"waiting_s":     figure.Round(waited),
+		"server_s":      figure.Round(serverTime),
+	}
+	var cost string
+	if waited.Known {
+		each := waited.V / float64(broken.N)
+		cost = fmt.Sprintf(" That cost about %s of waiting, %s a turn, and %s of the server's time.",
+			unit.Rough(waited.V), unit.Rough(each), unit.Rough(serverTime.V))
+		if each >= noticedSeconds {
+			f.Severity = High
+		}
+	}
+	return f.saying("%s changed %s in %s of %s, so the server had to read ~%s tokens again: %s of what it had been sent before.%s",
+		clientName(client.Name), breakPlace(part, at), unit.Count(broken.N),
+		unit.Of(client.With(record.Follows).Count(), "turn"), unit.Count(sums.Reread),
+		unit.Percent(f.Evidence["reread_share"]), cost)
+}
+
+// noticedSeconds is a delay in every turn that people mind.
+const noticedSeconds = 5
+
+// commonestBreak returns the part whose breaks cost the most, and their median place.
+func commonestBreak(broken summary.Set) (part record.PromptPart, at record.Opt[int64]) {
+	most := int64(-1)
+	for _, one := range []struct {
+		part record.PromptPart
+		mark record.Marks
+	}{
+		{part: record.InTools, mark: record.BrokeTools},
+		{part: record.InSystem, mark: record.BrokeSystem},
+		{part: record.InHistory, mark: record.BrokeHistory},
+	} {
+		if sums := broken.With(one.mark).Prefixes(); sums.Reread > most {
+			most = sums.Reread
+			part = one.part
+			at = sums.BreaksAt.Distribution().Tokens(50)
+		}
+	}
+	return part, at
+}
+
+func breakPlace(part record.PromptPart, at record.Opt[int64]) string {
+	name := "its history"
+	place := fmt.Sprintf("from about message %s", unit.Count(at.V+1))
+	switch part {
+	case record.InTools:
+		name = "its tools"
+		place = fmt.Sprintf("from about tool %s", unit.Count(at.V+1))
+	case record.InSystem:
+		name = "its system prompt"
+		place = fmt.Sprintf("about %s bytes in", unit.Count(at.V))
+		if at.V == 0 {
+			place = "at its very start"
+		}
+	case record.InHistory:
+	}
+	if !at.Known {
+		return name
+	}
+	return name + ", " + place + ","
+}
+
+func breakRemedy(part record.PromptPart) string {
+	switch part {
+	case record.InTools:
+		return "Have it send the same tools, in the same order, on every turn."
+	case record.InSystem:
+		return "Move what changes, such as a time or a counter, out of the system prompt and into the newest user message."
+	}
+	return "Have it only add to its history, and trim that seldom and by a lot, not a little on every turn."
+}
