@@ -174,7 +174,8 @@ func (b *readBench) forecasting() error {
 		return err
 	}
 	for range b.rounds {
-		c, err := costOf(exec.Command(b.tacho, "forecast", "--db", db, "--from", p.from, "--to", p.to, "--format", "json"))
+		forecast := exec.Command(b.tacho, "forecast", "--db", db, "--from", p.from, "--to", p.to, "--format", "json")
+		c, err := costOf(forecast)
 		if err != nil {
 			return err
 		}

@@ -165,7 +165,8 @@ func (b *traceBench) addStages(ctx context.Context, name string) error {
 		b.held++
 	}
 	b.stageErrors = append(b.stageErrors, math.Abs(missed))
-	b.stages.AppendRow(append(row, got.Value.V, change(missed), fmt.Sprintf("%.0f–%.0f", got.Low.V, got.High.V), holds))
+	between := fmt.Sprintf("%.0f–%.0f", got.Low.V, got.High.V)
+	b.stages.AppendRow(append(row, got.Value.V, change(missed), between, holds))
 	return b.addComparisons(ctx, name, light, heavy)
 }
 

@@ -20,7 +20,7 @@ type flight struct {
 	decoding                            interval.Interval
 	prompt, uncached, completion, limit int32
 	starved                             bool
-	// mayBeCached is the part of uncached that repeated an earlier prompt, where the reply does not say what was cached.
+	// mayBeCached is the part of uncached that repeated an earlier prompt, where the reply gives no cached count.
 	mayBeCached int32
 	// unwanted does not pass the filter of a walk for samples.
 	unwanted bool

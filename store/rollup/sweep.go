@@ -123,8 +123,9 @@ func (s *sweep) add(e *entry) error {
 // advance closes every slot and rollup that ends by then.
 func (s *sweep) advance(to int64) error {
 	for s.slot.To <= to && s.slot.From < s.span.To {
+		samples := cmp.Or(s.opts.Samples, storedSamples)
 		for _, lane := range s.lanes.rows {
-			if load := lane.closeSlot(s.slot, s.slot.To == s.piece.To, cmp.Or(s.opts.Samples, storedSamples)); load != nil {
+			if load := lane.closeSlot(s.slot, s.slot.To == s.piece.To, samples); load != nil {
 				s.loads = append(s.loads, load)
 			}
 		}

@@ -25,7 +25,8 @@ type Sample struct {
 	Test   bool
 	// FirstToken is 0 if it was not seen.
 	Latency, FirstToken int64
-	// Clear is set if it waited for no slot, no load and no other prompt. Beside is how many were decoding when it came.
+	// Clear is set if it waited for no slot, no load and no other prompt.
+	// Beside is how many were decoding when it came.
 	Clear  bool
 	Beside int32
 	// Prompt is its uncached tokens.
@@ -38,7 +39,7 @@ type Sample struct {
 	// These are means over that time: the requests decoding, in hundredths, the tokens that they held,
 	// and the other prompts' tokens read in a second.
 	Running, Context, Reading int64
-	// These are the parts of Prompt and Reading that repeated earlier prompts, where replies do not say what was cached.
+	// These are the parts of Prompt and Reading that repeated earlier prompts, where replies give no cached count.
 	PromptRepeated, ReadingRepeated int64
 }
 

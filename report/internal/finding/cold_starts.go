@@ -54,7 +54,8 @@ func coldRemedies(m *summary.Machine, loaded summary.Set) (best, withoutMemory s
 	ollama := m.RuntimeOf(loaded) == record.Ollama
 	switch {
 	case 2*loadings.Drops > loadings.All && ollama:
-		best = "It was loaded again right after use. Have the clients send no keep_alive of 0, and all the same num_ctx."
+		best = "It was loaded again right after use. " +
+			"Have the clients send no keep_alive of 0, and all the same num_ctx."
 	case 3*loadings.Swaps > loadings.All && loadings.Swaps >= loadings.Drops:
 		keep := "put them in one of llama-swap's groups, or raise llama-server's --models-max"
 		if ollama {

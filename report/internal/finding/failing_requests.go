@@ -33,7 +33,8 @@ func failingRequests(s *summary.Summary, m *summary.Machine) (found []*Finding) 
 	}
 	for _, kind := range patterns(failed.GroupBy(failureKind)) {
 		clients := kind.GroupBy(summary.Client)
-		if len(clients) > 1 && 2*kind.With(record.Broken).Count() > kind.Count() || clients[0].Count() < summary.MinCases {
+		serversFault := 2*kind.With(record.Broken).Count() > kind.Count()
+		if len(clients) > 1 && serversFault || clients[0].Count() < summary.MinCases {
 			found = append(found, failing(s, m, production, "", record.ErrorKind(kind.Name)))
 			continue
 		}
@@ -58,7 +59,9 @@ func patterns(groups []summary.Group) []summary.Group {
 }
 
 // failing takes no client for all of them.
-func failing(s *summary.Summary, m *summary.Machine, production summary.Set, client string, kind record.ErrorKind) *Finding {
+func failing(
+	s *summary.Summary, m *summary.Machine, production summary.Set, client string, kind record.ErrorKind,
+) *Finding {
 	failed := s.Claim(production, func(q *record.Query) {
 		q.Upstream = m.Name
 		q.Client = cmp.Or(client, q.Client)

@@ -108,7 +108,8 @@ func All(s *summary.Summary) []*Finding {
 	}
 	all = reconcile(s, all)
 	for _, f := range all {
-		sentences := slices.DeleteFunc([]string{f.Message, f.remedy, f.caveat}, func(text string) bool { return text == "" })
+		sentences := []string{f.Message, f.remedy, f.caveat}
+		sentences = slices.DeleteFunc(sentences, func(text string) bool { return text == "" })
 		f.Message = strings.Join(sentences, " ")
 	}
 	order := []Severity{High, Medium, Low}

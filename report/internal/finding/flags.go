@@ -55,7 +55,8 @@ func flagsOf(runtime record.Runtime) serverFlags {
 		return serverFlags{
 			batchLimit: "OLLAMA_NUM_PARALLEL",
 			perSlot:    "if memory allows: each slot takes a whole context window",
-			moreKV:     "Ollama runs some models one request at a time, whatever OLLAMA_NUM_PARALLEL says. " + addReplica,
+			moreKV: "Ollama runs some models one request at a time, whatever OLLAMA_NUM_PARALLEL says. " +
+				addReplica,
 			lessMemory: "Lower OLLAMA_CONTEXT_LENGTH or OLLAMA_NUM_PARALLEL.",
 			watchdog:   "Read Ollama's log for then (OLLAMA_DEBUG=1 says more), and " + probeAndRestart,
 			checkKey:   "Ollama has no keys, so give it that of whatever stands in front of Ollama.",

@@ -51,7 +51,8 @@ func saturated(s *summary.Summary, m *summary.Machine) *Finding {
 	if len(victims) > 0 {
 		who = shares(victims)
 	}
-	return f.saying("%s waited for a slot %s%s. %s %s. %s", count, when(incidents, s.Zone), judgedBy(q), who, wait, cause)
+	return f.saying("%s waited for a slot %s%s. %s %s. %s",
+		count, when(incidents, s.Zone), judgedBy(q), who, wait, cause)
 }
 
 // spoilingWaitMS is the wait that is taken to be as bad as a failure.
@@ -205,7 +206,8 @@ func (c queueCause) String() string {
 	case c.bound == readingPrompts:
 		return who + "It had slots and KV cache to spare, so prompts came faster than it can read them."
 	case c.slots.Known:
-		return who + about + "; whether slots or KV cache ran out, only its metrics or the batch_limit setting would tell."
+		return who + about +
+			"; whether slots or KV cache ran out, only its metrics or the batch_limit setting would tell."
 	}
 	return who + "How many it runs at once, only its metrics or the batch_limit setting would tell."
 }

@@ -34,6 +34,7 @@ func stalled(s *summary.Summary, m *summary.Machine) *Finding {
 		}
 		who += "."
 	}
-	return f.saying("The server generated nothing for %s, %s, though requests were in flight.%s Its engine probably hung.",
+	return f.saying(
+		"The server generated nothing for %s, %s, though requests were in flight.%s Its engine probably hung.",
 		unit.Duration(seconds), when(m.Stalls, s.Zone), who)
 }

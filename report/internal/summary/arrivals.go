@@ -23,7 +23,7 @@ type slotArrivals struct {
 	requests int64
 }
 
-// during estimates the requests that arrived in a stretch, and those of them that no rollup of a whole hour or slot holds.
+// during estimates the requests that arrived in a stretch, and those of them that no whole rollup holds.
 func (slots arrivals) during(stretch interval.Interval) (requests, rows float64) {
 	first := sort.Search(len(slots), func(i int) bool { return slots[i].To > stretch.From })
 	for _, slot := range slots[first:] {

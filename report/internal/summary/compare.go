@@ -150,7 +150,8 @@ func (f fitted) splits(moments []Moment, period interval.Interval) (all []split)
 		if len(all) > 0 {
 			last := &all[len(all)-1]
 			before.From = last.after.From
-			describes := (moment.Note == nil) != (last.moment.Note == nil) && moment.At.Sub(last.moment.At) <= sameOccasion
+			describes := (moment.Note == nil) != (last.moment.Note == nil) &&
+				moment.At.Sub(last.moment.At) <= sameOccasion
 			if describes || !telling(before) {
 				last.moment.Changes = slices.Concat(last.moment.Changes, moment.Changes)
 				last.moment.Note = cmp.Or(moment.Note, last.moment.Note)

@@ -89,7 +89,9 @@ func (m *Machine) known(model *Model) perf.Model {
 }
 
 // fitWith spreads a calibration's levels among the observations, so that every stretch of them has some.
-func fitWith(observations []perf.Observation, c *record.Calibration, known perf.Model, slots record.Opt[int64]) *perf.Fit {
+func fitWith(
+	observations []perf.Observation, c *record.Calibration, known perf.Model, slots record.Opt[int64],
+) *perf.Fit {
 	if c == nil {
 		return perf.NewFit(observations, known)
 	}

@@ -48,7 +48,8 @@ const minQueue = 5 * second
 // Incidents lists those that bear on the filter's requests, the earliest first.
 func (s *Summary) Incidents() (all Incidents) {
 	for _, m := range s.Machines {
-		queues := slices.DeleteFunc(m.Queue.Incidents.Felt(), func(in *Incident) bool { return in.Span.Length() < minQueue })
+		brief := func(in *Incident) bool { return in.Span.Length() < minQueue }
+		queues := slices.DeleteFunc(m.Queue.Incidents.Felt(), brief)
 		all = slices.Concat(all, queues, m.Failures.Felt(), m.Stalls, m.outages(s))
 	}
 	for _, in := range all {
