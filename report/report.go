@@ -162,6 +162,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 		return nil, err
 	}
 	r.NotMeasured = newGaps(s, r)
+	s.Shrink()
 	return r, ctx.Err()
 }
 

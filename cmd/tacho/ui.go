@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,8 @@ func uiCommand() *cobra.Command {
 		Example: "  tacho ui\n  tacho ui --db backup.db --ui-listen 127.0.0.1:9000",
 		Args:    cobra.NoArgs,
 		RunE: action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			// Reports make much garbage, and no traffic here waits on its collection.
+			debug.SetGCPercent(50)
 			if cfg.UIListen == config.Off {
 				return usagef("ui_listen is off; give an address, like --ui-listen 127.0.0.1:8485")
 			}

@@ -106,8 +106,8 @@ func (m *Machine) LastingFailures() Incidents {
 // maxFailureRuns bounds a report's work. The smallest beyond are no incidents, but still count over the period.
 const maxFailureRuns = 100
 
-// likelyRuns leaves out those that would be no incident even if their client had sent only half its usual
-// share of the requests then. On a busy server, chance alone makes many runs.
+// likelyRuns leaves out those that would be no incident even if their client had sent a quarter less than its
+// usual share of the requests then. On a busy server, chance alone makes many runs.
 func (m *Machine) likelyRuns() []*failureRun {
 	shares := map[string]float64{"": 1}
 	all := float64(m.Requests.Count())
@@ -116,7 +116,7 @@ func (m *Machine) likelyRuns() []*failureRun {
 	}
 	return slices.DeleteFunc(m.failures.runs, func(run *failureRun) bool {
 		requests, _ := m.arrivals.during(run.Interval)
-		return !badStretch(run.Failed, max(int64(shares[run.client]*requests/2), run.Failed))
+		return !badStretch(run.Failed, max(int64(shares[run.client]*requests*3/4), run.Failed))
 	})
 }
 

@@ -121,6 +121,22 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	return s, s.findNovelties(ctx, source, previous)
 }
 
+// Shrink lets go of what only judging, comparing and replaying need. The web UI keeps several reports, and
+// each keeps its summary.
+func (s *Summary) Shrink() {
+	for _, m := range s.Machines {
+		m.traffic = nil
+		m.energies = nil
+		m.signs = queueSigns{}
+		m.lulls = lullSigns{}
+		m.failures = failureSigns{}
+		m.Queue.Incidents = nil
+		for _, model := range m.Models {
+			model.observations = nil
+		}
+	}
+}
+
 // Machine returns nil for an upstream that was not watched in the period.
 func (s *Summary) Machine(upstream string) *Machine {
 	byName := func(m *Machine, name string) int { return cmp.Compare(m.Name, name) }
