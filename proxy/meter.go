@@ -26,6 +26,7 @@ type meter struct {
 	reading   *measure.Reply   // nil unless a 2xx reply is being read
 	failure   *measure.Failure // nil unless any other is
 	forwarded moment
+	follower  *follower // nil unless the prompt is compared with earlier ones
 	// usageTrial is set if the reply will show whether the server sends usage unasked.
 	usageTrial *usageCase
 	// movesFingerprint is set if asking for usage takes that from the finish chunk.
@@ -111,6 +112,7 @@ func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
 	m.ticket = m.p.flight.enter(m)
 	m.inFlight = true
 	m.noteUse()
+	m.follow(h, body.bytes)
 	return true
 }
 
@@ -223,6 +225,9 @@ func (m *meter) write(p []byte) {
 	m.reading.Write(p, age)
 	tokens, answering := m.reading.Progress()
 	m.progress.note(tokens, answering, age)
+	if tokens > 0 {
+		m.follower.serverRead()
+	}
 	if m.reading.Complete() {
 		m.end(record.OK)
 	} else if !m.reading.Generating() {
@@ -251,7 +256,7 @@ func (m *meter) end(transfer record.Outcome) {
 		sent := record.Millis(at.Sub(m.rec.StartedAt))
 		m.rec.ForwardedMS = record.Some(min(sent.V, m.rec.LatencyMS.V))
 	}
-	defer m.p.finisher.finish(m)
+	defer m.finish()
 	m.readOutcome(transfer)
 	if m.rec.Outcome != record.OK && m.rec.Outcome != record.ClientLeft {
 		m.rec.ErrorKind = cmp.Or(m.rec.ErrorKind, record.OtherError)

@@ -78,6 +78,8 @@ type Options struct {
 	ClientTimeout time.Duration
 	// Bodies limits what is held of requests and replies. Proxies may share one.
 	Bodies *BodyLimits
+	// Conversations, if set, follows conversations and what their prompts repeat. Proxies may share one.
+	Conversations *Conversations
 
 	Sink Sink
 	// Trace, if set, also gets each record, with its request's W3C trace context.
@@ -94,6 +96,7 @@ type Proxy struct {
 	flight   flight
 	prober   *probe.Prober
 	finisher *finisher
+	steps    stepQueue
 	problems *problemLog
 	// probing ends with stopProbing, after which only the server's tokenizer is asked.
 	probing     context.Context

@@ -36,6 +36,8 @@ type Config struct {
 	MaxBuffered     Size          `key:"max_buffered"`
 	MaxQueued       int64         `key:"max_queued"`
 
+	ConversationMemory Size `key:"conversation_memory"`
+
 	Capability       float64 `key:"capability"`
 	ElectricityPrice float64 `key:"electricity_price"`
 	Currency         string  `key:"currency"`
@@ -99,6 +101,8 @@ func Default() *Config {
 		MaxBody:       256 << 20,
 		MaxBuffered:   1 << 30,
 		MaxQueued:     store.DefaultQueue,
+
+		ConversationMemory: 16 << 20,
 	}
 }
 

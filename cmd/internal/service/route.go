@@ -50,7 +50,7 @@ func (s *Service) openRoutes(upstreams []config.Upstream) error {
 	return nil
 }
 
-func (s *Service) startProxy(r *route, bodies *proxy.BodyLimits) {
+func (s *Service) startProxy(r *route, bodies *proxy.BodyLimits, conversations *proxy.Conversations) {
 	s.records.Traits(SettledTraits(&r.Upstream))
 	r.proxy = proxy.New(r.listener, proxy.Options{
 		Name:            r.Name,
@@ -68,6 +68,7 @@ func (s *Service) startProxy(r *route, bodies *proxy.BodyLimits) {
 		UpstreamTimeout: s.cfg.UpstreamTimeout,
 		ClientTimeout:   s.cfg.ClientTimeout,
 		Bodies:          bodies,
+		Conversations:   conversations,
 		Sink:            s.records,
 		Trace:           s.records.trace(),
 		Log:             s.log,

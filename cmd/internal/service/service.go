@@ -89,10 +89,11 @@ func Start(opts Options) (*Service, error) {
 
 	s.failed = make(chan error, len(s.routes))
 	bodies := proxy.NewBodyLimits(int64(s.cfg.MaxBody), int64(s.cfg.MaxBuffered))
+	conversations := proxy.NewConversations(int64(s.cfg.ConversationMemory))
 	var starting sync.WaitGroup
 	for _, r := range s.routes {
 		r.gpus = s.watchGPUs(r)
-		starting.Go(func() { s.startProxy(r, bodies) })
+		starting.Go(func() { s.startProxy(r, bodies, conversations) })
 	}
 	starting.Wait()
 	s.startUI()

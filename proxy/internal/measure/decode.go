@@ -91,13 +91,26 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 	return ""
 }
 
-// contentEncoding is empty for a plain body.
-func contentEncoding(header http.Header) string {
+// ContentEncoding is empty for a plain body.
+func ContentEncoding(header http.Header) string {
 	encoding := strings.ToLower(header.Get("Content-Encoding"))
 	if encoding == "identity" {
 		return ""
 	}
 	return encoding
+}
+
+// WithExpanded calls read with a body's plain text, unless that is broken or too large to hold.
+func WithExpanded(encoding string, body []byte, budget Budget, read func(plain []byte)) {
+	if encoding == "" {
+		read(body)
+		return
+	}
+	held := account{budget: budget}
+	defer held.close()
+	if plain := expand(encoding, body, &held); plain != nil {
+		read(plain)
+	}
 }
 
 // expand returns a compressed body as plain text, or nil if that is broken or too large to hold.

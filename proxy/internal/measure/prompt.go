@@ -80,6 +80,9 @@ const billingHeader = "x-anthropic-billing-header"
 // billingLine ends with its last field, as a gateway may join the prompt on without a break.
 var billingLine = regexp.MustCompile(`^` + billingHeader + `:?(( *[\w.-]+=[^;\s]*;?)+|.*) *[\r\n]*`)
 
+// BillingLineSize is the length of that line at the start of a system prompt, or 0.
+func BillingLineSize(system []byte) int { return len(system) - len(withoutBillingLine(view(system))) }
+
 func withoutBillingLine(system string) string {
 	if !strings.HasPrefix(system, billingHeader) {
 		return system

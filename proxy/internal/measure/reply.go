@@ -37,6 +37,7 @@ type Reply struct {
 	now      time.Duration // since the request arrived
 
 	model, fingerprint string
+	responseID         string // of the Responses API
 	usage              usage
 	choices            []*choice
 	finished           int64
@@ -79,7 +80,7 @@ func NewReply(q *Request, header http.Header) *Reply {
 		r.framing = &document{keepDepth: maxDepth}
 		r.streamed = false
 	}
-	if encoding := contentEncoding(header); encoding != "" {
+	if encoding := ContentEncoding(header); encoding != "" {
 		r.decoder = newDecoder(encoding, r)
 	}
 	return r

@@ -83,7 +83,7 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 // ReadEncodedRequest is [ReadRequest] for a body that header may declare compressed. It
 // expands a copy, as far as the budget allows.
 func ReadEncodedRequest(api API, header http.Header, body []byte, budget Budget, hash func(string) string) *Request {
-	encoding := contentEncoding(header)
+	encoding := ContentEncoding(header)
 	if encoding == "" {
 		return ReadRequest(api, body, hash)
 	}

@@ -1,6 +1,8 @@
 package measure
 
 import (
+	"strings"
+
 	"github.com/tidwall/gjson"
 
 	"tacho/store/record"
@@ -103,6 +105,7 @@ func (responses) event(r *Reply, doc gjson.Result) {
 func readResponse(r *Reply, doc gjson.Result) {
 	c := r.choice(0)
 	r.setModel(doc.Get("model"))
+	r.responseID = strings.Clone(doc.Get("id").Str)
 	// Text that was streamed raw may be parsed into other items here.
 	streamedText := r.stages[answerText] != 0
 	items(doc.Get("output"), func(item gjson.Result) {
@@ -121,6 +124,15 @@ func readResponse(r *Reply, doc gjson.Result) {
 	case status == "completed", status == "incomplete", status == "failed":
 		c.finish(status)
 	}
+}
+
+// Response returns the id by which a later request may continue from this reply, if it has one,
+// and the length of the answer that the server would then put into the prompt.
+func (r *Reply) Response() (id string, chars int) {
+	if r.responseID == "" {
+		return "", 0
+	}
+	return r.responseID, int(r.summary().answer.chars)
 }
 
 func readOutputItem(r *Reply, stage outputStage, item gjson.Result) {
