@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -21,12 +22,11 @@ type trace []*record.Request
 
 // readTrace reads gzipped JSONL, as `tacho import` takes it.
 func readTrace(path string) (t trace, _ error) {
-	file, err := os.Open(path)
+	packed, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	lines, err := gzip.NewReader(file)
+	lines, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

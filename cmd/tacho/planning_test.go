@@ -52,7 +52,7 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000,
 			"max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
 	})
-	step("refusals", func(t *testing.T, u *user) {
+	step("refusals", func(_ *testing.T, u *user) {
 		u.fails("forecast --scale 0", 2, "--scale", "like 1,2,5")
 		u.fails("forecast --scale=", 2, "--scale is empty")
 		u.fails("forecast --target-first-token 2", 2, "--target-first-token", "unit")

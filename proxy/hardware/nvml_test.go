@@ -34,6 +34,12 @@ func TestBandwidthIsThePublishedFigure(t *testing.T) {
 	}
 }
 
+// readsAsTheStandIn checks a sample of the stand-in's second GPU.
+func readsAsTheStandIn(s record.GPUSample) bool {
+	return near(s.UtilPercent, 50) && near(s.PowerW, 100) && s.MemoryMiB.Is(1024) &&
+		s.TemperatureC.Is(61) && s.Throttled.Is(true) && s.EnergyJ.V > 0
+}
+
 func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	folder := t.TempDir()
 	library := filepath.Join(folder, "libnvidia-ml.so.1")
@@ -78,8 +84,7 @@ func TestTheRealBindingsOnAStandInDriver(t *testing.T) {
 	}
 
 	all := sample("", "")
-	if s := all["GPU-fake-1"]; !near(s.UtilPercent, 50) || !near(s.PowerW, 100) || !s.MemoryMiB.Is(1024) ||
-		!s.TemperatureC.Is(61) || !s.Throttled.Is(true) || !all["GPU-fake-0"].Throttled.Is(false) || s.EnergyJ.V <= 0 {
+	if !readsAsTheStandIn(all["GPU-fake-1"]) || !all["GPU-fake-0"].Throttled.Is(false) {
 		t.Errorf("%+v", all)
 	}
 	for _, field := range []string{"util", "memory", "power", "limit", "energy", "temperature", "throttle"} {

@@ -21,7 +21,7 @@ func speedLimits(u *report.Utilization) (facts []Fact) {
 		}
 		facts = append(facts, Fact{
 			Label:  "Speed alone",
-			Value:  unit.About(l.Source == report.Name(report.SourceFitted), unit.Number(l.MeasuredTokS, "tok/s")),
+			Value:  unit.About(l.Source == report.SourceFitted, unit.Number(l.MeasuredTokS, "tok/s")),
 			Detail: join(": ", m.Model, speedVerdict(l)),
 		})
 	}

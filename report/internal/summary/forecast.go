@@ -82,10 +82,9 @@ func (s *Summary) outlook(ctx context.Context, f fitted, q Question) (*Outlook, 
 	}
 	period := interval.Of(s.Filter.Span)
 	jobs := slices.Clone(peak)
-	checked := interval.Set{o.Busiest}
 	if len(q.Scales) > 0 || o.Busiest.From < f.model.Since || len(peak) < perf.MinObservations {
 		limit := 2 * maxJobs
-		checked = f.hoursToReplay(f.model, period)
+		checked := f.hoursToReplay(f.model, period)
 		if len(q.Scales) == 0 {
 			limit = maxPeakJobs
 			checked = interval.Set{{From: f.model.Since, To: period.To}}
