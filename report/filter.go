@@ -97,6 +97,9 @@ func (g *gaps) addUnmatched(s *summary.Summary) {
 	if len(s.Requests) == 0 {
 		add("upstream", s.Filter.Upstream, s.History.Upstreams(s.Machines))
 		add("client", s.Filter.Client, s.Names(summary.Client))
+		g.add(s.Filter.Conversation != "", "filter",
+			"Anything of the conversation %q: no request in this period and filter is part of it. "+
+				"Give a record's conversation in full.", s.Filter.Conversation)
 		add("user", s.Filter.User, s.UserNames())
 		add("model", record.ModelName(s.Filter.Model), s.Names(summary.Served, summary.Asked))
 	}

@@ -80,6 +80,11 @@ func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
 	g.add(!u.ServerTokens.Known, "bypass",
 		"Traffic that went around tacho%s. Only the server's /metrics would show it.", on)
 
+	unchecked := m.UncheckedRepeats()
+	g.add(unchecked > 0, "prefix_cache",
+		"Whether the cache served %s that repeated earlier ones%s. That takes counts of cached tokens. %s",
+		unit.Of(unchecked, "prompt"), on, m.CacheAdvice())
+
 	bounded := func(w *summary.WhatIf) bool { return w.Upstream == m.Name && w.SpeedupIsLowerBound }
 	if u.RealByPhaseIsUpperBound || slices.ContainsFunc(s.WhatIfs, bounded) {
 		g.add(true, "cached_tokens", "Cached prompt tokens%s. Prompts are priced in full, so the utilization "+

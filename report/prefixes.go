@@ -28,28 +28,36 @@ type PrefixUse struct {
 	// GrowthTokens is the median by which a turn's prompt exceeded the last.
 	GrowthTokens record.Opt[int64] `json:"growth_tokens"`
 	// WindowShare is LongestPrompt ÷ the context window.
-	LongestPrompt int64  `json:"longest_prompt"`
-	WindowShare   Figure `json:"window_share"`
+	LongestPrompt record.Opt[int64] `json:"longest_prompt"`
+	WindowShare   Figure            `json:"window_share"`
 }
 
-// newPrefixUses has the clients with the most prompt tokens first.
+// newPrefixUses has the clients that repeat themselves, those with the most prompt tokens first.
 func newPrefixUses(s *summary.Summary) []PrefixUse {
-	clients := []summary.Group{}
-	for _, machine := range s.Requests.With(record.RepeatKnown).GroupBy(summary.Upstream) {
+	var clients []summary.Group
+	for _, machine := range s.Requests.WithAny(record.RepeatKnown | record.Conversing).GroupBy(summary.Upstream) {
 		clients = append(clients, machine.GroupBy(summary.Client)...)
 	}
-	slices.SortStableFunc(clients, func(a, b summary.Group) int { return cmp.Compare(b.PromptTokens().V, a.PromptTokens().V) })
+	clients = slices.DeleteFunc(clients, func(client summary.Group) bool {
+		return len(client.WithAny(record.Repeats|record.Follows)) == 0
+	})
+	slices.SortStableFunc(clients, func(a, b summary.Group) int {
+		return cmp.Compare(b.PromptTokens().V, a.PromptTokens().V)
+	})
 	return listOf(clients[:min(len(clients), maxSenders)], func(client summary.Group) PrefixUse {
 		return newPrefixUse(s.Machine(client.Set[0].Kind.Upstream), client)
 	})
 }
 
 func newPrefixUse(m *summary.Machine, client summary.Group) PrefixUse {
-	cached, _ := client.CacheHitShare()
+	cached, _ := client.With(record.RepeatKnown).CacheHitShare()
 	conversations := client.Conversations()
-	longest := slices.MaxFunc(client.Set, func(a, b *rollup.Cell) int { return cmp.Compare(a.LongestPrompt, b.LongestPrompt) })
+	longest := slices.MaxFunc(client.Set, func(a, b *rollup.Cell) int {
+		return cmp.Compare(a.LongestPrompt, b.LongestPrompt)
+	})
 	window := summary.Set{longest}.Window().Or(m.Setup.Number(longest.Kind.Served, record.TraitContext))
-	return PrefixUse{
+	prompt := record.Opt[int64]{V: longest.LongestPrompt, Known: longest.LongestPrompt > 0}
+	use := PrefixUse{
 		Upstream:      m.Name,
 		Client:        cmp.Or(client.Name, record.Unnamed),
 		Requests:      client.Count(),
@@ -60,7 +68,11 @@ func newPrefixUse(m *summary.Machine, client summary.Group) PrefixUse {
 		MostTurns:     conversations.MostTurns,
 		BrokenTurns:   client.WithAny(record.Broke).Count(),
 		GrowthTokens:  client.Prefixes().Growth.Distribution().Tokens(50),
-		LongestPrompt: longest.LongestPrompt,
-		WindowShare:   share(longest.LongestPrompt, window.V),
+		LongestPrompt: prompt,
+		WindowShare:   share(prompt.V, window.V),
 	}
+	if !prompt.Known {
+		use.WindowShare = Figure{}
+	}
+	return use
 }

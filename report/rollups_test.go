@@ -107,6 +107,18 @@ func addTroubledServer(s *scene) {
 	}))
 }
 
+// addTroubledAgents adds a client that breaks its prefix, and one whose prompts are not cached.
+func addTroubledAgents(s *scene) {
+	from := func(client string) change {
+		return every(func(r *record.Request) {
+			r.Upstream = "agents"
+			r.Client = client
+		})
+	}
+	conversing(40, from("counts"), breaking(record.InSystem, 0))(s)
+	conversing(40, from("sound"), cacheIsOff)(s)
+}
+
 func TestRollupsChangeNothingAndCountsAreLists(t *testing.T) {
 	t.Parallel()
 	counting := map[string]bool{}
@@ -115,6 +127,7 @@ func TestRollupsChangeNothingAndCountsAreLists(t *testing.T) {
 		db := rolledUp(t, func(s *scene) {
 			h.fill(s, 1800)
 			addTroubledServer(s)
+			addTroubledAgents(s)
 		})
 		whole := Options{Span: span(-day, 2*day), Zone: time.UTC}
 		for _, opts := range []Options{whole, h.options(), h.options()} {

@@ -52,6 +52,9 @@ func selectionLabel(s record.Selection) string {
 		record.ShowTaken:            "Taken by the server",
 		record.ShowHeld:             "Not seen to start at once",
 		record.ShowLoaded:           "Waited for the model to load",
+		record.ShowPrefixBroken:     "Changed what was sent before",
+		record.ShowRepeats:          "Mostly repeated an earlier prompt",
+		record.ShowCacheMissed:      "Repeated, but read again",
 	}[s]
 }
 
@@ -71,12 +74,19 @@ func nameChips(f report.Filter) (c chips) {
 	c.add(f.User != "", "user", "user: "+f.User)
 	c.add(f.Model != "", "model", "model: "+f.Model)
 	c.add(f.Upstream != "", "upstream", "upstream: "+f.Upstream)
+	c.add(f.Conversation != "", "conversation", "conversation: "+f.Conversation)
 	return c
 }
 
 func (q *question) chips() chips {
 	asked := &q.query
-	c := nameChips(report.Filter{Client: asked.Client, User: asked.User, Model: asked.Model, Upstream: asked.Upstream})
+	c := nameChips(report.Filter{
+		Client:       asked.Client,
+		User:         asked.User,
+		Model:        asked.Model,
+		Upstream:     asked.Upstream,
+		Conversation: asked.Conversation,
+	})
 	if q.preset != nil {
 		c.add(true, "preset", "preset: "+q.preset.Label)
 	}

@@ -94,6 +94,7 @@ func troubles(s *scene) {
 	s.add(9, day, time.Hour, shipping("old", "off", ""))
 	s.add(20, day, time.Hour, shipping("new", "off", ""))
 	sharedTroubles(s)
+	agentTroubles(s)
 }
 
 func TestEachFindingListsTheRequestsThatItCounts(t *testing.T) {

@@ -72,7 +72,8 @@ func (s *Server) overview(v *visit) error {
 			u := &r.Utilization[i]
 			parts = append(parts, v.sections(view.OverTime(r, u)), partial(s, "week", heatmapOf(r, u)))
 		}
-		return append(parts, v.sections(view.Who(r), view.Cost(r), view.Notes(r), view.NotMeasured(r)))
+		parts = append(parts, v.sections(view.Who(r), view.Prefixes(r), view.Cost(r)))
+		return append(parts, v.sections(view.Notes(r), view.NotMeasured(r)))
 	})
 }
 

@@ -38,7 +38,13 @@ type reportKey struct {
 
 func (v *visit) reportScope() reportScope {
 	get := v.query.Get
-	filter := report.Filter{Client: get("client"), User: get("user"), Model: get("model"), Upstream: get("upstream")}
+	filter := report.Filter{
+		Client:       get("client"),
+		User:         get("user"),
+		Model:        get("model"),
+		Upstream:     get("upstream"),
+		Conversation: get("conversation"),
+	}
 	return reportScope{span: v.span, key: reportKey{period: periodOf(v.query), filter: filter}}
 }
 
@@ -130,5 +136,6 @@ func (rs *reports) build(ctx context.Context, scope reportScope) (*report.Report
 	opts.User = scope.key.filter.User
 	opts.Model = scope.key.filter.Model
 	opts.Upstream = scope.key.filter.Upstream
+	opts.Conversation = scope.key.filter.Conversation
 	return report.Build(ctx, source, opts)
 }

@@ -32,7 +32,7 @@ type visit struct {
 
 // scopeKeys are the parameters that follow a visitor from page to page.
 func scopeKeys() []string {
-	return []string{"since", "from", "to", "client", "user", "model", "upstream"}
+	return []string{"since", "from", "to", "client", "user", "model", "upstream", "conversation"}
 }
 
 func periodOf(query url.Values) period.Query {

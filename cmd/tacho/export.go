@@ -25,6 +25,7 @@ func exportCommand() *cobra.Command {
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)
 	filter := addFilterFlags(cmd, "write")
+	addConversationFlag(cmd, filter, "write")
 
 	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
 		span := record.AllTime()

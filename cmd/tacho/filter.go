@@ -30,6 +30,11 @@ func addFilterFlags(cmd *cobra.Command, verb string) *report.Filter {
 	return f
 }
 
+func addConversationFlag(cmd *cobra.Command, f *report.Filter, verb string) {
+	cmd.Flags().StringVar(&f.Conversation, "conversation", "",
+		verb+" only the turns of the conversation with this `ID`, as records give it")
+}
+
 // narrowed returns opts, which has its span, with the filter in it.
 func narrowed(ctx context.Context, db *store.Set, opts report.Options, f *report.Filter) (report.Options, error) {
 	user, err := person.Stored(ctx, db, opts.Span, f.User)
@@ -40,6 +45,7 @@ func narrowed(ctx context.Context, db *store.Set, opts report.Options, f *report
 	opts.User = user
 	opts.Model = f.Model
 	opts.Upstream = f.Upstream
+	opts.Conversation = strings.TrimSpace(f.Conversation)
 	return opts, err
 }
 
@@ -80,14 +86,15 @@ type requestVisitor = func(*record.Request) error
 // that its report counts.
 func requestsOf(ctx context.Context, db *store.Set, opts report.Options) (func(requestVisitor) error, error) {
 	q := record.Query{
-		Span:     opts.Span,
-		Rules:    opts.Rules,
-		Upstream: opts.Upstream,
-		Client:   opts.Client,
-		User:     opts.User,
-		Model:    opts.Model,
+		Span:         opts.Span,
+		Rules:        opts.Rules,
+		Upstream:     opts.Upstream,
+		Client:       opts.Client,
+		User:         opts.User,
+		Model:        opts.Model,
+		Conversation: opts.Conversation,
 	}
-	if !search.HasNames(q) {
+	if !search.HasNames(q) && q.Conversation == "" {
 		return func(visit requestVisitor) error { return db.Requests(ctx, opts.Span, visit) }, nil
 	}
 	whole, err := search.NamesMatch(ctx, db, q)
@@ -108,7 +115,18 @@ func requestsOf(ctx context.Context, db *store.Set, opts report.Options) (func(r
 	if err != nil {
 		return nil, err
 	}
-	return func(visit requestVisitor) error { return matches.Each(ctx, visit) }, nil
+	return func(visit requestVisitor) error {
+		var found bool
+		err := matches.Each(ctx, func(r *record.Request) error {
+			found = true
+			return visit(r)
+		})
+		if err == nil && !found && whole && q.Conversation != "" {
+			fmt.Fprintf(os.Stderr, "Not exported: no request in this period and filter is of the conversation %q.\n",
+				q.Conversation)
+		}
+		return err
+	}, nil
 }
 
 // fullNames asks the report what parts of names stand for, and warns of any that stand for none.

@@ -26,6 +26,7 @@ func reportCommand() *cobra.Command {
 	databasesFlag(cmd)
 	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
 	filter := addFilterFlags(cmd, "count")
+	addConversationFlag(cmd, filter, "count")
 	cmd.Flags().String("capability", "", "the server's peak total `TOK_PER_S`, instead of a calibration's")
 	strict := cmd.Flags().Bool("strict", false,
 		"exit with 3 if part of the environment is missing, or records were lost")

@@ -34,6 +34,8 @@ type Client struct {
 	Growth Length
 	// SharedPrefix is how many tokens all its prompts start with.
 	SharedPrefix int64
+	// ChangesSystemPrompt is set if each turn of a conversation differs from the last right after that prefix.
+	ChangesSystemPrompt bool
 	// CacheMisses is the share of its requests whose known prefix is read again.
 	CacheMisses float64
 
@@ -151,13 +153,23 @@ func (c *Client) job(random *rand.Rand, at time.Duration, last *Job) *Job {
 		Patience: c.Timeout,
 	}
 	known := min(c.SharedPrefix, j.Prompt/2)
+	if c.Growth.Median > 0 {
+		j.Opening = j
+		j.Turn = 1
+	}
 	if last != nil && c.Growth.Median > 0 {
 		grown := last.Prompt + last.Say + c.Growth.Draw(random)
 		if c.Prompt.Max == 0 || grown <= c.Prompt.Max {
 			j.Prompt = grown
+			j.Opening = last.Opening
+			j.Turn = last.Turn + 1
 			known = last.Prompt
+			if c.ChangesSystemPrompt {
+				known = last.Repeated
+			}
 		}
 	}
+	j.Repeated = known
 	if random.Float64() >= c.CacheMisses {
 		j.Cached = known
 	}

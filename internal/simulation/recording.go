@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -20,11 +21,13 @@ const (
 // Record returns what tacho would have stored of the runs, had they begun at start.
 func Record(start time.Time, runs ...*Run) *History {
 	h := &History{}
+	names := conversations{}
 	for _, run := range runs {
 		s := run.Server
 		for _, reply := range run.Replies {
 			r := s.request(reply, start)
 			r.ID = "simulated-" + strconv.Itoa(len(h.Records))
+			names.note(r, reply.Job)
 			h.Records = append(h.Records, r)
 		}
 		for i := range run.samples {
@@ -37,6 +40,26 @@ func Record(start time.Time, runs ...*Run) *History {
 		h.sort()
 	}
 	return h
+}
+
+// conversations are named by their first turns.
+type conversations map[*Job]string
+
+// note adds a job's place in its conversation, if it is in one.
+func (names conversations) note(r *record.Request, j *Job) {
+	if j.Opening == nil {
+		return
+	}
+	if names[j.Opening] == "" {
+		names[j.Opening] = fmt.Sprintf("c%06d", len(names)+1)
+	}
+	r.Conversation = names[j.Opening]
+	r.Turn = record.Some(j.Turn)
+	r.RepeatedShare = record.Some(float64(j.Repeated) / float64(j.Prompt))
+	if j.Turn > 1 && j.Client.ChangesSystemPrompt {
+		r.PrefixBreak = record.InSystem
+		r.PrefixBreakAt = record.Some(charsPerToken * j.Repeated)
+	}
 }
 
 func (s *Server) traits(at time.Time) []record.Trait {

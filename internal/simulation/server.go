@@ -90,6 +90,10 @@ type Job struct {
 	At time.Duration
 	// Prompt includes the Cached part. Think and Say are as long as they would be without a cap.
 	Prompt, Cached, Think, Say int64
+	// Opening is the first turn of its conversation, or nil if it is in none.
+	Opening *Job
+	// Repeated is how much of the prompt the server has seen before, whether or not that is still Cached.
+	Turn, Repeated int64
 	// Patience is how long its client waits before leaving. 0 means for ever.
 	Patience time.Duration
 	// Fails, if set, has it refused at once.

@@ -36,6 +36,7 @@ func filterText(f report.Filter, separator string) string {
 	return join(separator,
 		when(f.Client != "", "client "+f.Client),
 		when(f.User != "", "user "+f.User),
+		when(f.Conversation != "", "conversation "+f.Conversation),
 		when(f.Model != "", "model "+f.Model),
 		when(f.Upstream != "", "upstream "+f.Upstream))
 }

@@ -136,5 +136,5 @@ func Request(r *record.Request) []Section {
 	}
 	all.table(t, len(t.Rows))
 	all.text("Keys whose value is unknown are left out.")
-	return []Section{verdict, counts, all}
+	return present(verdict, counts, conversationOf(r), all)
 }

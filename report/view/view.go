@@ -102,7 +102,7 @@ func Sections(r *report.Report) []Section {
 		})
 		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
 	}
-	sections := append(headline(r), Incidents(r), Comparisons(r), Who(r), Cost(r))
+	sections := append(headline(r), Incidents(r), Comparisons(r), Who(r), Prefixes(r), Cost(r))
 	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
@@ -127,7 +127,7 @@ func Calibrations(r *report.Report) (sections []Section) {
 
 // filtersRequests reports whether a filter leaves out some of an upstream's traffic.
 func filtersRequests(r *report.Report) bool {
-	return r.Filter.Client != "" || r.Filter.User != "" || r.Filter.Model != ""
+	return r.Filter.Client != "" || r.Filter.User != "" || r.Filter.Model != "" || r.Filter.Conversation != ""
 }
 
 func headline(r *report.Report) []Section {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -157,6 +158,7 @@ func check(r *record.Request) error {
 		(*string)(&r.TruncatedBy),
 		(*string)(&r.Runtime),
 		(*string)(&r.ErrorKind),
+		(*string)(&r.PrefixBreak),
 	}
 	for _, word := range words {
 		*word = strings.ToLower(strings.TrimSpace(*word))
@@ -173,6 +175,20 @@ func check(r *record.Request) error {
 	case r.CompletionTokens.Known && r.ReasoningTokens.V > r.CompletionTokens.V:
 		return errors.New("reasoning_tokens is above completion_tokens, which includes them; " +
 			"correct one, or make it null")
+	}
+	return checkPrefix(r)
+}
+
+func checkPrefix(r *record.Request) error {
+	parts := []record.PromptPart{"", record.InTools, record.InSystem, record.InHistory}
+	switch {
+	case r.Turn.Is(0):
+		return errors.New("turn is 0, but turns count from 1; add 1 to each, or make it null")
+	case r.RepeatedShare.V > 1:
+		return fmt.Errorf("repeated_share is %v; give a share from 0 to 1, not a percentage", r.RepeatedShare.V)
+	case !slices.Contains(parts, r.PrefixBreak):
+		return fmt.Errorf("prefix_break is %q; give tools, system or history, or null if the prompt only grew",
+			r.PrefixBreak)
 	}
 	return nil
 }

@@ -10,7 +10,9 @@ type Prefixes struct {
 	Resent, Reread int64
 	// RereadTime is the part of the first tokens' time that went to Reread, where that was seen.
 	RereadTime int64
-	// Turns are the turns' numbers. Growth is by how much each unbroken one was longer than the last.
+	// HeldBack counts the streams whose first token says nothing of reading, as thoughts or text were held back.
+	HeldBack int64
+	// Turns are the turns' numbers. Growth is by how much each was longer than the last, if it was.
 	Turns, Growth, BreaksAt Counts
 }
 
@@ -27,15 +29,23 @@ func (p *Prefixes) add(e *entry, before record.Opt[int64]) {
 	if e.cached.Known {
 		p.Missed += max(e.repeated.V-e.cached.V, 0)
 	}
+	if e.firstTokenMS.known && e.firstToken == 0 {
+		p.HeldBack++
+	}
 	p.Turns.addKnown(e.turn)
 	if !e.kind.Marks.HasAll(record.Follows | record.RepeatKnown) {
 		return
 	}
-	// Where the turn before lies in an earlier rollup, the conversation is taken to have grown evenly.
+	broke := e.kind.Marks.Has(record.Broke)
+	if !broke && e.repeated.V < e.prompt.V {
+		// A turn that only grew repeats the one before, even if that lies in an earlier rollup.
+		before = before.Or(e.repeated)
+	}
+	// Failing that, the conversation is taken to have grown evenly.
 	resent := min(before.Or(record.Some(e.prompt.V*(e.turn.V-1)/e.turn.V)).V, e.prompt.V)
 	p.Resent += resent
-	if !e.kind.Marks.Has(record.Broke) {
-		p.Growth.addKnown(record.Opt[int64]{V: e.prompt.V - resent, Known: before.Known})
+	p.Growth.addKnown(record.Opt[int64]{V: e.prompt.V - resent, Known: before.Known && before.V <= e.prompt.V})
+	if !broke {
 		return
 	}
 	p.BreaksAt.addKnown(e.breakAt)
@@ -56,6 +66,7 @@ func (p *Prefixes) Merge(other *Prefixes) {
 	p.Resent += other.Resent
 	p.Reread += other.Reread
 	p.RereadTime += other.RereadTime
+	p.HeldBack += other.HeldBack
 	p.Turns = append(p.Turns, other.Turns...)
 	p.Growth = append(p.Growth, other.Growth...)
 	p.BreaksAt = append(p.BreaksAt, other.BreaksAt...)

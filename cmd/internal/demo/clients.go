@@ -93,18 +93,23 @@ func tagging() []*simulation.Client {
 	return []*simulation.Client{&before, &after}
 }
 
-// agent has no cap.
+// agent has no cap, and a counter in its system prompt.
 func agent() []*simulation.Client {
 	return []*simulation.Client{{
 		Name:         "code-agent",
 		SystemPrompt: "9d3f10",
 		Thinking:     "on",
 		Stream:       true,
-		Schedule:     workingHours(8.1, 0, length),
+		Schedule:     workingHours(0.8, 0, length),
+		Turns:        10,
+		Pause:        around(20_000, 0.8),
+		Growth:       around(600, 0.6),
 		Prompt:       around(2100, 0.7),
 		Think:        around(420, 0.5),
 		Say:          around(300, 0.5),
 		SharedPrefix: 400,
+
+		ChangesSystemPrompt: true,
 	}}
 }
 

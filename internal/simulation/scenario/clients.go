@@ -112,6 +112,9 @@ func withRoom(d dice, c *simulation.Client) *simulation.Client {
 	return c
 }
 
+// mostCacheMisses is the largest share of turns that a healthy server reads again.
+const mostCacheMisses = 0.3
+
 func chat(d dice, s *simulation.Server) *simulation.Client {
 	c := &simulation.Client{
 		Name:         "chat",
@@ -125,6 +128,8 @@ func chat(d dice, s *simulation.Server) *simulation.Client {
 		c.Turns = int(d.count(2, 8))
 		c.Pause = simulation.Length{Median: d.count(15_000, 120_000), Spread: 0.8}
 		c.Growth = d.length(20, 200, 2000)
+		// A cache that loses half of its conversations is not healthy.
+		c.CacheMisses = min(c.CacheMisses, mostCacheMisses)
 	}
 	return withRoom(d, c)
 }
@@ -162,7 +167,7 @@ func agent(d dice, s *simulation.Server) *simulation.Client {
 		Growth:       d.length(300, 4000, 20_000),
 		Say:          d.length(60, 500, s.Window/16),
 		SharedPrefix: d.count(2000, 15_000),
-		CacheMisses:  d.between(0.01, 0.3),
+		CacheMisses:  d.between(0.01, mostCacheMisses),
 	}
 	c.Prompt.Max = s.Window / 2
 	if d.chance(0.5) {

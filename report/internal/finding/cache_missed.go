@@ -19,7 +19,7 @@ func cacheMissed(s *summary.Summary, m *summary.Machine) *Finding {
 	followed := m.Requests.With(record.RepeatKnown).Where(s.Filter.Admits).Without(record.Test | record.Refused)
 	for _, client := range followed.GroupBy(summary.Client) {
 		own := client.With(record.Repeats)
-		if own.Count() < minTurns-1 || client.RepeatedShare().V < worthCaching {
+		if own.Count() < summary.MinTurns-1 || client.RepeatedShare().V < worthCaching {
 			continue
 		}
 		if missed, by := m.MissedShare(own); missed.V >= 0.5 {
@@ -31,7 +31,12 @@ func cacheMissed(s *summary.Summary, m *summary.Machine) *Finding {
 	if len(repeats) == 0 {
 		return nil
 	}
-	f := Finding{Severity: Medium, remedy: missRemedy(m, repeats, evidence)}
+	flags := cacheFlagsOf(m.RuntimeOf(repeats))
+	f := Finding{
+		Severity:      Medium,
+		remedy:        missRemedy(m, repeats, evidence, flags),
+		withoutMemory: missRemedy(m, repeats, evidence, flags.withoutMemory()),
+	}
 	if clients := repeats.GroupBy(summary.Client); len(clients) == 1 && clients[0].Name != record.Others {
 		f.Client = clients[0].Name
 	}
@@ -59,7 +64,7 @@ func cacheMissed(s *summary.Summary, m *summary.Machine) *Finding {
 	if seconds.V >= noticedSeconds*float64(f.Requests.N) && seconds.Known {
 		f.Severity = High
 	}
-	return f.saying("%s %s repeated earlier prompts, but the server read %s of that again%s: ~%s tokens%s.",
+	return f.saying("%s %s repeated earlier prompts, but the server read %s of such repeats again%s: ~%s tokens%s.",
 		unit.Of(f.Requests.N, "request"), mostlyFrom(repeats), unit.Percent(f.Evidence["missed_share"]),
 		judgedFrom(evidence), unit.Number(f.Evidence["reread_tokens"], ""), cost)
 }
@@ -74,26 +79,40 @@ func judgedFrom(evidence summary.CacheEvidence) string {
 	return ""
 }
 
-const templateRewrites = "the chat template rewrites earlier turns, as some do with their thoughts, or puts the time in the prompt"
+const templateRewrites = "the chat template rewrites earlier turns, as some do with their thoughts, " +
+	"or puts the time in the prompt"
 
 // missRemedy goes by the pattern: no hit at all, a short hit every time, or some whole hits among the misses.
-func missRemedy(m *summary.Machine, repeats summary.Set, evidence summary.CacheEvidence) string {
+func missRemedy(m *summary.Machine, repeats summary.Set, evidence summary.CacheEvidence, flags cacheFlags) string {
 	const hardlyAny = 0.02
-	flags := cacheFlagsOf(m.RuntimeOf(repeats))
 	hits, _ := m.Requests.CacheHitShare()
 	always := 10*repeats.With(record.Missed).Count() >= 9*repeats.Count()
 	switch {
 	case evidence == summary.ByFirstTokens:
-		return fmt.Sprintf("Caching may be off or too small, or %s. %s", templateRewrites, m.CacheAdvice())
+		remedy := fmt.Sprintf("Caching may be off or too small, or %s. %s If that is so already, %s",
+			templateRewrites, flags.turnOn, flags.enlarge)
+		if m.Runtime == record.VLLM || m.Runtime == record.SGLang {
+			remedy += " Counts of cached tokens would tell which. " + m.CacheAdvice()
+		}
+		return remedy
 	case max(hits.V, m.Server.CacheHitShare().V) < hardlyAny:
-		return "It served nothing from its cache, so caching is probably off. " + flags.turnOn
+		return "It served nothing from its cache, so caching is probably off. " + flags.turnOn + flags.costly
 	case always:
 		return fmt.Sprintf("It does so every time, so perhaps %s. If not, %s", templateRewrites, flags.enlarge)
 	}
-	return fmt.Sprintf("Its cache probably holds too few conversations (unless %s), so %s", templateRewrites, flags.enlarge)
+	return fmt.Sprintf("Its cache probably holds too few conversations (unless %s), so %s",
+		templateRewrites, flags.enlarge)
 }
 
-type cacheFlags struct{ turnOn, enlarge string }
+// cacheFlags are a runtime's remedies. costly follows turnOn and, like enlarge, takes memory.
+type cacheFlags struct{ turnOn, costly, enlarge string }
+
+func (f cacheFlags) withoutMemory() cacheFlags {
+	return cacheFlags{
+		turnOn:  f.turnOn,
+		enlarge: "run fewer conversations at once, as the server has no memory for a larger cache.",
+	}
+}
 
 func cacheFlagsOf(runtime record.Runtime) cacheFlags {
 	switch runtime {
@@ -109,8 +128,8 @@ func cacheFlagsOf(runtime record.Runtime) cacheFlags {
 		}
 	case record.LlamaCpp:
 		return cacheFlags{
-			turnOn: "Start llama-server without --no-cache-prompt, and send no cache_prompt of false. " +
-				"A model with a sliding window needs --swa-full.",
+			turnOn:  "Start llama-server without --no-cache-prompt, and send no cache_prompt of false.",
+			costly:  " A model with a sliding window needs --swa-full.",
 			enlarge: "raise llama-server's --cache-ram, which keeps conversations that have lost their slot.",
 		}
 	case record.Ollama:

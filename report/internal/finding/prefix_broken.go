@@ -10,14 +10,12 @@ import (
 	"tacho/store/record"
 )
 
-// minTurns is the fewest that a client's habit is judged on.
-const minTurns = 20
-
 func prefixBroken(s *summary.Summary, m *summary.Machine) (found []*Finding) {
 	turns := m.Requests.With(record.Conversing).Where(s.Filter.Admits).Without(record.Test)
 	for _, client := range turns.GroupBy(summary.Client) {
 		sums := client.Prefixes()
-		habit := client.WithAny(record.Broke).Count() >= summary.MinCases && client.Conversations().Turns >= minTurns
+		breaks := client.WithAny(record.Broke).Count()
+		habit := breaks >= summary.MinCases && client.Conversations().Turns >= summary.MinTurns
 		if habit && sums.Reread > 0 && 2*sums.Reread >= sums.Resent && client.Name != record.Others {
 			found = append(found, brokenBy(s, m, client))
 		}
@@ -33,12 +31,7 @@ func brokenBy(s *summary.Summary, m *summary.Machine, client summary.Group) *Fin
 		q.Show = record.ShowPrefixBroken
 	})
 	sums := client.Prefixes()
-	waited := summary.Value{V: interval.Seconds(sums.RereadTime), Known: sums.RereadTime > 0}
-	serverTime := m.ReadingSeconds(broken.Set, sums.Reread)
-	if waited.Known {
-		serverTime = record.Some(min(serverTime.Or(waited).V, waited.V))
-	}
-	waited = waited.Or(serverTime)
+	waited, serverTime := costOfBreaks(m, broken)
 	part, at := commonestBreak(broken.Set)
 	f := Finding{Severity: Medium, Client: client.Name, Requests: broken, remedy: breakRemedy(part)}
 	f.Harm = 1000 * waited.V / spoilingWaitMS
@@ -54,16 +47,38 @@ func brokenBy(s *summary.Summary, m *summary.Machine, client summary.Group) *Fin
 	var cost string
 	if waited.Known {
 		each := waited.V / float64(broken.N)
-		cost = fmt.Sprintf(" That cost about %s of waiting, %s a turn, and %s of the server's time.",
-			unit.Rough(waited.V), unit.Rough(each), unit.Rough(serverTime.V))
+		cost = fmt.Sprintf(" That cost about %s of waiting, %s a turn", unit.Rough(waited.V), unit.Rough(each))
+		if serverTime.Known {
+			cost += ", and " + unit.Rough(serverTime.V) + " of the server's time"
+		}
+		cost += "."
 		if each >= noticedSeconds {
 			f.Severity = High
 		}
 	}
-	return f.saying("%s changed %s in %s of %s, so the server had to read ~%s tokens again: %s of what it had been sent before.%s",
+	return f.saying("%s changed %s in %s of %s, so the server had to read ~%s tokens again: "+
+		"%s of what it had been sent before.%s",
 		clientName(client.Name), breakPlace(part, at), unit.Count(broken.N),
-		unit.Of(client.With(record.Follows).Count(), "turn"), unit.Count(sums.Reread),
+		unit.Of(client.With(record.Follows).Count(), "later turn"), unit.Count(sums.Reread),
 		unit.Percent(f.Evidence["reread_share"]), cost)
+}
+
+// costOfBreaks is in seconds. The waiting is from first tokens, and the server's time from its fitted model.
+// Each stands in for the other, except that a wait which includes a queue is not the server's time.
+func costOfBreaks(m *summary.Machine, broken *summary.Claim) (waited, serverTime summary.Value) {
+	sums := broken.Set.Prefixes()
+	serverTime = m.ReadingSeconds(broken.Set, sums.Reread)
+	if sums.RereadTime == 0 {
+		return serverTime, serverTime
+	}
+	waited = record.Some(interval.Seconds(sums.RereadTime))
+	switch {
+	case serverTime.Known:
+		serverTime.V = min(serverTime.V, waited.V)
+	case len(m.Queue.Incidents.Arrived().Where(broken.Query.Admits)) == 0:
+		serverTime = waited
+	}
+	return waited, serverTime
 }
 
 // noticedSeconds is a delay in every turn that people mind.
@@ -115,7 +130,8 @@ func breakRemedy(part record.PromptPart) string {
 	case record.InTools:
 		return "Have it send the same tools, in the same order, on every turn."
 	case record.InSystem:
-		return "Move what changes, such as a time or a counter, out of the system prompt and into the newest user message."
+		return "Move what changes, such as a time or a counter, " +
+			"out of the system prompt and into the newest user message."
 	}
 	return "Have it only add to its history, and trim that seldom and by a lot, not a little on every turn."
 }

@@ -28,12 +28,13 @@ func (all findings) failedWith(upstream string, kind record.ErrorKind) findings 
 // reconcile drops the findings that others explain or contradict, and amends the advice of the rest.
 func reconcile(s *summary.Summary, all findings) (kept findings) {
 	// Presets can be thousands, and only these bear on their advice.
-	context := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool {
-		return !slices.Contains([]string{"saturated", "stalled", "failing_requests", "runaway", "slower"}, f.Kind)
-	})
+	bearing := []string{
+		"saturated", "stalled", "failing_requests", "runaway", "slower", "prefix_broken", "cache_missed",
+	}
+	context := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool { return !slices.Contains(bearing, f.Kind) })
 	for _, f := range all {
 		if !context.overrule(f, s.Machine(f.Upstream)) {
-			context.amend(f)
+			context.amend(f, s.Machine(f.Upstream))
 			kept = append(kept, f)
 		}
 	}
@@ -70,7 +71,17 @@ func (f *Finding) follows(other *Finding) bool {
 	return f.Span == nil || other.Span == nil || f.Span.To.After(other.Span.From)
 }
 
-func (all findings) amend(f *Finding) {
+// rereadsInQueue reports whether a quarter of the requests that met a queue had their prompts read again.
+func (all findings) rereadsInQueue(m *summary.Machine) bool {
+	arrived := m.Queue.Incidents.Arrived()
+	var reread int64
+	for _, f := range all.on(m.Name, "prefix_broken", "cache_missed") {
+		reread += arrived.Where(f.Requests.Query.Admits).Count()
+	}
+	return reread > 0 && 4*reread >= arrived.Count()
+}
+
+func (all findings) amend(f *Finding, m *summary.Machine) {
 	short := len(all.failedWith(f.Upstream, record.OutOfMemory)) > 0
 	if short && f.withoutMemory != "" {
 		f.remedy = f.withoutMemory
@@ -87,6 +98,8 @@ func (all findings) amend(f *Finding) {
 		f.caveat = "But first rule out its runaways."
 	case f.Kind == "saturated" && slices.ContainsFunc(all.on(f.Upstream, "slower"), f.follows):
 		f.caveat = "But first mend the slowdown, as a slower server fills sooner."
+	case f.Kind == "saturated" && all.rereadsInQueue(m):
+		f.caveat = "But first stop the rereading of prompts, as much of the queue was requests that are read again."
 	case f.Kind == "low_utilization":
 		if i := slices.IndexFunc(all, func(other *Finding) bool { return other.Kind == "saturated" }); i >= 0 {
 			f.remedy = "It could take some of the load that queues on " + all[i].Upstream + "."

@@ -81,7 +81,13 @@ func jobFields() []string {
 
 // readJobs returns at most limit of a model's generations that arrived during some spans.
 func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, limit int) ([]perf.Job, error) {
-	reader := jobReader{Summary: s, fitted: f, namer: namer{rules: s.Filter.Rules}, senders: map[sender]int{}}
+	reader := jobReader{
+		Summary:       s,
+		fitted:        f,
+		namer:         namer{rules: s.Filter.Rules},
+		senders:       map[sender]int{},
+		conversations: map[string][]int{},
+	}
 	for _, span := range during {
 		err := f.source.Requests(ctx, span.Span(), func(r *record.Request) error {
 			reader.add(r)
@@ -98,6 +104,7 @@ func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, l
 		}
 	}
 	reader.mendLengths()
+	reader.separateConversations()
 	slices.SortStableFunc(reader.jobs, func(a, b perf.Job) int { return cmp.Compare(a.At, b.At) })
 	return reader.jobs, nil
 }
@@ -111,6 +118,8 @@ type jobReader struct {
 	namer   namer
 	senders map[sender]int
 	jobs    []perf.Job
+	// conversations hold the indexes of their jobs.
+	conversations map[string][]int
 	// doubted are the indexes of the jobs whose length nothing bears out.
 	doubted []int
 }
@@ -125,6 +134,7 @@ func (jr *jobReader) add(r *record.Request) {
 	}
 	kind.Client = jr.namer.nameOf(&kind)
 	kind.User = r.User
+	kind.Conversation = r.Conversation
 	who := sender{client: kind.Client, user: r.User}
 	if _, known := jr.senders[who]; !known {
 		jr.senders[who] = len(jr.senders)
@@ -149,7 +159,24 @@ func (jr *jobReader) add(r *record.Request) {
 	if job.Output == 0 || job.FirstToken > 0 && !r.TextChunks.Known {
 		jr.doubted = append(jr.doubted, len(jr.jobs))
 	}
+	if r.Conversation != "" {
+		jr.conversations[r.Conversation] = append(jr.conversations[r.Conversation], len(jr.jobs))
+	}
 	jr.jobs = append(jr.jobs, job)
+}
+
+// separateConversations makes each a sender of its own, so that a turn waits for the one before, however many
+// others its client has going. A short one shows too little of its pace, and stays with its client.
+func (jr *jobReader) separateConversations() {
+	const fewestTurns = 5
+	for _, turns := range jr.conversations {
+		if len(turns) < fewestTurns {
+			continue
+		}
+		for _, i := range turns {
+			jr.jobs[i].Sender = len(jr.senders) + turns[0]
+		}
+	}
 }
 
 func (jr *jobReader) lifeOf(job *perf.Job) interval.Interval {

@@ -1,6 +1,8 @@
 package summary
 
 import (
+	"slices"
+
 	"tacho/report/internal/perf"
 	"tacho/store/record"
 	"tacho/store/rollup"
@@ -22,6 +24,9 @@ func (set Set) RepeatedShare() Value {
 	known := set.With(record.RepeatKnown)
 	return Ratio(known.Prefixes().Repeated, known.Sum(prompt))
 }
+
+// MinTurns is the fewest that a client's habit, or its luck with the cache, is judged on.
+const MinTurns = 20
 
 // Conversations describe those that had more than one turn.
 type Conversations struct {
@@ -75,9 +80,10 @@ func (m *Machine) MissedShare(repeats Set) (Value, CacheEvidence) {
 	if told := repeats.With(record.CachedKnown); 2*told.Count() > repeats.Count() {
 		return Ratio(told.Prefixes().Missed, told.Prefixes().Repeated), ByReplies
 	}
-	// The counters are of all clients together.
+	// The counters are of all clients together. Hits of prompts that were not followed can only hide misses.
 	silent := m.Requests.silentOnCache()
-	if could := silent.RepeatedShare(); m.silentHits.Known && could.V > 0.1 {
+	could := Ratio(silent.Prefixes().Repeated, silent.Sum(prompt))
+	if m.silentHits.Known && could.V > 0.1 {
 		return record.Some(max(1-m.silentHits.V/could.V, 0)), ByCounters
 	}
 	if share := m.missedByFirstTokens(repeats); share.Known {
@@ -86,14 +92,25 @@ func (m *Machine) MissedShare(repeats Set) (Value, CacheEvidence) {
 	return Value{}, NoEvidence
 }
 
+// UncheckedRepeats counts the prompts that repeated others, if they are many and nothing shows what the cache served.
+func (m *Machine) UncheckedRepeats() int64 {
+	repeats := m.Requests.With(record.Repeats).Without(record.Test)
+	if _, evidence := m.MissedShare(repeats); evidence != NoEvidence || repeats.Count() < MinTurns-1 {
+		return 0
+	}
+	return repeats.Count()
+}
+
 // missedByFirstTokens sets the repeats' time for each prompt token beside that of fresh prompts. Both must be
-// long enough to be mostly reading, and those that queued say nothing.
+// long enough to be mostly reading, and those that queued or held their tokens back say nothing.
 func (m *Machine) missedByFirstTokens(repeats Set) Value {
 	const fewest, shortestMS = 3, 200
 	model := repeats.Commonest(Served)
 	fresh := m.Requests.With(record.Fresh).Where(func(k *record.Kind) bool { return k.Served == model })
 	perToken := func(set Set) (ms float64, times rollup.Distribution) {
-		set = set.Succeeded().Without(record.Loaded)
+		set = slices.DeleteFunc(set.Succeeded().Without(record.Loaded), func(c *rollup.Cell) bool {
+			return c.Prefixes == nil || 10*c.Prefixes.HeldBack > c.Requests
+		})
 		times = set.Sketch(func(c *rollup.Cell) rollup.Sketch { return c.Timing.FirstToken })
 		return Ratio(times.Median().V, set.Prompts().Median().V).V, times
 	}
@@ -102,11 +119,12 @@ func (m *Machine) missedByFirstTokens(repeats Set) Value {
 	queued := m.Queue.Incidents.Arrived().With(record.Repeats).Count()
 	share := repeats.RepeatedShare().V
 	read := (Ratio(repeatMS, freshMS).V - (1 - share)) / share
+	farShorter := 2*repeats.Prompts().Median().V < fresh.Prompts().Median().V
 	switch {
 	case freshTimes.N < fewest || repeatTimes.N < fewest || 4*queued > repeats.Count():
 		return Value{}
-	// A short prompt's time is mostly overhead, which makes fresh ones look slow and so hides only misses.
-	case read >= 0.5 && (repeatTimes.Median().V < shortestMS || 2*repeats.Prompts().Median().V < fresh.Prompts().Median().V):
+	// A short prompt's time is mostly overhead, which makes it look slow to read.
+	case read >= 0.5 && (repeatTimes.Median().V < shortestMS || farShorter):
 		return Value{}
 	case read < 0.5 && freshTimes.Median().V < shortestMS && repeatTimes.Median().V >= shortestMS:
 		return Value{}
