@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"tacho/store/record"
 )
 
 // Each start of vLLM costs many seconds of CPU, so there is one test for each set of flags that cannot be combined.
@@ -103,6 +105,8 @@ func TestRealVLLMWithDefaults(t *testing.T) {
 	t.Run("counts", func(t *testing.T) { server.withTacho(t).checkCounts(t, tinyReplies()...) })
 	t.Run("leaving", func(t *testing.T) { server.withTacho(t).checkLeaving(t, "vllm:num_requests_running") })
 	t.Run("unstreamed timeouts", func(t *testing.T) { checkVLLMTimeouts(t, server.withTacho(t)) })
+	// Without a flag, only this API says what was cached.
+	t.Run("agent", func(t *testing.T) { checkMendedAgent(t, server.url, record.Responses, `"max_output_tokens":2`) })
 }
 
 // tacho sees no token of an unstreamed reply whose client leaves, while the server counts them all.
