@@ -55,8 +55,13 @@ func (m *meter) follow(h http.Header, body []byte) {
 		API:      m.rec.API,
 		Upstream: m.rec.Upstream,
 		Model:    m.rec.Model,
-		Sender:   prefix.Sender{Client: m.rec.Client, KeyHash: m.rec.KeyHash, User: m.rec.User},
-		At:       m.rec.StartedAt,
+		Sender: prefix.Sender{
+			Client:    m.rec.Client,
+			UserAgent: m.rec.UserAgent,
+			KeyHash:   m.rec.KeyHash,
+			User:      m.rec.User,
+		},
+		At: m.rec.StartedAt,
 	}
 	m.follower = f
 	m.forwarded.then = f.start

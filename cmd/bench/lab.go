@@ -32,6 +32,7 @@ func play(role string, args []string) error {
 		mux.Handle("/", proxytest.New(proxytest.Options{}))
 		mux.Handle("/paced/", http.StripPrefix("/paced", proxytest.New(proxytest.Options{TokenTime: pace})))
 		mux.HandleFunc("/bulk/", serveBulk)
+		mux.HandleFunc("/terse/", serveTerse)
 		return http.ListenAndServe(args[0], mux)
 	}
 	bare := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: args[1]})

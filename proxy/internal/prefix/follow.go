@@ -11,6 +11,7 @@ import (
 const (
 	// distinctive is the length from which two people are unlikely to send the same message.
 	distinctive = 48
+	edgeBytes   = 24
 	// replyWithin is how long a greeting is expected to be followed up.
 	replyWithin = 10 * time.Minute
 )
@@ -25,6 +26,8 @@ const (
 	// trims old results or moves a reminder.
 	byShape
 	byResponse
+	// byAnswer files no turn. It marks an answer as one that the sender has used.
+	byAnswer
 )
 
 // A search looks for the turn before a request, among those of its sender.
@@ -78,6 +81,7 @@ func (s *search) inMessages() lineage {
 	if answered > 0 && count > 1 {
 		s.turn.keys[byTail] = s.tailKey(count)
 		s.turn.keys[byShape] = s.shapeKey(answered - 1)
+		s.turn.edges = s.edges(min(answered, count-1))
 	}
 	if retried := s.retried(); retried != nil {
 		return lineage{retried: retried}
@@ -143,10 +147,30 @@ func (s *search) rewritten(asked int) *turn {
 			return t
 		}
 	}
-	if _, answered := s.lastAnswer(asked); answered > 0 {
-		return s.nearest(s.shapeKey(answered-1), s.messages[0].size)
+	_, earlier := s.lastAnswer(asked)
+	if earlier == 0 {
+		return nil
 	}
-	return nil
+	t := s.nearest(s.shapeKey(earlier-1), s.messages[0].size)
+	if t == nil || t.number != 1 {
+		return t
+	}
+	// Prompts whose examples come from a pool can have that shape too. But they bring no new
+	// answer, and nothing of the other's query.
+	edges := s.edges(earlier)
+	sameQuery := edges[0] == t.edges[0] || edges[1] == t.edges[1]
+	if !sameQuery || s.seen.find(s.key(byAnswer, s.messages[asked].sum)) != 0 {
+		return nil
+	}
+	return t
+}
+
+// edges hashes the start and the end of a message, one of which a client that adds to it leaves alone.
+func (s *search) edges(index int) [2]uint64 {
+	m := s.messages[index]
+	text := s.text[m.end-m.size : m.end]
+	size := min(len(text), edgeBytes)
+	return [2]uint64{maphash.Bytes(s.seed, text[:size]), maphash.Bytes(s.seed, text[len(text)-size:])}
 }
 
 // nearest returns the unfollowed turn under key that has most in common with the request. The key

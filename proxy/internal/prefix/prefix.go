@@ -67,7 +67,7 @@ type Request struct {
 }
 
 // A Sender is who a request came from. A conversation has only one.
-type Sender struct{ Client, KeyHash, User string }
+type Sender struct{ Client, UserAgent, KeyHash, User string }
 
 // A Prompt is what was found about a request. It keeps no reference to the body.
 type Prompt struct {
@@ -237,7 +237,7 @@ func (s *search) share(found lineage) record.Opt[float64] {
 	} else if _, answered := s.lastAnswer(len(s.messages)); answered > 0 && repeated <= s.systemEnd {
 		// Its earlier turns may have come before tacho started, or have been pushed out.
 		blind := t.at-s.seen.lost < recently
-		if blind && (found.before == nil && found.retried == nil) {
+		if blind && found.before == nil && found.retried == nil {
 			return record.Opt[float64]{}
 		}
 	}
@@ -255,6 +255,12 @@ func (s *search) remember(found lineage) {
 		s.turns.follow(found.retried)
 	case found.before != nil:
 		s.turns.follow(found.before)
+	default:
+		for _, m := range s.messages {
+			if m.answer {
+				s.seen.add(s.key(byAnswer, m.sum), s.turn.at)
+			}
+		}
 	}
 	if key := s.turn.keys[byHistory]; key != 0 {
 		s.seen.add(key, s.turn.at)

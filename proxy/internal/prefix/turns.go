@@ -23,6 +23,8 @@ type turn struct {
 	head, instructions, whole uint64
 	model                     uint64
 	tools, system, history    []uint64
+	// edges are those of the message after the last answer.
+	edges [2]uint64
 	// size is the prompt's length. carried is what a request that names its response starts with.
 	size, carried int
 
@@ -79,7 +81,7 @@ func (q *queue) remove(t *turn) {
 }
 
 // maxAlike is the most turns that are filed under one key.
-const maxAlike = 64
+const maxAlike = 256
 
 // turns holds turns up to a limit in bytes. The three kinds make room among their own, so that
 // neither a flood of single requests nor one busy agent pushes out the live conversations.
@@ -115,12 +117,14 @@ func (s *turns) file(t *turn, key uint64) {
 	if key == 0 {
 		return
 	}
-	alike := s.index[key]
-	if len(alike) == maxAlike {
-		s.forget(alike[0])
-		alike = s.index[key]
+	if alike := s.index[key]; len(alike) == maxAlike {
+		if oldest := alike[0]; oldest.keys[byHistory] == key {
+			s.forget(oldest)
+		} else {
+			s.unfile(oldest, key)
+		}
 	}
-	s.index[key] = append(alike, t)
+	s.index[key] = append(s.index[key], t)
 }
 
 func (s *turns) forget(t *turn) {
@@ -129,17 +133,21 @@ func (s *turns) forget(t *turn) {
 	}
 	t.queue.remove(t)
 	for _, key := range t.keys {
-		alike := s.index[key]
-		switch i := slices.Index(alike, t); {
-		case i < 0:
-		case len(alike) == 1:
-			delete(s.index, key)
-		case i == 0:
-			alike[0] = nil
-			s.index[key] = alike[1:]
-		default:
-			s.index[key] = slices.Delete(alike, i, i+1)
-		}
+		s.unfile(t, key)
+	}
+}
+
+func (s *turns) unfile(t *turn, key uint64) {
+	alike := s.index[key]
+	switch i := slices.Index(alike, t); {
+	case i < 0:
+	case len(alike) == 1:
+		delete(s.index, key)
+	case i == 0:
+		alike[0] = nil
+		s.index[key] = alike[1:]
+	default:
+		s.index[key] = slices.Delete(alike, i, i+1)
 	}
 }
 
