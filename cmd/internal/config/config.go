@@ -36,7 +36,7 @@ type Config struct {
 	MaxBuffered     Size          `key:"max_buffered"`
 	MaxQueued       int64         `key:"max_queued"`
 
-	ConversationMemory Size `key:"conversation_memory"`
+	ConversationMemory Memory `key:"conversation_memory"`
 
 	Capability       float64 `key:"capability"`
 	ElectricityPrice float64 `key:"electricity_price"`

@@ -17,8 +17,6 @@ func (c *Config) check() error {
 	switch {
 	case c.DB == "":
 		return errors.New("db is empty; name a file, like tacho.db")
-	case c.ConversationMemory != 0 && (c.ConversationMemory < 64<<10 || c.ConversationMemory > 16<<30):
-		return errors.New(`conversation_memory must be from 64KiB to 16GiB, like "16MiB", or "0" to turn it off`)
 	case c.MaxBuffered < c.MaxBody:
 		return errors.New("max_buffered is below max_body, so the largest body could never pass; " +
 			"raise it, or lower max_body")

@@ -92,6 +92,13 @@ func (a *agent) body(api record.API) object {
 		tools = append(tools, tool)
 	}
 	messages := chat(a.history...)
+	if api == record.Completions {
+		text := fmt.Sprintf("<|im_start|>system\n%s%v<|im_end|>\n", a.system, a.tools)
+		for _, m := range messages {
+			text += fmt.Sprintf("<|im_start|>%s\n%s<|im_end|>\n", m["role"], m["content"])
+		}
+		return object{"prompt": text + "<|im_start|>assistant\n"}
+	}
 	if api == record.Messages {
 		return object{"tools": tools, "system": a.system, "messages": messages}
 	}
@@ -337,6 +344,17 @@ func TestPlainPrompts(t *testing.T) {
 			t.Error("a list of prompts has a share")
 		}
 	}
+}
+
+func TestAPromptWithItsTemplateApplied(t *testing.T) {
+	s := newServer(record.Completions, record.VLLM, 1<<20)
+	first := s.send(soundAgent(0, 1).body(record.Completions))
+	expect(t, s.send(soundAgent(0, 2).body(record.Completions)), first, 2, "")
+	a := soundAgent(0, 3)
+	slices.Reverse(a.tools)
+	expect(t, s.send(a.body(record.Completions)), first, 3, record.InSystem)
+	a.history = soundAgent(0, 4).history[2:]
+	expect(t, s.send(a.body(record.Completions)), first, 4, record.InHistory)
 }
 
 func TestPreviousResponses(t *testing.T) {

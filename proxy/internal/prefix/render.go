@@ -12,6 +12,9 @@ import (
 // mediaBytes is the most text that an image or a sound counts as: about 500 tokens.
 const mediaBytes = 2048
 
+// maxMessages is the longest history that is read.
+const maxMessages = 20_000
+
 // A rendering is a prompt as the server would see it, less its chat template: the tools, the
 // system prompt and the history, in one text. Its buffers serve one request after another.
 type rendering struct {
@@ -56,54 +59,15 @@ func (r *rendering) render(body []byte) bool {
 	switch r.api {
 	case record.Chat, record.OllamaChat, record.Messages:
 		r.addTools(root.get("tools").or(root.get("functions")))
-		r.addConversation(root.get("system"), root.get("messages"))
-		return len(r.messages) > 0
+		return r.addConversation(root.get("system"), root.get("messages"))
 	case record.Responses:
 		r.previous = root.get("previous_response_id").word()
 		r.addTools(root.get("tools"))
-		r.addConversation(root.get("instructions"), root.get("input"))
-		return len(r.messages) > 0 && !root.get("conversation").exists()
+		return !root.get("conversation").exists() && r.addConversation(root.get("instructions"), root.get("input"))
 	case record.SGLangGenerate:
 		return r.addPlain(root, root.get("text").or(root.get("input_ids")))
 	default:
 		return r.addPlain(root, root.get("prompt"))
-	}
-}
-
-func (r *rendering) addPlain(root, prompt value) bool {
-	for _, elsewhere := range [...]string{"context", "input_prefix"} {
-		if len(root.get(elsewhere).raw()) > len("null") {
-			return false
-		}
-	}
-	r.plain = true
-	r.text = root.get("system").appendText(r.text)
-	r.instructionsEnd = len(r.text)
-	r.systemEnd = len(r.text)
-	r.addImages(root.get("images").or(root.get("image_data")))
-	prompts := 0
-	for item := range prompt.items() {
-		prompt = item
-		prompts++
-	}
-	if prompt.holdsNumbers() {
-		r.addTokens(prompt.raw())
-	}
-	r.text = prompt.appendText(r.text)
-	return prompts <= 1 && len(r.text) > r.systemEnd
-}
-
-// addTokens gives each id four bytes, as a token of text has.
-func (r *rendering) addTokens(list []byte) {
-	var id uint32
-	for _, b := range list {
-		switch {
-		case b >= '0' && b <= '9':
-			id = id*10 + uint32(b-'0')
-		case b == ',' || b == ']':
-			r.text = binary.LittleEndian.AppendUint32(r.text, id)
-			id = 0
-		}
 	}
 }
 
@@ -131,7 +95,7 @@ func (r *rendering) toolsEnd() int {
 	return r.toolEnds[len(r.toolEnds)-1]
 }
 
-func (r *rendering) addConversation(system, messages value) {
+func (r *rendering) addConversation(system, messages value) bool {
 	r.addContent(system, r.addSystemText)
 	r.instructionsEnd = len(r.text)
 	// Ollama gathers every system message at the front, wherever it stood.
@@ -149,7 +113,7 @@ func (r *rendering) addConversation(system, messages value) {
 	if messages.kind() == '"' {
 		r.addRole([]byte("user"))
 		r.addText(messages)
-		r.endMessage(0, r.systemEnd, false)
+		r.noteMessage(0, r.systemEnd, len(r.text), false)
 	}
 	index := 0
 	for m := range messages.items() {
@@ -158,8 +122,11 @@ func (r *rendering) addConversation(system, messages value) {
 		} else {
 			r.addMessage(index, m)
 		}
-		index++
+		if index++; index > maxMessages {
+			return false
+		}
 	}
+	return len(r.messages) > 0
 }
 
 func isSystem(message value) bool {
@@ -236,12 +203,12 @@ func (r *rendering) addMessage(index int, m value) {
 		r.addImages(m.get("images"))
 		r.addContent(m.get("content"), r.addText)
 	}
-	r.endMessage(index, start, answer)
+	r.noteMessage(index, start, len(r.text), answer)
 }
 
-func (r *rendering) endMessage(index, start int, answer bool) {
-	m := message{index: index, end: len(r.text), size: len(r.text) - start, answer: answer}
-	m.sum = maphash.Bytes(r.seed, r.text[start:])
+func (r *rendering) noteMessage(index, start, end int, answer bool) {
+	m := message{index: index, end: end, size: end - start, answer: answer}
+	m.sum = maphash.Bytes(r.seed, r.text[start:end])
 	m.chain = m.sum
 	if len(r.messages) > 0 {
 		m.chain = join(r.messages[len(r.messages)-1].chain, m.sum)
