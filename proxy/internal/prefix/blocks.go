@@ -36,11 +36,7 @@ func appendMarks(marks []mark, seed maphash.Seed, from mark, text []byte) []mark
 }
 
 // A hashSet remembers hashes in a fixed space, with nothing for the garbage collector to trace.
-type hashSet struct {
-	buckets []bucket
-	// lost is when one was last pushed out while it was recent.
-	lost time.Duration
-}
+type hashSet struct{ buckets []bucket }
 
 // A bucket fills one cache line, the last used first. An entry is the low 40 bits of a hash and,
 // in the 24 below them, the minute of its use.
@@ -80,9 +76,6 @@ func (s *hashSet) add(sum uint64, now time.Duration) {
 		if moving == 0 || moving&^minuteMask == sum<<minuteBits {
 			return
 		}
-	}
-	if isRecent(moving, now) {
-		s.lost = now
 	}
 }
 

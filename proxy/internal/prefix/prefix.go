@@ -218,6 +218,8 @@ func newName() string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), rand.Uint64()))
 }
 
+// share counts only the prompts that are remembered, so it can be low but not high. Leaving out the
+// low ones after a start or a loss would inflate every average.
 func (s *search) share(found lineage) record.Opt[float64] {
 	t := s.turn
 	repeated := s.seen.repeated(s.marks, t.at)
@@ -233,12 +235,6 @@ func (s *search) share(found lineage) record.Opt[float64] {
 			repeated = t.size
 		case before.cachedFor(t) && s.breakFrom(found) == breakage{}:
 			repeated = before.size
-		}
-	} else if _, answered := s.lastAnswer(len(s.messages)); answered > 0 && repeated <= s.systemEnd {
-		// Its earlier turns may have come before tacho started, or have been pushed out.
-		blind := t.at-s.seen.lost < recently
-		if blind && found.before == nil && found.retried == nil {
-			return record.Opt[float64]{}
 		}
 	}
 	return record.Some(math.Round(1e4*float64(repeated)/float64(t.size)) / 1e4)

@@ -378,7 +378,7 @@ func TestPreviousResponses(t *testing.T) {
 func TestWhatWasNotSeenIsNotGuessed(t *testing.T) {
 	s := newServer(record.Chat, record.VLLM, 128<<10)
 	late := s.send(soundAgent(0, 5).body(record.Chat))
-	if late.RepeatedShare.Known || late.PrefixBreak != "" {
+	if !late.RepeatedShare.Is(0) || late.PrefixBreak != "" {
 		t.Errorf("just after the start: %+v", late)
 	}
 	for i := range 100 {
