@@ -2,7 +2,9 @@ package prefix
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
+	"math/bits"
 	"slices"
 	"strconv"
 	"unicode/utf16"
@@ -207,35 +209,51 @@ func (v value) get(name string) (found value) {
 	return found
 }
 
-// appendText appends a string's text, without its escapes.
+// unescaped maps the letter after a backslash to the byte that it stands for.
+const unescaped = "a\bcde\fghijklm\nopq\rs\t"
+
+// appendText appends a string's text, without its escapes. Source code has one every few bytes,
+// so it copies eight at a time and steps back, which is quicker than searching for each.
 func (v value) appendText(to []byte) []byte {
-	rest := v.word()
-	to = slices.Grow(to, len(rest))
-	for {
-		i := bytes.IndexByte(rest, '\\')
-		if i < 0 || i == len(rest)-1 {
-			return append(to, rest...)
-		}
-		to = append(to, rest[:i]...)
-		escape := rest[i+1]
-		rest = rest[i+2:]
-		switch escape {
-		case 'n':
-			escape = '\n'
-		case 't':
-			escape = '\t'
-		case 'r':
-			escape = '\r'
-		case 'b':
-			escape = '\b'
-		case 'f':
-			escape = '\f'
-		case 'u':
-			to, rest = appendCodePoint(to, rest)
-			continue
-		}
-		to = append(to, escape)
+	const ones = 0x0101010101010101
+	from := v.word()
+	if bytes.IndexByte(from, '\\') < 0 {
+		return append(to, from...)
 	}
+	end := len(to)
+	to = slices.Grow(to, len(from))[:end+len(from)]
+	for i := 0; i < len(from); {
+		if i+8 <= len(from) && end+8 <= len(to) {
+			eight := binary.LittleEndian.Uint64(from[i:])
+			binary.LittleEndian.PutUint64(to[end:], eight)
+			x := eight ^ ones*'\\'
+			plain := bits.TrailingZeros64((x-ones)&^x&(ones<<7)) / 8
+			i += plain
+			end += plain
+			if plain == 8 {
+				continue
+			}
+		}
+		b := from[i]
+		i++
+		if b == '\\' && i < len(from) {
+			b = from[i]
+			i++
+			if b == 'u' {
+				text, rest := appendCodePoint(to[:end], from[i:])
+				end = len(text)
+				i = len(from) - len(rest)
+				to = slices.Grow(text, len(rest))[:end+len(rest)]
+				continue
+			}
+			if letter := int(b - 'a'); letter < len(unescaped) {
+				b = unescaped[letter]
+			}
+		}
+		to[end] = b
+		end++
+	}
+	return to[:end]
 }
 
 // appendCodePoint decodes what follows a \u.

@@ -101,6 +101,9 @@ func (s *turns) add(t *turn) {
 	for _, key := range t.keys {
 		s.file(t, key)
 	}
+	for s.followed.bytes > s.limit/4 {
+		s.forget(s.followed.oldest)
+	}
 	for s.first.bytes+s.latest.bytes+s.followed.bytes > s.limit {
 		switch {
 		case s.followed.bytes > s.limit/8:
