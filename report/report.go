@@ -55,8 +55,9 @@ type Options struct {
 	// MonthlyCost is that of all the hardware that has none of its own. 0 means none.
 	MonthlyCost float64
 	Upstreams   map[string]UpstreamOptions
-	// FindingsOnly leaves out the headroom and the comparisons, for a caller that builds often.
-	FindingsOnly bool
+	// Unfitted leaves out what takes a model of the server, such as the headroom, the comparisons and
+	// the finding slower. It is for a caller that builds often.
+	Unfitted bool
 }
 
 // UpstreamOptions are what the configuration says about one upstream.
@@ -168,7 +169,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Report, error) {
 
 // addModelled adds what takes replaying or comparing.
 func (r *Report) addModelled(ctx context.Context, s *summary.Summary, opts *Options) error {
-	if opts.FindingsOnly {
+	if opts.Unfitted {
 		return nil
 	}
 	r.Comparisons = newComparisons(s.CompareAtMoments())
@@ -208,6 +209,7 @@ func summarize(
 			Zone:       opts.Zone,
 			Configured: opts.configured,
 			Study:      study,
+			Unfitted:   opts.Unfitted,
 			Cuts:       cuts,
 		})
 	}

@@ -67,7 +67,7 @@ func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, ve
 	if opts.Client+opts.User+opts.Model+opts.Upstream == "" {
 		return nil
 	}
-	opts.FindingsOnly = true
+	opts.Unfitted = true
 	r, err := buildFilteredReport(ctx, db, opts)
 	if err != nil {
 		return err

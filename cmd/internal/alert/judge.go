@@ -114,7 +114,7 @@ func (a *Alerter) judge(ctx context.Context, w *window, known state, now time.Ti
 func (a *Alerter) findings(ctx context.Context, source *source, span record.Span) (found []report.Finding) {
 	opts := a.opts.Report
 	opts.Span = span
-	opts.FindingsOnly = true
+	opts.Unfitted = true
 	source.watched = span
 	a.guard.Do(func() {
 		if built, err := a.build(ctx, source, opts); err == nil {

@@ -45,6 +45,8 @@ type Options struct {
 	// Configured returns what the settings say about an upstream.
 	Configured func(upstream string) Configured
 	Study      Study
+	// Unfitted leaves out the models' fits, and all that rests on them.
+	Unfitted bool
 	// Cuts are moments that will be compared across.
 	Cuts []time.Time
 }
@@ -111,7 +113,9 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	if slices.ContainsFunc(previous.Machines, (*Machine).Watched) {
 		s.Previous = previous
 	}
-	s.fitModels(previous)
+	if !opts.Unfitted {
+		s.fitModels(previous)
+	}
 	if opts.Study != Routine {
 		return s, nil
 	}

@@ -82,6 +82,9 @@ func (r *reader) samplesToTake(m *Machine) int {
 }
 
 func (r *reader) resample(ctx context.Context, m *Machine) error {
+	if r.Unfitted {
+		return nil
+	}
 	opts := rollup.Options{Samples: r.samplesToTake(m), Cuts: r.walkOptions().Cuts}
 	if opts.Samples == 0 {
 		return nil
