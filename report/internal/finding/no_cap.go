@@ -18,7 +18,7 @@ func noCap(p *summary.Preset) *Finding {
 	if l.WorstCaseTokens.Known {
 		worst = "for " + unit.Tokens(l.WorstCaseTokens) + " tokens"
 	}
-	if minutes.Known {
+	if minutes.V >= 1 {
 		worst += ", about " + unit.Number(minutes, "minutes")
 	}
 	severity := Medium
