@@ -29,11 +29,8 @@ type agentScene struct {
 	part       record.PromptPart
 	at         [2]int
 	words      string
-	// repeated is the range of the client's repeated share.
+	// repeated is the range of the client's repeated share. It is zero for one that the report must not list.
 	repeated [2]float64
-	// untraceable is set for a prompt without messages, which is followed only while it grows. Its repeated share
-	// must still be right, and nothing may be blamed.
-	untraceable bool
 }
 
 // An agentPlace is a turn of the conversation that has this number in its scene.
@@ -42,14 +39,16 @@ type agentPlace struct{ conversation, turn int }
 func agentScenes() []agentScene {
 	most := [2]float64{0.85, 0.95}
 	little := [2]float64{0, 0.4}
+	// Places in a system prompt are rounded down to a block of 16 bytes. From turn 11 only the second digit changes.
+	counter := [2]int{agentCounterAt - 15, agentCounterAt + 1}
 	return []agentScene{
 		{name: "sound", habit: soundAgent, repeated: most},
 		{name: "retrying", habit: soundAgent, play: playRetries, repeated: most},
 		{name: "interleaved", habit: soundAgent, play: playSubagents, repeated: [2]float64{0.6, 0.85}},
-		{name: "search", habit: soundAgent, play: playSearches, repeated: little},
+		{name: "search", habit: soundAgent, play: playSearches},
 		{
 			name: "counter", habit: countingAgent, repeated: little,
-			brokenFrom: 2, part: record.InSystem, at: [2]int{0, agentCounterAt + 1}, words: "its system prompt",
+			brokenFrom: 2, part: record.InSystem, at: counter, words: "its system prompt",
 		},
 		{
 			name: "shuffled", habit: shufflingAgent, repeated: little,
@@ -64,6 +63,21 @@ func agentScenes() []agentScene {
 			brokenFrom: agentWindow + 2, part: record.InHistory, at: [2]int{1, 2}, words: "its history",
 		},
 	}
+}
+
+// inTranscript is the scene for a prompt that has its template applied, where the tools begin the system prompt.
+func (scene agentScene) inTranscript() agentScene {
+	const head = len("<|im_start|>system\nread write search run\n")
+	switch scene.part {
+	case record.InTools:
+		scene.part = record.InSystem
+		scene.at = [2]int{0, head}
+		scene.words = "its system prompt"
+	case record.InSystem:
+		scene.at = [2]int{head + scene.at[0], head + scene.at[1]}
+	default:
+	}
+	return scene
 }
 
 func playTurns(t *testing.T, a *seededAgent, base string) (places []agentPlace) {
@@ -133,7 +147,9 @@ func TestAgentsAreNamedByTheirHabits(t *testing.T) {
 			if scene.play == nil {
 				scene.play = playTurns
 			}
-			scene.untraceable = api == record.Completions && scene.part != ""
+			if api == record.Completions {
+				scene = scene.inTranscript()
+			}
 			client := fmt.Sprint(scene.name, "-", api)
 			scenes[client] = scene
 			a := newSeededAgent(client, api, scene.habit)
@@ -148,11 +164,7 @@ func TestAgentsAreNamedByTheirHabits(t *testing.T) {
 	report := u.report()
 	for client, scene := range scenes {
 		t.Run(client, func(t *testing.T) {
-			if scene.untraceable {
-				scene.part = ""
-			} else {
-				checkAgentPlaces(t, records[client], places[client])
-			}
+			checkAgentPlaces(t, records[client], places[client])
 			scene.checkBreaks(t, records[client])
 			scene.checkReport(t, report, client)
 		})
@@ -210,7 +222,11 @@ func (scene agentScene) checkBreaks(t *testing.T, records []gjson.Result) {
 func (scene agentScene) checkReport(t *testing.T, report gjson.Result, client string) {
 	t.Helper()
 	use := report.Get(fmt.Sprintf(`prefix_cache.#(client==%q)`, client))
-	check(t, use, `{"repeated_share":[%g,%g]}`, scene.repeated[0], scene.repeated[1])
+	if scene.repeated != [2]float64{} {
+		check(t, use, `{"repeated_share":[%g,%g]}`, scene.repeated[0], scene.repeated[1])
+	} else if use.Exists() {
+		t.Errorf("it has nothing to cache, yet is listed: %s", use.Raw)
+	}
 	findings := report.Get(fmt.Sprintf(`findings.#(client==%q)#`, client)).Array()
 	if scene.part == "" {
 		for _, finding := range findings {
