@@ -43,28 +43,14 @@ func (s Selection) Holds(m Marks) bool {
 	switch s {
 	case ShowCut:
 		return m.Has(Cut) && !m.Has(DeliberatelyCapped)
-	case ShowCutByCap:
-		return m.Has(CutByCap)
 	case ShowCutAlone:
 		return m.Has(Cut) && !m.Has(SeveralChoices)
 	case ShowNoAnswer:
 		return m.HasAll(Cut | Unanswered)
 	case ShowCutWhileThinking:
 		return m.HasAll(Cut|Unanswered) && (m.Has(Thought) || !m.Has(ReasoningKnown))
-	case ShowContext:
-		return m.Has(CutByContext)
-	case ShowAnswers:
-		return m.Has(Finished)
 	case ShowUncapped:
 		return m.HasAll(Uncapped | Finished)
-	case ShowPastCap:
-		return m.Has(PastCap)
-	case ShowTrimmed:
-		return m.Has(Trimmed)
-	case ShowThought:
-		return m.Has(Thought)
-	case ShowLeft:
-		return m.Has(Abandoned)
 	case ShowWasted:
 		return m.HasAll(Abandoned|Generated) || m.Has(AbandonedUnseen)
 	case ShowFailed:
@@ -73,14 +59,35 @@ func (s Selection) Holds(m Marks) bool {
 		return !m.Has(Refused | Broken)
 	case ShowHeld:
 		return !m.Has(StartedAtOnce | Refused)
-	case ShowPrefixBroken:
-		return m.Has(Broke)
-	case ShowRepeats:
-		return m.Has(Repeats)
-	case ShowCacheMissed:
-		return m.Has(Missed)
-	case ShowLoaded:
-		return m.Has(Loaded)
 	}
-	return s == ""
+	return s == "" || m.Has(s.marks())
+}
+
+// marks are those of a selection that asks only for any of them, and none for another.
+func (s Selection) marks() Marks {
+	switch s {
+	case ShowCutByCap:
+		return CutByCap
+	case ShowContext:
+		return CutByContext
+	case ShowAnswers:
+		return Finished
+	case ShowPastCap:
+		return PastCap
+	case ShowTrimmed:
+		return Trimmed
+	case ShowThought:
+		return Thought
+	case ShowLeft:
+		return Abandoned
+	case ShowPrefixBroken:
+		return Broke
+	case ShowRepeats:
+		return Repeats
+	case ShowCacheMissed:
+		return Missed
+	case ShowLoaded:
+		return Loaded
+	}
+	return 0
 }
