@@ -76,7 +76,7 @@ func upgraded(s *scenario.Scenario) *simulation.History {
 }
 
 func judgeHistory(t *testing.T, history *simulation.History) []Finding {
-	opts := Options{Span: span(0, week), Zone: time.UTC, Unfitted: true}
+	opts := Options{Span: span(0, week), Zone: time.UTC}
 	return seriousFindings(must(Build(t.Context(), history, opts)))
 }
 
