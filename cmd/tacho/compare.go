@@ -38,10 +38,7 @@ func compareCommand() *cobra.Command {
 		if err := refuseEmpty(cmd, "at", "note"); err != nil {
 			return err
 		}
-		if err := out.check(databases(cmd, cfg)...); err != nil {
-			return err
-		}
-		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+		db, err := openDatabases(cmd, cfg, out)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/store"
 )
 
 func dbFlag(cmd *cobra.Command) {
@@ -24,4 +25,13 @@ func databases(cmd *cobra.Command, cfg *config.Config) []string {
 		return given
 	}
 	return []string{string(cfg.DB)}
+}
+
+// openDatabases checks the output first, so that a wrong flag is named before anything is read.
+func openDatabases(cmd *cobra.Command, cfg *config.Config, out *output) (*store.Set, error) {
+	paths := databases(cmd, cfg)
+	if err := out.check(paths...); err != nil {
+		return nil, err
+	}
+	return store.OpenSet(cmd.Context(), paths...)
 }

@@ -43,10 +43,7 @@ func forecastCommand() *cobra.Command {
 		if opts.Span, err = spanOf(period); err != nil {
 			return err
 		}
-		if err := out.check(databases(cmd, cfg)...); err != nil {
-			return err
-		}
-		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+		db, err := openDatabases(cmd, cfg, out)
 		if err != nil {
 			return err
 		}

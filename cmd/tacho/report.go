@@ -10,7 +10,6 @@ import (
 	"tacho/cmd/internal/config"
 	"tacho/report"
 	"tacho/report/view"
-	"tacho/store"
 )
 
 func reportCommand() *cobra.Command {
@@ -41,10 +40,7 @@ func reportCommand() *cobra.Command {
 		if opts.Span, err = spanOf(period); err != nil {
 			return err
 		}
-		if err := out.check(databases(cmd, cfg)...); err != nil {
-			return err
-		}
-		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+		db, err := openDatabases(cmd, cfg, out)
 		if err != nil {
 			return err
 		}
