@@ -1,7 +1,6 @@
 package finding
 
 import (
-	"cmp"
 	"fmt"
 
 	"tacho/report/internal/figure"
@@ -31,7 +30,7 @@ func sequentialClients(s *summary.Summary) (found []*Finding) {
 func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Group) *Finding {
 	sent := s.Claim(client.Set, func(q *record.Query) {
 		q.Upstream = m.Name
-		q.Client = cmp.Or(client.Name, record.Unnamed)
+		q.Client = queryName(client.Name)
 		q.Production = true
 		q.Show = record.ShowTaken
 	})
