@@ -221,6 +221,35 @@ func TestAClientThatWaitsOnItsAnswersCannotOverload(t *testing.T) {
 	}
 }
 
+// The pauses are long and uneven, and the conversations overlap, so nothing but their ids shows who waits on whom.
+func TestATurnWaitsForTheOneBefore(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var jobs []Job
+	for i, first := range poissonJobs(1, 200, 0.1) {
+		turn := first
+		turn.Conversation = i + 1
+		for range 3 {
+			jobs = append(jobs, turn)
+			turn.At += turn.Latency + 20*random.Float64()
+		}
+	}
+	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.At, b.At) })
+	scaled := NewWorkload(jobs).scaled(2)
+	followers := 0
+	for i, job := range scaled {
+		if !job.follows {
+			continue
+		}
+		followers++
+		if before := scaled[i-1]; before.Conversation != job.Conversation {
+			t.Fatalf("a turn of conversation %d waits for one of %d", job.Conversation, before.Conversation)
+		}
+	}
+	if followers != 2*200*2 {
+		t.Errorf("%d turns wait for another", followers)
+	}
+}
+
 func TestSampledJobsComeFromAllOfThePeriod(t *testing.T) {
 	w := NewWorkload(poissonJobs(1, 10_000, 0.1))
 	kept := w.sampled(2000).jobs

@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +13,8 @@ type Job struct {
 	Prompt, Context, Output float64
 	// Sender tells apart those who may wait on their own answers.
 	Sender int
+	// Conversation tells apart those whose turns are known to wait on each other. It is 0 for none.
+	Conversation int
 	// Latency and FirstToken are what it really met. FirstToken is 0 if it was not seen.
 	Latency, FirstToken float64
 	// Counts is set if its times are among the results. Grows is set if a scale applies to it.
@@ -23,6 +24,8 @@ type Job struct {
 	follows bool
 	pause   float64
 	next    int
+	// loops is set if its sender starts new work only when some has ended.
+	loops bool
 }
 
 // A Workload is jobs in order of arrival.
@@ -122,7 +125,7 @@ func moved(job *Job, stretch []Job, layer int, turn float64) float64 {
 	switch {
 	case layer == 0:
 		return job.At
-	case job.next > 0 || length == 0:
+	case job.loops && job.next > 0 || length == 0:
 		return job.At + turn*job.Latency
 	}
 	return start + math.Mod(job.At-start+turn*length, length)
@@ -214,66 +217,4 @@ func (w *Workload) densest(count int) *Workload {
 		}
 	}
 	return NewWorkload(slices.Clone(w.jobs[best : best+count]))
-}
-
-// chain links each job of a sender that waits on its answers to the one whose end it followed.
-func chain(jobs []Job) {
-	bySender := map[int][]int{}
-	for i := range jobs {
-		jobs[i].follows = false
-		jobs[i].next = 0
-		bySender[jobs[i].Sender] = append(bySender[jobs[i].Sender], i)
-	}
-	for _, own := range bySender {
-		ends := make(arrivals, len(own))
-		for i, index := range own {
-			ends[i] = arrival{at: jobs[index].At + jobs[index].Latency, index: index}
-		}
-		slices.SortStableFunc(ends, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
-		if waitsOnAnswers(jobs, own, ends) {
-			link(jobs, own, ends)
-		}
-	}
-}
-
-// waitsOnAnswers goes by two signs. Independent requests come as often just before an end as just after
-// one, and those of a sender that is at work much of the time now and then overlap.
-func waitsOnAnswers(jobs []Job, own []int, ends arrivals) bool {
-	var prompt, overlapping, expected float64
-	ended := 0
-	for i, index := range own {
-		job := &jobs[index]
-		for ended < len(ends)-1 && ends[ended].at <= job.At {
-			ended++
-		}
-		if ended > 0 && 5*(job.At-ends[ended-1].at) < ends[ended].at-job.At {
-			prompt++
-		}
-		if ended < i {
-			overlapping++
-		}
-		if i > 0 {
-			expected += 1 - math.Exp(-jobs[own[i-1]].Latency/max(job.At-jobs[own[i-1]].At, 1e-3))
-		}
-	}
-	count := float64(len(own))
-	return count >= 5 && (prompt >= 0.6*count || expected >= max(5, 0.2*count) && overlapping <= 0.02*count)
-}
-
-func link(jobs []Job, own []int, ends arrivals) {
-	// After a longer pause a request is a new start, such as a person's next task.
-	const longestPause = 60
-	var unanswered arrivals
-	for _, index := range own {
-		job := &jobs[index]
-		for ; len(ends) > 0 && ends[0].at <= job.At && ends[0].index < index; ends = ends[1:] {
-			unanswered = append(unanswered, ends[0])
-		}
-		if n := len(unanswered); n > 0 && job.At-unanswered[n-1].at <= longestPause {
-			job.follows = true
-			job.pause = job.At - unanswered[n-1].at
-			jobs[unanswered[n-1].index].next = index - unanswered[n-1].index
-			unanswered = unanswered[:n-1]
-		}
-	}
 }

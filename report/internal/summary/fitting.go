@@ -151,13 +151,11 @@ func observationOf(l record.Level, turn int, budget float64) perf.Observation {
 	return o
 }
 
-// Shape is the mean of the requests, with the prompt tokens that the server had to read.
-func (set Set) Shape() perf.Shape {
+// shapeOf is the mean of the requests, with the prompt tokens that the server had to read, as a fit counts them.
+func (m *Machine) shapeOf(set Set) perf.Shape {
 	count := max(float64(set.Count()), 1)
-	var read float64
-	for _, c := range set {
-		read += float64(c.Prompt - c.Cached)
-	}
+	read := float64(set.Sum(prompt) - set.Sum(cached))
+	read -= m.repeatsServed * float64(set.silentOnCache().Prefixes().Repeated)
 	output := float64(set.Sum(completion)) / count
 	return perf.Shape{Prompt: read / count, Context: float64(set.Sum(prompt))/count + output/2, Output: output}
 }
@@ -172,7 +170,7 @@ func (m *Machine) setFittedCapability(model *Model) {
 	if !full.Known || !queuedHere || model.Fit.Seen.Running < 0.7*float64(full.V) {
 		return
 	}
-	shape := model.Requests.Succeeded().Shape()
+	shape := m.shapeOf(model.Requests.Succeeded())
 	model.TokS = record.Max(Ratio(shape.Output, model.Fit.Each(shape, float64(full.V))), model.TokS)
 	model.Source = FromFit
 }

@@ -86,7 +86,7 @@ func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, l
 		fitted:        f,
 		namer:         namer{rules: s.Filter.Rules},
 		senders:       map[sender]int{},
-		conversations: map[string][]int{},
+		conversations: map[string]int{},
 	}
 	for _, span := range during {
 		err := f.source.Requests(ctx, span.Span(), func(r *record.Request) error {
@@ -104,7 +104,6 @@ func (s *Summary) readJobs(ctx context.Context, f fitted, during interval.Set, l
 		}
 	}
 	reader.mendLengths()
-	reader.separateConversations()
 	slices.SortStableFunc(reader.jobs, func(a, b perf.Job) int { return cmp.Compare(a.At, b.At) })
 	return reader.jobs, nil
 }
@@ -118,8 +117,8 @@ type jobReader struct {
 	namer   namer
 	senders map[sender]int
 	jobs    []perf.Job
-	// conversations hold the indexes of their jobs.
-	conversations map[string][]int
+	// conversations are numbered from 1.
+	conversations map[string]int
 	// doubted are the indexes of the jobs whose length nothing bears out.
 	doubted []int
 }
@@ -160,23 +159,10 @@ func (jr *jobReader) add(r *record.Request) {
 		jr.doubted = append(jr.doubted, len(jr.jobs))
 	}
 	if r.Conversation != "" {
-		jr.conversations[r.Conversation] = append(jr.conversations[r.Conversation], len(jr.jobs))
+		job.Conversation = cmp.Or(jr.conversations[r.Conversation], len(jr.conversations)+1)
+		jr.conversations[r.Conversation] = job.Conversation
 	}
 	jr.jobs = append(jr.jobs, job)
-}
-
-// separateConversations makes each a sender of its own, so that a turn waits for the one before, however many
-// others its client has going. A short one shows too little of its pace, and stays with its client.
-func (jr *jobReader) separateConversations() {
-	const fewestTurns = 5
-	for _, turns := range jr.conversations {
-		if len(turns) < fewestTurns {
-			continue
-		}
-		for _, i := range turns {
-			jr.jobs[i].Sender = len(jr.senders) + turns[0]
-		}
-	}
 }
 
 func (jr *jobReader) lifeOf(job *perf.Job) interval.Interval {

@@ -54,7 +54,7 @@ func (b *batching) costAt(shape perf.Shape, concurrency float64) cost {
 // It takes the shape from the model and the scale from the requests themselves, whose cache hits or
 // sampling may differ from those that it was fitted to.
 func (m *Machine) pricing(b *batching, set Set) (secondsAt func(concurrency float64) float64) {
-	shape := set.Shape()
+	shape := m.shapeOf(set)
 	at := func(concurrency float64) cost { return b.costAt(shape, concurrency) }
 	scale := interval.Seconds(set.OwnTime()) / m.expected(at, set)
 	slowest := m.dearest(at(1), set)

@@ -98,8 +98,9 @@ func (m *Machine) whatIf(model *Model, b *batching, client Group) *WhatIf {
 	}
 	slots := m.slotsFor(model, client.Name)
 	w.Best = bestOf(w.Levels, slots)
-	full := b.costAt(client.Shape(), b.slots)
-	mayGain := full.output < mostOfPeak*b.costAt(client.Shape(), w.AtOnce).output &&
+	shape := m.shapeOf(client.Set)
+	full := b.costAt(shape, b.slots)
+	mayGain := full.output < mostOfPeak*b.costAt(shape, w.AtOnce).output &&
 		(!slots.Known || float64(slots.V) > w.AtOnce)
 	w.SpeedupIsLowerBound = mayGain && m.cacheInDoubt(full, client.Set)
 	return w
