@@ -107,11 +107,7 @@ func endOfString(raw []byte, start int) int {
 			return -1
 		}
 		i += n
-		slashes := 0
-		for raw[i-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
+		if !isEscaped(raw, i) {
 			return i + 1
 		}
 	}
@@ -204,11 +200,11 @@ func (v value) get(name string) (found value) {
 	return found
 }
 
-// appendJSON appends v in one spelling, without spaces, escapes or cache marks.
+// appendJSON appends v in one spelling, without spaces or cache marks.
 func (v value) appendJSON(to []byte, sortKeys bool) []byte {
 	switch {
 	case v.kind() == '"':
-		return append(v.appendText(append(to, '"')), '"')
+		return append(v.appendSpelled(append(to, '"')), '"')
 	case v.holdsNumbers():
 		for word := range bytes.FieldsSeq(v.raw()) {
 			to = append(to, word...)

@@ -149,7 +149,8 @@ func (r *rendering) marks(scope uint64) []mark {
 
 // describe hashes each part apart from the others, so that one can be compared when another changed.
 func (r *rendering) describe() *turn {
-	t := &turn{size: len(r.text), carried: len(r.text) - r.instructionsEnd}
+	t := &turn{carried: r.length(r.instructionsEnd, len(r.text))}
+	t.size = r.length(0, r.instructionsEnd) + t.carried
 	if r.plain {
 		return t
 	}
@@ -222,7 +223,7 @@ func newName() string {
 // low ones after a start or a loss would inflate every average.
 func (s *search) share(found lineage) record.Opt[float64] {
 	t := s.turn
-	repeated := s.seen.repeated(s.marks, t.at)
+	repeated := s.length(0, s.seen.repeated(s.marks, t.at))
 	if len(s.previous) > 0 {
 		before := found.before
 		if before == nil {

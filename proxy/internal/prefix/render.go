@@ -71,6 +71,15 @@ func (r *rendering) render(body []byte) bool {
 	}
 }
 
+// length is that of a part of the text as the server sees it, with an escape as one byte. That leaves
+// out the backslashes that are text too, which are few.
+func (r *rendering) length(from, to int) int {
+	if r.plain {
+		return to - from
+	}
+	return to - from - bytes.Count(r.text[from:to], []byte(`\`))
+}
+
 func (r *rendering) addTools(tools value) {
 	for tool := range tools.items() {
 		function := tool.get("function").or(tool)
@@ -134,10 +143,11 @@ func isSystem(message value) bool {
 	return role == "system" || role == "developer"
 }
 
-// addSystemText treats the line that Claude Code changes with each request as the server does.
+// addSystemText undoes the escapes, as a break is given by its byte. It treats the line that Claude Code
+// changes with each request as the server does.
 func (r *rendering) addSystemText(v value) {
 	start := len(r.text)
-	r.addText(v)
+	r.text = v.appendText(r.text)
 	text := r.text[start:]
 	line := text[:measure.BillingLineSize(text)]
 	switch {
@@ -151,17 +161,17 @@ func (r *rendering) addSystemText(v value) {
 	}
 }
 
-func (r *rendering) addText(v value) { r.text = v.appendText(r.text) }
+func (r *rendering) addText(v value) { r.text = v.appendSpelled(r.text) }
 
 // addAnswerText leaves out a thought at the start. Most templates drop earlier thoughts, so a
 // client that does the same changes nothing.
 func (r *rendering) addAnswerText(v value) {
 	start := len(r.text)
 	r.addText(v)
-	text := bytes.TrimSpace(r.text[start:])
+	text := trimSpelledSpace(r.text[start:])
 	if bytes.HasPrefix(text, []byte("<think>")) {
 		if _, answer, closed := bytes.Cut(text, []byte("</think>")); closed {
-			text = bytes.TrimSpace(answer)
+			text = trimSpelledSpace(answer)
 		}
 	}
 	r.text = append(r.text[:start], text...)
