@@ -29,7 +29,7 @@ func (v value) appendText(to []byte) []byte {
 	for len(from) > 0 {
 		if len(from) >= 8 {
 			eight := binary.LittleEndian.Uint64(from)
-			plain := bits.TrailingZeros64(bytesEqual(eight, '\\')) / 8
+			plain := bits.TrailingZeros64(zeroBytes(eight^eachByte*'\\')) / 8
 			to = binary.LittleEndian.AppendUint64(to, eight)[:len(to)+plain]
 			from = from[plain:]
 			if plain == 8 {
@@ -68,21 +68,12 @@ func (v value) appendSpelled(to []byte) []byte {
 	}
 }
 
-// nextOptionalEscape returns the offset of the first \u or \/, or -1. It looks at eight places at a time.
+// nextOptionalEscape returns the offset of the first \u or \/, or -1.
 func nextOptionalEscape(text []byte) int {
 	at := bytes.IndexByte(text, '\\')
 	for at >= 0 && at+1 < len(text) {
-		if at+9 <= len(text) {
-			letters := binary.LittleEndian.Uint64(text[at+1:])
-			slashes := bytesEqual(binary.LittleEndian.Uint64(text[at:]), '\\')
-			found := slashes & (bytesEqual(letters, 'u') | bytesEqual(letters, '/'))
-			if found == 0 {
-				at += 8
-				continue
-			}
-			at += bits.TrailingZeros64(found) / 8
-		}
-		if letter := text[at+1]; (letter == 'u' || letter == '/') && isEscaped(text, at+1) {
+		at += skipUsualEscapes(text[at:])
+		if at+1 < len(text) && (text[at+1] == 'u' || text[at+1] == '/') && isEscaped(text, at+1) {
 			return at
 		}
 		at++
@@ -90,12 +81,31 @@ func nextOptionalEscape(text []byte) int {
 	return -1
 }
 
-// bytesEqual sets the top bit of each of eight bytes that equals b, and sometimes of one after such a byte.
-func bytesEqual(eight uint64, b byte) uint64 {
-	const ones = 0x0101010101010101
-	differences := eight ^ ones*uint64(b)
-	return (differences - ones) &^ differences & (ones << 7)
+// skipUsualEscapes returns how many bytes at the start of text surely begin no \u or \/. Those two
+// are the only escapes whose letter is an odd byte, which is quick to test at sixteen places at once.
+func skipUsualEscapes(text []byte) int {
+	rest := text
+	for ; len(rest) > 16; rest = rest[16:] {
+		if found := oddAfterBackslash((*[9]byte)(rest)); found != 0 {
+			return len(text) - len(rest) + bits.TrailingZeros64(found)/8
+		}
+		if found := oddAfterBackslash((*[9]byte)(rest[8:])); found != 0 {
+			return len(text) - len(rest) + 8 + bits.TrailingZeros64(found)/8
+		}
+	}
+	return len(text) - len(rest)
 }
+
+func oddAfterBackslash(nine *[9]byte) uint64 {
+	evenNext := ^binary.LittleEndian.Uint64(nine[1:]) & eachByte
+	return zeroBytes(binary.LittleEndian.Uint64(nine[:8]) ^ eachByte*'\\' | evenNext)
+}
+
+// eachByte times a byte is eight of it.
+const eachByte = 0x0101010101010101
+
+// zeroBytes sets the top bit of each of eight bytes that is zero, and sometimes of one after such a byte.
+func zeroBytes(eight uint64) uint64 { return (eight - eachByte) &^ eight & (eachByte << 7) }
 
 // isEscaped reports whether an odd number of backslashes comes before text[at].
 func isEscaped(text []byte, at int) bool {
