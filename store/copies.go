@@ -1,8 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
+	"math"
 	"strings"
 
 	"tacho/store/record"
@@ -11,67 +12,88 @@ import (
 // comparedAtOnce is how many requests are looked up in another database with one query.
 const comparedAtOnce = 256
 
-// An identity tells a request from another of the same id, as two hosts' imported logs may hold.
-type identity struct {
-	// client stands apart, since an export names the requests that had none.
-	client string
-	rest   string
-}
-
-// identitySQL is made of what every release exports as it is stored. An export of
-// several databases adds the host to an upstream's name.
-const identitySQL = `SELECT id, coalesce(client, ''), json_array(
-	substr(coalesce(upstream, ?1), 1, instr(coalesce(upstream, ?1) || '@', '@') - 1),
-	started_at, round(latency_ms, 3), round(ttft_ms, 3), api, status, outcome, model, served_model, preset, purpose,
-	user_agent, address, key_hash, system_prompt, prompt_tokens, completion_tokens, reasoning_tokens, max_tokens,
-	finish_reason, truncated) FROM requests`
-
-func (a identity) same(b identity) bool {
-	return a.rest == b.rest && (a.client == b.client || a.client == "" || b.client == "")
-}
-
-// identities returns, by id, those of the stored requests that have the id of one in page.
-func (db *DB) identities(ctx context.Context, page []record.Request) (map[string]identity, error) {
-	if len(page) == 0 {
-		return nil, nil
+// comparedFields tell a request from another of the same id, as two hosts' imported logs may
+// hold. They are what every release exports as it is stored.
+func comparedFields() []string {
+	return []string{
+		"id", "client", "upstream", "started_at", "latency_ms", "ttft_ms", "api", "status", "outcome", "model",
+		"served_model", "preset", "purpose", "user_agent", "address", "key_hash", "system_prompt", "prompt_tokens",
+		"completion_tokens", "reasoning_tokens", "max_tokens", "finish_reason", "truncated",
 	}
-	args := []any{record.DefaultUpstream}
-	for i := range page {
-		args = append(args, page[i].ID)
-	}
-	found := map[string]identity{}
-	err := db.query(ctx, func(rows *sql.Rows) error {
-		var id string
-		var request identity
-		err := rows.Scan(&id, &request.client, &request.rest)
-		found[id] = request
-		return err
-	}, identitySQL+" WHERE id IN (?"+strings.Repeat(", ?", len(page)-1)+")", args...)
-	return found, err
 }
 
-// compare returns the ids in a page of db's requests under which one of the others has
+// comparablePart returns the compared fields of r, less what an export changes.
+func comparablePart(r *record.Request) record.Request {
+	toMicros := func(ms record.Opt[float64]) record.Opt[float64] {
+		return record.Opt[float64]{V: math.Round(ms.V * 1000), Known: ms.Known}
+	}
+	// An export of several databases adds the host to an upstream's name.
+	upstream, _, _ := strings.Cut(cmp.Or(r.Upstream, record.DefaultUpstream), "@")
+	return record.Request{
+		Upstream: upstream, StartedAt: r.StartedAt.UTC(), LatencyMS: toMicros(r.LatencyMS), TTFTMS: toMicros(r.TTFTMS),
+		API: r.API, Status: r.Status, Outcome: r.Outcome, Model: r.Model, ServedModel: r.ServedModel,
+		Preset: r.Preset, Purpose: r.Purpose, UserAgent: r.UserAgent, Address: r.Address, KeyHash: r.KeyHash,
+		SystemPrompt: r.SystemPrompt, PromptTokens: r.PromptTokens, CompletionTokens: r.CompletionTokens,
+		ReasoningTokens: r.ReasoningTokens, MaxTokens: r.MaxTokens, FinishReason: r.FinishReason, Truncated: r.Truncated,
+	}
+}
+
+func sameRequest(a, b *record.Request) bool {
+	// An export names the requests that had no client.
+	return comparablePart(a) == comparablePart(b) && (a.Client == b.Client || a.Client == "" || b.Client == "")
+}
+
+// findIn returns the members' requests of those ids, with one query for each finder.
+func findIn(ctx context.Context, members []*member, ids []string) (found []record.Request, _ error) {
+	hosts := map[Finder][]string{}
+	for _, m := range members {
+		hosts[m.about.Finder] = append(hosts[m.about.Finder], m.about.ID)
+	}
+	keep := func(r *record.Request) error {
+		found = append(found, *r)
+		return nil
+	}
+	for finder, among := range hosts {
+		if err := finder.Find(ctx, among, ids, keep, comparedFields()...); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// compare returns the ids in a page of m's requests under which one of the others has
 // a copy, and those under which one has a different request.
-func (db *DB) compare(
-	ctx context.Context, page []record.Request, others ...*DB,
-) (copies, taken map[string]bool, err error) {
+func (m *member) compare(
+	ctx context.Context, page []record.Request, others []*member,
+) (copies, taken map[string]bool, _ error) {
+	if len(page) == 0 {
+		return nil, nil, nil
+	}
+	ids := make([]string, len(page))
+	for i := range page {
+		ids[i] = page[i].ID
+	}
+	theirs, err := findIn(ctx, others, ids)
+	if err != nil || len(theirs) == 0 {
+		return nil, nil, err
+	}
+	// The page may hold only a few fields.
+	own, err := findIn(ctx, []*member{m}, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours := map[string]*record.Request{}
+	for i := range own {
+		ours[own[i].ID] = &own[i]
+	}
 	copies = map[string]bool{}
 	taken = map[string]bool{}
-	var ours map[string]identity
-	for _, other := range others {
-		theirs, err := other.identities(ctx, page)
-		if err == nil && len(theirs) > 0 && ours == nil {
-			ours, err = db.identities(ctx, page)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		for id, request := range theirs {
-			if request.same(ours[id]) {
-				copies[id] = true
-			} else {
-				taken[id] = true
-			}
+	for i := range theirs {
+		r := &theirs[i]
+		if ours[r.ID] != nil && sameRequest(r, ours[r.ID]) {
+			copies[r.ID] = true
+		} else {
+			taken[r.ID] = true
 		}
 	}
 	return copies, taken, nil
@@ -105,11 +127,7 @@ func (m *member) distinct(
 }
 
 func (m *member) visitDistinct(ctx context.Context, page []record.Request, visit func(*record.Request) error) error {
-	earlier := make([]*DB, len(m.earlier))
-	for i, other := range m.earlier {
-		earlier[i] = other.DB
-	}
-	copies, taken, err := m.compare(ctx, page, earlier...)
+	copies, taken, err := m.compare(ctx, page, m.earlier)
 	if err != nil {
 		return err
 	}

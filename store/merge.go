@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tacho/internal/search"
 	"tacho/store/record"
 )
 
@@ -60,7 +61,7 @@ func merge[T any](s *Set, before func(a, b *T) bool, visit func(*T) error, scan 
 	return failed
 }
 
-type requestScan func(*DB, context.Context, record.Span, func(*record.Request) error, ...string) error
+type requestScan func(Member, context.Context, record.Span, func(*record.Request) error, ...string) error
 
 func startsBefore(a, b *record.Request) bool { return a.StartedAt.Before(b.StartedAt) }
 func startsAfter(a, b *record.Request) bool  { return a.StartedAt.After(b.StartedAt) }
@@ -75,7 +76,7 @@ func (s *Set) requests(
 	}
 	return merge(s, before, visit, func(m *member, visit func(*record.Request) error) error {
 		return m.distinct(ctx, visit, func(visit func(*record.Request) error) error {
-			return scan(m.DB, ctx, span, visit, fields...)
+			return scan(m.Member, ctx, span, visit, fields...)
 		})
 	})
 }
@@ -84,12 +85,26 @@ func (s *Set) requests(
 func (s *Set) Requests(
 	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
 ) error {
-	return s.requests(ctx, (*DB).Requests, startsBefore, span, visit, fields)
+	return s.requests(ctx, Member.Requests, startsBefore, span, visit, fields)
 }
 
 // Latest is [DB.Latest].
 func (s *Set) Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
-	return s.requests(ctx, (*DB).Latest, startsAfter, span, visit, fields)
+	return s.requests(ctx, Member.Latest, startsAfter, span, visit, fields)
+}
+
+// Sift is [DB.Sift].
+func (s *Set) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Request) error) error {
+	before := startsBefore
+	if scan.NewestFirst {
+		before = startsAfter
+	}
+	sift := func(db Member, ctx context.Context, _ record.Span, to func(*record.Request) error, only ...string) error {
+		own := *scan
+		own.Fields = only
+		return db.Sift(ctx, &own, to)
+	}
+	return s.requests(ctx, sift, before, scan.Query.Span, visit, scan.Fields)
 }
 
 // Request is [DB.Request]. It takes the ids that [Set.Requests] gives.
@@ -115,7 +130,7 @@ func (s *Set) Request(ctx context.Context, id string) (*record.Request, error) {
 func (s *Set) GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error {
 	before := func(a, b *record.GPUSample) bool { return a.To.Before(b.To) }
 	return merge(s, before, visit, func(m *member, visit func(*record.GPUSample) error) error {
-		return renamedPart{DB: m.DB, member: m}.GPUSamples(ctx, span, visit)
+		return renamedPart{Member: m.Member, member: m}.GPUSamples(ctx, span, visit)
 	})
 }
 
@@ -146,18 +161,18 @@ func (s *Set) FirstSeen(ctx context.Context, key record.Sighting) (first time.Ti
 
 // Facts is [DB.Facts].
 func (s *Set) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
-	return s.joinFacts(func(db *DB) (*record.Facts, error) { return db.Facts(ctx, span) })
+	return s.joinFacts(func(m Member) (*record.Facts, error) { return m.Facts(ctx, span) })
 }
 
 // Background is [DB.Background].
 func (s *Set) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
-	return s.joinFacts(func(db *DB) (*record.Facts, error) { return db.Background(ctx, span) })
+	return s.joinFacts(func(m Member) (*record.Facts, error) { return m.Background(ctx, span) })
 }
 
-func (s *Set) joinFacts(read func(*DB) (*record.Facts, error)) (*record.Facts, error) {
+func (s *Set) joinFacts(read func(Member) (*record.Facts, error)) (*record.Facts, error) {
 	all := &record.Facts{}
 	for _, m := range s.members {
-		f, err := read(m.DB)
+		f, err := read(m.Member)
 		if err != nil || len(s.members) == 1 {
 			return f, err
 		}

@@ -25,24 +25,6 @@ func (db *DB) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Re
 	return p.run(ctx, scan.Query.Span, scan.Fields)
 }
 
-// Sift is [DB.Sift].
-func (s *Set) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Request) error) error {
-	before := startsBefore
-	if scan.NewestFirst {
-		before = startsAfter
-	}
-	sift := func(db *DB, ctx context.Context, _ record.Span, to func(*record.Request) error, only ...string) error {
-		own := *scan
-		own.Fields = only
-		return db.Sift(ctx, &own, to)
-	}
-	return s.requests(ctx, sift, before, scan.Query.Span, visit, scan.Fields)
-}
-
-func (p renamedPart) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Request) error) error {
-	return p.DB.Sift(ctx, scan, p.renaming(visit))
-}
-
 // A sieve is SQL conditions that every wanted row meets. Others may too: what matches is
 // for [record.Query.Matches] alone to say.
 type sieve struct {

@@ -21,15 +21,21 @@ func (db *DB) StoredUsers(ctx context.Context, span record.Span, name string) ([
 	if err != nil {
 		return nil, err
 	}
-	hash := newHasher(key).hash
-	// Open WebUI sends an address in lower case, however its owner writes it.
-	candidates := []string{name, record.HashUser(name, hash), record.HashUser(strings.ToLower(name), hash)}
+	return storedUsers(ctx, db, key, span, name)
+}
+
+// storedUsers finds only a name that was stored as given, if key is nil.
+func storedUsers(ctx context.Context, m Member, key []byte, span record.Span, name string) ([]string, error) {
+	candidates := []string{name}
+	if key != nil {
+		hash := newHasher(key).hash
+		// Open WebUI sends an address in lower case, however its owner writes it.
+		candidates = append(candidates, record.HashUser(name, hash), record.HashUser(strings.ToLower(name), hash))
+	}
 	for _, user := range slices.Compact(candidates) {
-		var found bool
-		const query = "SELECT EXISTS (SELECT 1 FROM requests WHERE started_at >= ? AND started_at < ? AND user = ?)"
-		err := db.sql.QueryRowContext(ctx, query, span.From.UnixMicro(), span.To.UnixMicro(), user).Scan(&found)
+		found, err := m.HasUser(ctx, span, user)
 		if err != nil {
-			return nil, db.explain(err)
+			return nil, err
 		}
 		if found {
 			return []string{user}, nil
@@ -38,12 +44,19 @@ func (db *DB) StoredUsers(ctx context.Context, span record.Span, name string) ([
 	return nil, nil
 }
 
+// HasUser reports whether a request that started in span has just that [record.Request.User].
+func (db *DB) HasUser(ctx context.Context, span record.Span, user string) (found bool, _ error) {
+	const query = "SELECT EXISTS (SELECT 1 FROM requests WHERE started_at >= ? AND started_at < ? AND user = ?)"
+	err := db.sql.QueryRowContext(ctx, query, span.From.UnixMicro(), span.To.UnixMicro(), user).Scan(&found)
+	return found, db.explain(err)
+}
+
 // StoredUsers is [DB.StoredUsers] of each database, without repeats. Each host has its own key,
 // so one person may have several hashes.
 func (s *Set) StoredUsers(ctx context.Context, span record.Span, name string) ([]string, error) {
 	var all []string
 	for _, m := range s.members {
-		users, err := m.StoredUsers(ctx, span, name)
+		users, err := storedUsers(ctx, m, m.about.HashKey, span, name)
 		if err != nil {
 			return nil, err
 		}
