@@ -15,7 +15,9 @@ import (
 // A fileBackend is the [Backend] of whichever SQLite file is at a path.
 type fileBackend struct {
 	path string
-	log  *slog.Logger
+	// sharedKey is [WriterOptions.HashKey].
+	sharedKey string
+	log       *slog.Logger
 	// lost is told of requests that were stored and are gone all the same, with the
 	// rows that would say so in the database.
 	lost func(requests int64, rows counters)
@@ -42,11 +44,22 @@ func (fb *fileBackend) Open(ctx context.Context, keys Keyring) error {
 			return err
 		}
 	}
-	if err := fb.readClock(uncut); err != nil {
+	if err := fb.prepare(uncut); err != nil {
 		fb.resetAfter(uncut, err)
 		return err
 	}
 	return nil
+}
+
+// prepare does, once for each file, what must come before the first record.
+func (fb *fileBackend) prepare(ctx context.Context) error {
+	if fb.clock != nil {
+		return nil
+	}
+	if err := fb.noteSharedKey(ctx); err != nil {
+		return err
+	}
+	return fb.readClock(ctx)
 }
 
 func (fb *fileBackend) connect(ctx context.Context, keys Keyring) (err error) {

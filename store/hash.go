@@ -51,8 +51,11 @@ func (h *hasher) id() string { return h.hash("tacho: the id of this key") }
 // A keyring hashes secrets under the database's key. A request cannot wait for that
 // key to be read, and the database may be replaced before the request is stored. So
 // the keyring remembers the latest secrets, in memory only, to hash them again.
+//
+// With a fleet's shared key it hashes under that, and only passes the database's own on.
 type keyring struct {
-	current atomic.Pointer[hasher]
+	current, own atomic.Pointer[hasher]
+	shared       bool
 
 	mu      sync.Mutex
 	origins *simplelru.LRU[string, origin] // by hash
@@ -68,9 +71,13 @@ type origin struct {
 }
 
 // newKeyring starts with a random key, which a new database adopts.
-func newKeyring() *keyring {
-	k := &keyring{}
-	k.current.Store(newHasher(newKey()))
+func newKeyring(sharedKey string) *keyring {
+	k := &keyring{shared: sharedKey != ""}
+	k.own.Store(newHasher(newKey()))
+	k.current.Store(k.own.Load())
+	if k.shared {
+		k.current.Store(newHasher([]byte(sharedKey)))
+	}
 	// NewLRU fails only for a size below 1. The bound that counts is secretBudget.
 	k.origins, _ = simplelru.NewLRU(math.MaxInt, func(_ string, o origin) { k.size -= len(o.secret) + originOverhead })
 	return k
@@ -103,18 +110,32 @@ func (k *keyring) hash(secret string) string {
 	return sum
 }
 
-func (k *keyring) Key() []byte { return k.current.Load().key }
+func (k *keyring) Key() []byte { return k.own.Load().key }
 
 func (k *keyring) Use(key []byte) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if bytes.Equal(key, k.current.Load().key) {
+	if bytes.Equal(key, k.Key()) {
 		return
 	}
-	k.current.Store(newHasher(key))
+	k.own.Store(newHasher(key))
+	if k.shared {
+		return
+	}
+	k.current.Store(k.own.Load())
 	if k.origins.Len() > 0 {
 		k.changedAt = time.Now()
 	}
+}
+
+// keptHeader names the key in use, for a kept file.
+func (k *keyring) keptHeader() keptHeader {
+	return keptHeader{Format: keptFormat, KeyID: k.current.Load().id(), SharedKey: k.shared}
+}
+
+// accepts reports whether a kept file's hashes mean anything in this database.
+func (k *keyring) accepts(kept keptHeader) bool {
+	return kept.SharedKey || kept.KeyID == k.own.Load().id()
 }
 
 // rehash returns b with every hash under the current key, or unknown where that

@@ -19,7 +19,7 @@ const scanEvery = 2 * time.Second
 func (w *Writer) keepBacklog() (path string, err error) {
 	for !w.backlog.empty() {
 		head := w.keys.rehash(w.backlog.head())
-		if path, err = w.shelf.put(head, w.keys.current.Load().id()); err != nil {
+		if path, err = w.shelf.put(head, w.keys.keptHeader()); err != nil {
 			return "", err
 		}
 		w.dropHead()
@@ -33,7 +33,7 @@ func (w *Writer) storeKept(ctx context.Context) error {
 		return nil
 	}
 	for _, path := range w.shelf.list() {
-		b, keyID, err := readKept(path)
+		b, header, err := readKept(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			// Another writer has stored it.
@@ -44,7 +44,7 @@ func (w *Writer) storeKept(ctx context.Context) error {
 				w.opts.Log.Error("kept records cannot be read, and were left", "file", path, "cause", err)
 			}
 		default:
-			if err := w.storeKeptFile(ctx, path, b, keyID); err != nil {
+			if err := w.storeKeptFile(ctx, path, b, header); err != nil {
 				return err
 			}
 		}
@@ -55,8 +55,8 @@ func (w *Writer) storeKept(ctx context.Context) error {
 
 // storeKeptFile makes the file's name its batch's ID. So it is stored once, though the
 // process dies before removing it, or another writer reads it too.
-func (w *Writer) storeKeptFile(ctx context.Context, path string, b *batch, keyID string) error {
-	if keyID != w.keys.current.Load().id() {
+func (w *Writer) storeKeptFile(ctx context.Context, path string, b *batch, header keptHeader) error {
+	if !w.keys.accepts(header) {
 		// Under another key, a known client would show as a new one.
 		for _, r := range b.requests {
 			replaceHashes(r, func(string) string { return "" })

@@ -26,6 +26,8 @@ type keptHeader struct {
 	Format int `json:"tacho_kept"`
 	// KeyID names the key that the file's hashes were made with.
 	KeyID string `json:"key_id"`
+	// SharedKey says that this is a fleet's key, and no database's own.
+	SharedKey bool `json:"shared_key,omitempty"`
 }
 
 // A keptRow is a row of one of the database's tables. Unknown values are left out.
@@ -59,13 +61,13 @@ func (u *uptimeRow) fields() []record.Field {
 }
 
 // writeKept makes a private file that is whole or absent.
-func writeKept(path string, b *batch, keyID string) error {
+func writeKept(path string, b *batch, header keptHeader) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".tacho-keeping-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name()) //nolint:errcheck // it is gone after the rename
-	err = encodeKept(file, b, keyID)
+	err = encodeKept(file, b, header)
 	if err == nil {
 		err = file.Sync()
 	}
@@ -75,10 +77,10 @@ func writeKept(path string, b *batch, keyID string) error {
 	return os.Rename(file.Name(), path)
 }
 
-func encodeKept(to io.Writer, b *batch, keyID string) error {
+func encodeKept(to io.Writer, b *batch, header keptHeader) error {
 	packed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
 	lines := json.NewEncoder(packed)
-	err := lines.Encode(keptHeader{Format: keptFormat, KeyID: keyID})
+	err := lines.Encode(header)
 	add := func(table string, fields []record.Field) {
 		if err == nil {
 			err = lines.Encode(keptRow{Table: table, Columns: encodeColumns(fields)})
@@ -130,23 +132,23 @@ func encodeColumns(fields []record.Field) map[string]json.RawMessage {
 }
 
 // readKept returns all of a kept file, or nothing.
-func readKept(path string) (b *batch, keyID string, err error) {
+func readKept(path string) (b *batch, header keptHeader, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, "", err
+		return nil, header, err
 	}
 	defer file.Close() //nolint:errcheck // it was only read
-	b, header, err := decodeKept(file)
+	b, header, err = decodeKept(file)
 	_, diskFailed := errors.AsType[*fs.PathError](err)
 	switch {
 	case diskFailed:
-		return nil, "", err
+		return nil, header, err
 	case err != nil:
-		return nil, "", fmt.Errorf("%w: %w", errKeptDamaged, err)
+		return nil, header, fmt.Errorf("%w: %w", errKeptDamaged, err)
 	case header.Format > keptFormat:
-		return nil, "", errors.New("it was written by a newer tacho; upgrade tacho")
+		return nil, header, errors.New("it was written by a newer tacho; upgrade tacho")
 	}
-	return b, header.KeyID, nil
+	return b, header, nil
 }
 
 // decodeKept reads only the header of a newer format.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"embed"
 	"fmt"
@@ -80,12 +79,4 @@ func (db *DB) migrate(ctx context.Context, steps []string, hashKey []byte) error
 		_, err := tx.ExecContext(ctx, stamp)
 		return err
 	})
-}
-
-func newKey() []byte { return []byte(rand.Text()) }
-
-// hashKey is the database's secret for hashing keys and system prompts.
-func (db *DB) hashKey(ctx context.Context) (key []byte, err error) {
-	err = db.sql.QueryRowContext(ctx, "SELECT value FROM meta WHERE key = 'hash_key'").Scan(&key)
-	return key, db.explain(err)
 }

@@ -51,9 +51,6 @@ func deleteSome(table, key, timeColumn string) string {
 }
 
 func (fb *fileBackend) readClock(ctx context.Context) error {
-	if fb.clock != nil {
-		return nil
-	}
 	now := time.Now()
 	clock, err := fb.file.loadClock(ctx, now)
 	if err == nil {

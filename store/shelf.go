@@ -70,7 +70,7 @@ func (p place) check() error {
 }
 
 // put keeps b in the first place that takes it.
-func (s *shelf) put(b *batch, keyID string) (path string, err error) {
+func (s *shelf) put(b *batch, header keptHeader) (path string, err error) {
 	name := fmt.Sprintf("%d-%s-%d%s", time.Now().UnixMicro(), rand.Text()[:10], len(b.requests), keptSuffix)
 	var failures []error
 	for _, p := range s.places {
@@ -79,7 +79,7 @@ func (s *shelf) put(b *batch, keyID string) (path string, err error) {
 		}
 		path = filepath.Join(p.folder, p.prefix+name)
 		if err = p.check(); err == nil {
-			err = writeKept(path, b, keyID)
+			err = writeKept(path, b, header)
 		}
 		if err == nil {
 			return path, nil

@@ -45,6 +45,9 @@ type WriterOptions struct {
 	Queue int
 	// Retention is how long requests and samples are kept. Zero means forever.
 	Retention time.Duration
+	// HashKey, if set, is what secrets are hashed under, in place of the database's own key.
+	// Hosts that share one give a client the same hash. A Backend is not told of it.
+	HashKey string
 	// Log is told of faults and losses. Nil means [slog.Default].
 	Log *slog.Logger
 }
@@ -100,7 +103,7 @@ func NewWriter(opts WriterOptions) *Writer {
 	w := &Writer{
 		opts:    opts,
 		backend: opts.Backend,
-		keys:    newKeyring(),
+		keys:    newKeyring(opts.HashKey),
 		panics:  contain.NewGuard(opts.Log, "a write to the database"),
 		wake:    make(chan struct{}, 1),
 		stop:    make(chan struct{}),
@@ -108,7 +111,7 @@ func NewWriter(opts WriterOptions) *Writer {
 		fault:   fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
 		shelf:   newShelf(opts.Path),
 	}
-	file := &fileBackend{path: opts.Path, log: opts.Log, lost: w.countLost}
+	file := &fileBackend{path: opts.Path, sharedKey: opts.HashKey, log: opts.Log, lost: w.countLost}
 	if w.backend == nil {
 		w.backend = file
 	}

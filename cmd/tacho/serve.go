@@ -60,6 +60,8 @@ func serveCommand() *cobra.Command {
 	flags.String("ask-usage", defaults.AskUsage,
 		"`WHEN` to ask for usage in streams that lack it: auto, always or never")
 	flags.String("retention", "", "delete requests older than this `TIME`, like 90d (default never)")
+	flags.String("central", "", "also send all records to the PostgreSQL store at this `URL`")
+	flags.String("host-name", "", "this host's `NAME` in the central store (default the machine's)")
 	uiListenFlag(cmd)
 	dbFlag(cmd)
 	return cmd

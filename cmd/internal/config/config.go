@@ -42,6 +42,7 @@ type Config struct {
 	ElectricityPrice float64 `key:"electricity_price"`
 	Currency         string  `key:"currency"`
 	MonthlyCost      float64 `key:"monthly_cost"`
+	Fleet
 	Users
 	Scheduled
 	Alerts

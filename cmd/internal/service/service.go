@@ -131,6 +131,7 @@ func (s *Service) newWriter() *store.Writer {
 		Upstreams: s.upstreamNames(),
 		Queue:     int(s.cfg.MaxQueued),
 		Retention: s.cfg.Retention,
+		HashKey:   string(s.cfg.HashKey),
 		Log:       s.log,
 	})
 }
