@@ -187,7 +187,7 @@ func smallDisk(t *testing.T) (folder string, leave func(pages uint64)) {
 func liveWithRows(t *testing.T, path string) *liveFile {
 	f := must(watchLive(path))
 	t.Cleanup(func() { f.close() })
-	succeed(t, f.connect(t.Context(), newKeyring()))
+	succeed(t, f.connect(t.Context(), newKeyring("")))
 	addBulk(t, f)
 	return f
 }
@@ -213,7 +213,7 @@ func TestNoCheckpointBeginsWithoutRoom(t *testing.T) {
 	expectQuery(t, bare, "SELECT count(*) FROM sqlite_schema", 0)
 
 	leave(5000)
-	succeed(t, f.connect(t.Context(), newKeyring()))
+	succeed(t, f.connect(t.Context(), newKeyring("")))
 	f.trimWAL(t.Context())
 	if size := must(os.Stat(path)).Size(); size < 5_000_000 {
 		t.Errorf("with room, a long WAL left the file at %d bytes", size)

@@ -27,7 +27,7 @@ func runAt(t *testing.T, path string, start time.Time, length time.Duration) {
 	t.Helper()
 	fb := &fileBackend{log: slog.New(slog.DiscardHandler), clockRead: start}
 	fb.file = must(watchLive(path))
-	succeed(t, fb.file.connect(t.Context(), newKeyring()))
+	succeed(t, fb.file.connect(t.Context(), newKeyring("")))
 	defer fb.file.close()
 	fb.clock = must(fb.file.loadClock(t.Context(), start))
 	for passed := time.Duration(0); passed <= length; passed += 12 * time.Hour {

@@ -36,7 +36,7 @@ func TestAFileKeptUnderAnotherKeyLosesHashedUsersOnly(t *testing.T) {
 	hashed.User = record.HashUser("kim", other.hash)
 	named.User = "kim"
 	w := healthyWriter(t, path)
-	must(w.shelf.put(&batch{requests: []*record.Request{hashed, named}}, other.id()))
+	must(w.shelf.put(&batch{requests: []*record.Request{hashed, named}}, keptHeader{Format: keptFormat, KeyID: other.id()}))
 	w.mustClose(t)
 	healthyWriter(t, path).mustClose(t)
 	expectQuery(t, path, "SELECT group_concat(quote(user), ',' ORDER BY id) FROM requests", "NULL,'kim'")
