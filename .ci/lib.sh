@@ -45,6 +45,18 @@ unpack_debian() {
   export PATH=$PATH:$prefix/usr/bin
 }
 
+# install_postgres installs Debian's PostgreSQL without a cluster, so that no server starts. It is not unpacked
+# among the tools, because root's tests run it as another user, who may not enter root's home.
+install_postgres() {
+  if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
+    local setting=/etc/postgresql-common/createcluster.d/tacho-ci.conf
+    as_root mkdir -p "${setting%/*}"
+    echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null
+    install_debian initdb postgresql
+    as_root rm "$setting"
+  fi
+}
+
 # install_go PACKAGE VERSION builds a command, outside go.mod so that it adds nothing to tacho's requirements.
 install_go() {
   local name=${1##*/}
