@@ -1,6 +1,7 @@
 package report
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -62,11 +63,10 @@ func newEnvironment(setup summary.Setup, upstream, model string) Environment {
 	gpu, _ := setup.Value(model, record.TraitGPU)
 	for _, key := range TraitKeys() {
 		value, origin := setup.Value(model, key)
-		ofGPU := key == record.TraitPowerLimit || key == record.TraitDriver || key == record.TraitCUDA
 		e.Values[key] = nil
 		if value != "" {
 			e.Values[key] = &value
-		} else if slices.Contains(summary.NeededTraits(), key) && (!ofGPU || gpu != "none") {
+		} else if slices.Contains(summary.NeededTraits(), key) && appliesTo(gpu, key) {
 			e.Missing = append(e.Missing, key)
 		}
 		if origin == record.Configured {
@@ -78,6 +78,19 @@ func newEnvironment(setup summary.Setup, upstream, model string) Environment {
 		}
 	}
 	return e
+}
+
+var withoutCUDA = regexp.MustCompile(`(?i)\b(amd|radeon|instinct|mi\d+[ax]?|rx ?\d{3,4}|apple|intel)\b`)
+
+// appliesTo reports whether a machine with a GPU of that name has such a trait at all.
+func appliesTo(gpu string, key record.TraitKey) bool {
+	switch key {
+	case record.TraitCUDA:
+		return gpu != "none" && !withoutCUDA.MatchString(gpu)
+	case record.TraitPowerLimit, record.TraitDriver:
+		return gpu != "none"
+	}
+	return true
 }
 
 func newChange(c summary.Change) Change { return Change(c) }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"cmp"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"tacho/proxy/hardware"
@@ -8,9 +11,13 @@ import (
 
 const nvmlCommandName = "sample-nvml"
 
-// localGPUs reads the GPUs of this machine. The driver is C code, which can take
+// localGPUs reads the GPUs of this machine. NVIDIA's driver is C code, which can take
 // its process down, so it gets one of its own.
-func localGPUs() hardware.Source { return hardware.NVMLInChild(nvmlCommandName) }
+func localGPUs() hardware.Source {
+	// gopsutil, which describes the rest of the machine, goes by that variable too.
+	sysfs := cmp.Or(os.Getenv("HOST_SYS"), "/sys")
+	return hardware.Local(sysfs, hardware.NVMLInChild(nvmlCommandName))
+}
 
 // nvmlCommand is that process. It reads no settings.
 func nvmlCommand() *cobra.Command {

@@ -21,7 +21,7 @@ import (
 	"tacho/store/record"
 )
 
-// A Source reads GPUs: [NVMLInChild], [NVML] or [DCGM]. A read may never return.
+// A Source reads GPUs: [Local], [NVMLInChild], [NVML] or [DCGM]. A read may never return.
 type Source interface {
 	read(ctx context.Context) ([]reading, error)
 }
@@ -48,6 +48,8 @@ type reading struct {
 	InstantW record.Opt[float64]
 	// Cached is set if it was taken at some unknown time before it was read.
 	Cached bool
+	// Integrated is set for a processor's own graphics, whose power includes the processor's.
+	Integrated bool
 }
 
 // slowdownReasons are the bits of NVML's clock event reasons that mean power or

@@ -24,12 +24,12 @@ const (
 	hungAfter = time.Second
 )
 
-var errGPUMissing = errors.New("a GPU is missing; compare `nvidia-smi -L` with the gpus setting")
+var errGPUMissing = errors.New("a GPU is missing; compare `nvidia-smi -L` or `amd-smi list` with the gpus setting")
 
 // WatchOptions configure a [Watcher]. Its callbacks run one at a time.
 type WatchOptions struct {
 	Source Source
-	// GPUs are indices or UUIDs. None means all.
+	// GPUs are indices or UUIDs. None means all the cards.
 	GPUs []string
 	// Every is the time between readings.
 	Every time.Duration
@@ -136,12 +136,23 @@ func (w *Watcher) read() (gpus []reading, err error) {
 	if !w.guard.Do(func() { gpus, err = w.opts.Source.read(context.Background()) }) {
 		return nil, errors.New("tacho failed while reading the GPUs")
 	}
-	unwatched := func(r reading) bool { return len(w.opts.GPUs) > 0 && !slices.ContainsFunc(w.opts.GPUs, r.is) }
-	gpus = slices.DeleteFunc(gpus, unwatched)
+	gpus = watched(gpus, w.opts.GPUs)
 	if err == nil && len(gpus) < max(len(w.opts.GPUs), 1) {
 		err = errGPUMissing
 	}
 	return gpus, err
+}
+
+// watched keeps the GPUs that are named. With no names it keeps all, but for a processor's
+// graphics beside a card.
+func watched(gpus []reading, names []string) []reading {
+	if len(names) > 0 {
+		return slices.DeleteFunc(gpus, func(r reading) bool { return !slices.ContainsFunc(names, r.is) })
+	}
+	if slices.ContainsFunc(gpus, func(r reading) bool { return !r.Integrated }) {
+		return slices.DeleteFunc(gpus, func(r reading) bool { return r.Integrated })
+	}
+	return gpus
 }
 
 // step takes one reading, and reports whether it found any GPU.
