@@ -78,7 +78,7 @@ CREATE TABLE tacho.requests (
     repeated_share        double precision,
     prefix_break          text,
     prefix_break_at       bigint,
-    PRIMARY KEY (host, id)
+    PRIMARY KEY (id, host) -- one look finds an id on every host
 );
 CREATE INDEX requests_by_start ON tacho.requests (host, started_at, seq);
 -- Tells how far back to look for requests that reach into a period.
@@ -205,7 +205,7 @@ ALTER TABLE tacho.rollups ALTER main SET STORAGE EXTERNAL, ALTER detail SET STOR
 -- there to be deleted, or waits until the changed rows can be read.
 CREATE FUNCTION tacho.discard_rollups() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    hosts integer[];
+    whose integer[];
     froms timestamptz[];
     tos   timestamptz[];
 BEGIN
@@ -214,18 +214,18 @@ BEGIN
         DELETE FROM tacho.rollups;
         RETURN NULL;
     ELSIF TG_TABLE_NAME = 'requests' THEN
-        SELECT array_agg(host), array_agg(from_at), array_agg(to_at) INTO hosts, froms, tos FROM (
+        SELECT array_agg(host), array_agg(from_at), array_agg(to_at) INTO whose, froms, tos FROM (
             SELECT host, min(started_at) AS from_at,
                 max(started_at + least(greatest(latency_ms, 0), 1e13) * interval '1 millisecond') AS to_at
             FROM changed GROUP BY host, date_bin('5 minutes', started_at, 'epoch')) AS spans;
     ELSE
-        SELECT array_agg(host), array_agg(from_at), array_agg(to_at) INTO hosts, froms, tos FROM (
+        SELECT array_agg(host), array_agg(from_at), array_agg(to_at) INTO whose, froms, tos FROM (
             SELECT host, min(from_at) AS from_at, max(to_at) AS to_at
             FROM changed GROUP BY host, date_bin('5 minutes', from_at, 'epoch')) AS spans;
     END IF;
-    PERFORM FROM tacho.hosts WHERE id = ANY (hosts) ORDER BY id FOR NO KEY UPDATE;
-    FOR i IN 1 .. coalesce(cardinality(hosts), 0) LOOP
-        DELETE FROM tacho.rollups WHERE host = hosts[i] AND to_at > froms[i] AND from_at - afterglow <= tos[i];
+    PERFORM FROM tacho.hosts WHERE id = ANY (whose) ORDER BY id FOR NO KEY UPDATE;
+    FOR i IN 1 .. coalesce(cardinality(whose), 0) LOOP
+        DELETE FROM tacho.rollups WHERE host = whose[i] AND to_at > froms[i] AND from_at - afterglow <= tos[i];
     END LOOP;
     RETURN NULL;
 END
