@@ -25,8 +25,8 @@ func newTimeline(m *summary.Machine) *Timeline {
 	for _, step := range m.Timeline.Steps {
 		t.TokS = append(t.TokS, figure.Round(step.TokS))
 		t.Concurrency = append(t.Concurrency, figure.Round(step.Concurrency))
-		t.MedianMS = append(t.MedianMS, figure.Round(step.Latency.Median()))
-		t.P95MS = append(t.P95MS, figure.Round(step.Latency.Percentile(95)))
+		t.MedianMS = append(t.MedianMS, figure.Round(step.MedianMS))
+		t.P95MS = append(t.P95MS, figure.Round(step.P95MS))
 		if m.Energy.GPUs > 0 {
 			t.PowerW = append(t.PowerW, figure.Round(step.PowerW))
 		}

@@ -138,10 +138,7 @@ func (s *Set) GPUSamples(ctx context.Context, span record.Span, visit func(*reco
 func (s *Set) ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error {
 	before := func(a, b *record.ServerSample) bool { return a.To.Before(b.To) }
 	return merge(s, before, visit, func(m *member, visit func(*record.ServerSample) error) error {
-		return m.ServerSamples(ctx, span, func(sample *record.ServerSample) error {
-			m.rename(&sample.Upstream)
-			return visit(sample)
-		})
+		return renamedPart{Member: m.Member, member: m}.ServerSamples(ctx, span, visit)
 	})
 }
 

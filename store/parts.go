@@ -68,6 +68,15 @@ func (p renamedPart) GPUSamples(ctx context.Context, span record.Span, visit fun
 	})
 }
 
+func (p renamedPart) ServerSamples(
+	ctx context.Context, span record.Span, visit func(*record.ServerSample) error,
+) error {
+	return p.Member.ServerSamples(ctx, span, func(sample *record.ServerSample) error {
+		p.member.rename(&sample.Upstream)
+		return visit(sample)
+	})
+}
+
 func (p renamedPart) Rollup(ctx context.Context, span record.Span, detail bool) (*rollup.Rollup, error) {
 	r, err := p.Member.Rollup(ctx, span, detail)
 	if r != nil {

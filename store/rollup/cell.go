@@ -75,11 +75,17 @@ func (t *Timing) sketches() [5]*Sketch {
 	return [...]*Sketch{&t.Latency, &t.FirstToken, &t.TotalSpeed, &t.AnswerSpeed, &t.DecodeSpeed}
 }
 
+// maxUnpacked is several times the bytes of the largest sketch that is packed.
+const maxUnpacked = 1 << 18
+
 // Merge adds other to t.
 func (t *Timing) Merge(other *Timing) {
 	from := other.sketches()
 	for i, s := range t.sketches() {
 		*s = append(*s, *from[i]...)
+		if len(*s) > maxUnpacked {
+			(*Counts)(s).pack(new(tally), nil)
+		}
 	}
 }
 

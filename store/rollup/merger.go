@@ -12,6 +12,8 @@ type Merger struct {
 	// Filter, if set, stays answerable however many kinds are joined. Only its client,
 	// user and model count.
 	Filter *record.Query
+	// Among is how many mergers' results will be held together, if several. They share one budget of points.
+	Among int
 
 	cells            table[record.Kind, Cell]
 	prompts          table[promptKey, PromptUse]
@@ -111,7 +113,9 @@ func forStoring(points int64) packing {
 }
 
 // forMerging loses nothing but points, of which it keeps more than the days and hours of a week have.
-func forMerging() packing { return packing{points: 10 * dayPoints} }
+func (m *Merger) forMerging() packing {
+	return packing{points: 10 * dayPoints / int64(max(m.Among, 1))}
+}
 
 func (m *Merger) stayBounded() {
 	if m.tooManyKeys() {
@@ -121,7 +125,7 @@ func (m *Merger) stayBounded() {
 		m.joinSmallUsers()
 	}
 	if m.loose > maxLoose {
-		m.pack(forMerging())
+		m.pack(m.forMerging())
 	}
 }
 
@@ -148,7 +152,7 @@ func (m *Merger) partTables() [4]*table[partKey, Part] {
 }
 
 // Result returns what was added, as the rollup of a span. It ends the merger's use.
-func (m *Merger) Result(span interval.Interval) *Rollup { return m.result(span, forMerging()) }
+func (m *Merger) Result(span interval.Interval) *Rollup { return m.result(span, m.forMerging()) }
 
 func (m *Merger) result(span interval.Interval, how packing) *Rollup {
 	m.bound()

@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"bytes"
 	"cmp"
 	"math/bits"
 	"slices"
@@ -16,10 +17,35 @@ type tally struct {
 	used    []uint64
 }
 
+// talliedAtOnce is about how many bytes of runs are decoded before equal values are joined.
+// Decoded, the runs of a fleet's week would take over 100 MB.
+const talliedAtOnce = 1 << 16
+
 // binsOf returns the distinct values in order. They last until the next call.
 func (t *tally) binsOf(c Counts) []bin {
-	t.bins = c.appendBins(slices.Grow(t.bins[:0], len(c)/2))
-	if c.isOneRun() || len(t.bins) == 0 {
+	t.bins = slices.Grow(t.bins[:0], min(len(c), talliedAtOnce)/2)
+	if c.isOneRun() {
+		t.bins = c.appendBins(t.bins)
+		return t.bins
+	}
+	for len(c) > 0 {
+		// Taking no fewer than are held keeps the work in proportion.
+		end := min(max(talliedAtOnce, 2*len(t.bins)), len(c))
+		if next := bytes.IndexByte(c[end:], 0); next >= 0 {
+			end += next
+		} else {
+			end = len(c)
+		}
+		t.bins = c[:end].appendBins(t.bins)
+		t.bins = t.joined()
+		c = c[end:]
+	}
+	return t.bins
+}
+
+// joined returns t.bins in order, with one for each value.
+func (t *tally) joined() []bin {
+	if len(t.bins) == 0 {
 		return t.bins
 	}
 	low, high := t.bins[0].key, t.bins[0].key

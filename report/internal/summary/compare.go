@@ -52,7 +52,7 @@ func (s *Summary) MomentsIn(span record.Span) (moments []Moment) {
 func ReadMoments(
 	ctx context.Context, source Source, span record.Span, upstream string,
 ) ([]Moment, []record.Note, error) {
-	facts, _, err := open(ctx, source, span)
+	facts, err := factsOf(ctx, source, span)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -47,6 +47,8 @@ type Machine struct {
 	// traffic is by served model, in order of time.
 	traffic  map[string][]slotTraffic
 	energies []slotEnergy
+	// resampling is how many samples a slot should have in place of its rollup's, or 0.
+	resampling int
 	// stalled is the stalls' time, and that which their requests took to leave.
 	stalled interval.Set
 
@@ -71,16 +73,15 @@ type Machine struct {
 func (r *reader) newMachine(upstream string) *Machine {
 	span := r.Filter.Span
 	m := &Machine{
-		Name:     upstream,
-		Setup:    r.History.SetupAt(upstream, span.To),
-		models:   map[string]*Model{},
-		boards:   map[string]*rollup.Board{},
-		whatIfs:  map[workload]*WhatIf{},
-		traffic:  map[string][]slotTraffic{},
-		course:   make([]step, r.steps.count),
-		signs:    queueSigns{models: map[string]*modelSigns{}},
-		failures: failureSigns{latest: map[string]*failureRun{}},
+		Name:    upstream,
+		Setup:   r.History.SetupAt(upstream, span.To),
+		models:  map[string]*Model{},
+		boards:  map[string]*rollup.Board{},
+		whatIfs: map[workload]*WhatIf{},
+		traffic: map[string][]slotTraffic{},
+		course:  make([]step, r.steps.count),
 	}
+	m.forgetLoads()
 	var calibrating, uptime []interval.Interval
 	for _, c := range r.History.Facts.Calibrations {
 		if c.Upstream == upstream {
@@ -101,6 +102,16 @@ func (r *reader) newMachine(upstream string) *Machine {
 	m.Calibrating = interval.Union(calibrating)
 	m.Observed = interval.Union(uptime).Clip(interval.Of(span)).Without(m.Calibrating)
 	return m
+}
+
+// forgetLoads lets go of what only measuring and finding incidents need, and leaves it ready for use.
+func (m *Machine) forgetLoads() {
+	m.ledger = ledger{}
+	m.arrivals = nil
+	m.signs = queueSigns{models: map[string]*modelSigns{}}
+	m.lulls = lullSigns{}
+	m.failures = failureSigns{latest: map[string]*failureRun{}}
+	clear(m.course)
 }
 
 // HadRequests reports whether any started in the period or reached into it.
@@ -178,12 +189,14 @@ func (r *reader) measure(m *Machine) {
 	m.Use = r.useOf(m)
 	if r.depth == inFull {
 		m.Runtime = m.findRuntime()
+		m.Server.setAgainst(&m.ledger)
 		m.Energy = m.energy()
 		m.Timeline = r.timeline(m)
 		m.Busiest = m.busiestHour()
 		for _, model := range m.signs.models {
 			model.quiet.settle()
 		}
+		m.resampling = r.samplesToTake(m)
 	}
 }
 

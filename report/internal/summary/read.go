@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -20,58 +21,79 @@ const (
 	headlines
 )
 
-// A reader takes in one period's rollups.
+// A reader takes in one period's rollups, a part at a time. It works out each part's machines before
+// it goes on, so that of a fleet it holds only one host's loads.
 type reader struct {
 	*Summary
-	depth    depth
-	steps    steps
-	merger   rollup.Merger
-	namer    namer
-	machines map[string]*Machine
+	depth depth
+	steps steps
+	parts []rollup.Source
+	// merger has the part that is being read, and across what is summed over the parts.
+	merger, across rollup.Merger
+	namer          namer
+	machines       map[string]*Machine
+	// reading are the machines that the part has rows of.
+	reading map[string]*Machine
+	// studying says whose samples will be wanted. If it is nil, all may be.
+	studying *Summary
 }
 
-func read(ctx context.Context, source Source, opts Options, depth depth) (*Summary, error) {
-	span := opts.Filter.Span
-	facts, parts, err := open(ctx, source, span)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{
+func newReader(facts *record.Facts, parts []rollup.Source, opts Options, depth depth) *reader {
+	return &reader{
 		Summary:  &Summary{Options: opts, History: &History{Facts: facts, Configured: opts.Configured}},
 		depth:    depth,
-		steps:    stepsOver(interval.Of(span)),
+		steps:    stepsOver(interval.Of(opts.Filter.Span)),
+		parts:    parts,
 		namer:    namer{rules: opts.Filter.Rules},
 		machines: map[string]*Machine{},
+		reading:  map[string]*Machine{},
 	}
-	walk := r.walkOptions()
-	r.merger = rollup.Merger{Step: r.steps.width, Filter: walk.Filter}
-	for _, part := range parts {
-		err := rollup.Walk(ctx, part, span, walk, func(piece *rollup.Rollup) error {
-			r.add(piece, part)
-			return ctx.Err()
-		})
-		if err != nil {
-			return nil, err
+}
+
+func (r *reader) read(ctx context.Context, source Source) error {
+	r.across = rollup.Merger{Filter: r.walkOptions().Filter}
+	for _, part := range r.parts {
+		if err := r.readPart(ctx, part, source); err != nil {
+			return err
 		}
 	}
+	r.addIdleMachines()
 	r.finish()
-	if depth == inFull {
-		if err := r.readServers(ctx, source); err != nil {
-			return nil, err
+	return r.resampleStudied(ctx)
+}
+
+func (r *reader) readPart(ctx context.Context, part rollup.Source, whole Source) error {
+	walk := r.walkOptions()
+	r.merger = rollup.Merger{Step: r.steps.width, Filter: walk.Filter, Among: len(r.parts)}
+	err := rollup.Walk(ctx, part, r.Filter.Span, walk, func(piece *rollup.Rollup) error {
+		r.add(piece, part)
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	r.finishPart()
+	if r.depth == inFull {
+		servers, ok := part.(sampledServers)
+		if !ok {
+			servers = whole
+		}
+		if err := r.readServers(ctx, servers); err != nil {
+			return err
 		}
 	}
-	for _, m := range r.Machines {
+	for _, m := range r.takeMachines() {
 		r.measure(m)
-		if depth == inFull && m.source != nil {
+		r.thinSamples(m)
+		if r.depth == inFull && m.source != nil {
 			if err := r.findIncidents(ctx, m); err != nil {
-				return nil, err
-			}
-			if err := r.resample(ctx, m); err != nil {
-				return nil, err
+				return err
 			}
 		}
+		m.forgetLoads()
 	}
-	return r.Summary, nil
+	r.forgetUnstudied()
+	return nil
 }
 
 // Filtered reports whether the filter leaves out some of an upstream's requests.
@@ -162,19 +184,57 @@ func (r *reader) keepTimings(piece *rollup.Rollup) {
 	}
 }
 
+// machine returns the one of that name, and counts it among the part's.
 func (r *reader) machine(upstream string) *Machine {
 	if r.machines[upstream] == nil {
 		r.machines[upstream] = r.newMachine(upstream)
 	}
+	r.reading[upstream] = r.machines[upstream]
 	return r.machines[upstream]
 }
 
-func (r *reader) finish() {
-	whole := r.merger.Result(interval.Of(r.Filter.Span))
-	all := Set(whole.Cells)
-	r.Crowded = whole.Crowded && slices.ContainsFunc(all, merged)
-	r.Requests = all.Where(r.Filter.Admits)
+// takeMachines adds the part's to the summary, and returns them in order of name.
+func (r *reader) takeMachines() []*Machine {
+	byName := func(a, b *Machine) int { return cmp.Compare(a.Name, b.Name) }
+	taken := slices.SortedFunc(maps.Values(r.reading), byName)
+	clear(r.reading)
+	r.Machines = slices.SortedFunc(maps.Values(r.machines), byName)
+	return taken
+}
+
+func (r *reader) finishPart() {
+	part := r.merger.Result(interval.Of(r.Filter.Span))
+	all := Set(part.Cells)
+	r.Crowded = r.Crowded || part.Crowded && slices.ContainsFunc(all, merged)
+	r.Requests = append(r.Requests, all.Where(r.Filter.Admits)...)
 	r.callers = r.namer.callers
+	r.across.Add(&rollup.Rollup{
+		Prompts:  part.Prompts,
+		Users:    part.Users,
+		Overview: rollup.Breakdown{Bands: part.Overview.Bands},
+		Crowded:  part.Crowded,
+	})
+
+	for _, group := range all.GroupBy(Upstream) {
+		m := r.machine(group.Name)
+		m.Requests = append(m.Requests, group.Set...)
+	}
+	for _, step := range part.Overview.Steps {
+		latency := &r.machine(step.Kind.Upstream).course[r.steps.of(step.At)].latency
+		*latency = append(*latency, step.Timing.Latency...)
+	}
+	for name, m := range r.reading {
+		m.Observed = interval.Union(append(m.Observed, m.unannounced...))
+		// A GPU's samples alone do not show that its upstream was watched.
+		if !m.Watched() {
+			delete(r.reading, name)
+			delete(r.machines, name)
+		}
+	}
+}
+
+func (r *reader) finish() {
+	whole := r.across.Result(interval.Of(r.Filter.Span))
 	r.families = familiesOf(r.Requests)
 	r.Bands = bandsOf(whole.Overview.Bands)
 	r.prompts = slices.DeleteFunc(whole.Prompts, func(use *rollup.PromptUse) bool {
@@ -183,20 +243,6 @@ func (r *reader) finish() {
 	r.ChangingPrompts = changingPrompts(r.prompts)
 	r.crowdedPrompts = whole.Crowded
 	r.users = whole.Users
-
-	for _, group := range all.GroupBy(Upstream) {
-		r.machine(group.Name).Requests = group.Set
-	}
-	for _, step := range whole.Overview.Steps {
-		latency := &r.machine(step.Kind.Upstream).course[r.steps.of(step.At)].latency
-		*latency = append(*latency, step.Timing.Latency...)
-	}
-	r.addIdleMachines()
-	for _, name := range slices.Sorted(maps.Keys(r.machines)) {
-		m := r.machines[name]
-		m.Observed = interval.Union(append(m.Observed, m.unannounced...))
-		r.Machines = append(r.Machines, m)
-	}
 }
 
 func merged(c *rollup.Cell) bool {
@@ -206,17 +252,21 @@ func merged(c *rollup.Cell) bool {
 // addIdleMachines adds those that were watched but had no request. A period without
 // any also gets those that were only ever calibrated, so that their results can be read.
 func (r *reader) addIdleMachines() {
-	// A GPU's samples alone do not show that its upstream was watched.
-	maps.DeleteFunc(r.machines, func(_ string, m *Machine) bool { return !m.Watched() })
-	quiet := !slices.ContainsFunc(slices.Collect(maps.Values(r.machines)), (*Machine).HadRequests)
-	for _, u := range r.History.Facts.Uptime {
-		if r.includes(u.Upstream) {
-			r.machine(u.Upstream)
+	add := func(upstream string) {
+		if r.machines[upstream] == nil && r.includes(upstream) {
+			r.machine(upstream)
 		}
 	}
+	quiet := !slices.ContainsFunc(r.Machines, (*Machine).HadRequests)
+	for _, u := range r.History.Facts.Uptime {
+		add(u.Upstream)
+	}
 	for _, c := range r.History.Facts.Calibrations {
-		if quiet && len(c.Levels) > 0 && r.includes(c.Upstream) {
-			r.machine(c.Upstream)
+		if quiet && len(c.Levels) > 0 {
+			add(c.Upstream)
 		}
+	}
+	for _, m := range r.takeMachines() {
+		r.measure(m)
 	}
 }

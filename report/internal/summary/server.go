@@ -26,6 +26,10 @@ type Server struct {
 	// Generated tokens are unaccounted if they come from a sample that touches
 	// the uncounted time, and else accounted.
 	accounted, unaccounted tally
+	// These are the tokens of the recorded requests that touch either time, that touch the accounted
+	// time, and that fall within the other.
+	seen, seenAccounted int64
+	seenUnaccounted     float64
 }
 
 // A tally is what a server counted over some of the time.
@@ -39,16 +43,33 @@ func (t *tally) add(during interval.Interval, tokens int64) {
 	t.tokens += tokens
 }
 
+// sampledServers has the samples of some upstreams' servers. The store's parts each have their own.
+type sampledServers interface {
+	ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error
+}
+
 // readServers reads the samples as they are. There is one every ten seconds at most,
 // however much traffic there is.
-func (r *reader) readServers(ctx context.Context, source Source) error {
+func (r *reader) readServers(ctx context.Context, source sampledServers) error {
+	watched := map[string]bool{}
+	for _, u := range r.History.Facts.Uptime {
+		watched[u.Upstream] = r.includes(u.Upstream)
+	}
 	return source.ServerSamples(ctx, r.Filter.Span, func(sample *record.ServerSample) error {
-		if m := r.Machine(sample.Upstream); m != nil {
+		if r.reading[sample.Upstream] != nil || watched[sample.Upstream] {
+			m := r.machine(sample.Upstream)
 			m.addGauges(sample)
 			m.addCounters(sample, r.Filter.Span.From.UnixMicro())
 		}
 		return nil
 	})
+}
+
+// setAgainst notes what tacho saw in the time that the counters cover.
+func (s *Server) setAgainst(l *ledger) {
+	s.seen = l.touching(interval.Union(slices.Concat(s.accounted.during, s.unaccounted.during)))
+	s.seenAccounted = l.touching(s.accounted.during)
+	s.seenUnaccounted = l.within(s.unaccounted.during)
 }
 
 func (m *Machine) addGauges(sample *record.ServerSample) {
@@ -117,8 +138,7 @@ func (m *Machine) SeenTokens() record.Opt[int64] {
 	if !s.Generated.Known {
 		return record.Opt[int64]{}
 	}
-	seen := m.ledger.touching(interval.Union(slices.Concat(s.accounted.during, s.unaccounted.during)))
-	return record.Opt[int64]{V: seen, Known: seen > 0 || m.Requests.CompletionTokens().Known}
+	return record.Opt[int64]{V: s.seen, Known: s.seen > 0 || m.Requests.CompletionTokens().Known}
 }
 
 // DraftAcceptance is accepted ÷ drafted tokens, from replies or else from metrics.

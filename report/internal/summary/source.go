@@ -25,22 +25,20 @@ type indexed interface {
 	Parts(ctx context.Context) ([]rollup.Source, error)
 }
 
-// open returns the facts about a span, and where its rollups come from.
-func open(ctx context.Context, source Source, span record.Span) (*record.Facts, []rollup.Source, error) {
-	quick, ok := source.(indexed)
-	if !ok {
-		facts, err := source.Facts(ctx, span)
-		if err != nil {
-			return nil, nil, err
-		}
-		return facts, []rollup.Source{unrolled{Source: source, lookback: facts.Lookback}}, nil
+// factsOf may leave out the figures about requests.
+func factsOf(ctx context.Context, source Source, span record.Span) (*record.Facts, error) {
+	if quick, ok := source.(indexed); ok {
+		return quick.Background(ctx, span)
 	}
-	facts, err := quick.Background(ctx, span)
-	if err != nil {
-		return nil, nil, err
+	return source.Facts(ctx, span)
+}
+
+// partsOf returns where a source's rollups come from. One that has only rows needs the lookback.
+func partsOf(ctx context.Context, source Source, lookback time.Duration) ([]rollup.Source, error) {
+	if quick, ok := source.(indexed); ok {
+		return quick.Parts(ctx)
 	}
-	parts, err := quick.Parts(ctx)
-	return facts, parts, err
+	return []rollup.Source{unrolled{Source: source, lookback: lookback}}, nil
 }
 
 // unrolled is a source that has only rows.

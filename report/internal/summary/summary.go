@@ -88,26 +88,8 @@ type Summary struct {
 
 // Build reads the period, and the one before it for comparison.
 func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
-	span := opts.Filter.Span
-	before := opts
-	before.Filter.Span = record.Span{From: span.From.Add(-span.Duration()), To: span.From}
-	var s, previous *Summary
-	group, groupCtx := errgroup.WithContext(ctx)
-	// A caller beside the traffic could not contain a panic in these goroutines.
-	start := func(work func() error) { group.Go(func() error { return contain.Catch(work) }) }
-	start(func() (err error) {
-		s, err = read(groupCtx, source, opts, inFull)
-		return err
-	})
-	if opts.Study != Routine {
-		// Comparing and forecasting look at the period alone.
-		before.Filter.Span.From = span.From
-	}
-	start(func() (err error) {
-		previous, err = read(groupCtx, source, before, headlines)
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	s, previous, err := readBoth(ctx, source, opts)
+	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(previous.Machines, (*Machine).Watched) {
@@ -125,15 +107,51 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	return s, s.findNovelties(ctx, source, previous)
 }
 
+// fewParts is the most for which time counts for more than memory.
+const fewParts = 4
+
+func readBoth(ctx context.Context, source Source, opts Options) (s, previous *Summary, _ error) {
+	span := opts.Filter.Span
+	before := opts
+	before.Filter.Span = record.Span{From: span.From.Add(-span.Duration()), To: span.From}
+	if opts.Study != Routine {
+		// Comparing and forecasting look at the period alone.
+		before.Filter.Span.From = span.From
+	}
+	facts, err := factsOf(ctx, source, span)
+	if err != nil {
+		return nil, nil, err
+	}
+	earlierFacts, err := factsOf(ctx, source, before.Filter.Span)
+	if err != nil {
+		return nil, nil, err
+	}
+	parts, err := partsOf(ctx, source, max(facts.Lookback, earlierFacts.Lookback))
+	if err != nil {
+		return nil, nil, err
+	}
+	now := newReader(facts, parts, opts, inFull)
+	now.studying = now.Summary
+	then := newReader(earlierFacts, parts, before, headlines)
+	group, groupCtx := errgroup.WithContext(ctx)
+	if len(parts) > fewParts {
+		// Once the period is read, it is known whose earlier samples are worth keeping.
+		group.SetLimit(1)
+		then.studying = now.Summary
+	}
+	for _, r := range []*reader{now, then} {
+		// A caller beside the traffic could not contain a panic in these goroutines.
+		group.Go(func() error { return contain.Catch(func() error { return r.read(groupCtx, source) }) })
+	}
+	return now.Summary, then.Summary, group.Wait()
+}
+
 // Shrink lets go of what only judging, comparing and replaying need. The web UI keeps several reports, and
 // each keeps its summary.
 func (s *Summary) Shrink() {
 	for _, m := range s.Machines {
 		m.traffic = nil
 		m.energies = nil
-		m.signs = queueSigns{}
-		m.lulls = lullSigns{}
-		m.failures = failureSigns{}
 		m.Queue.Incidents = nil
 		for _, model := range m.Models {
 			model.observations = nil

@@ -22,8 +22,8 @@ type Timeline struct {
 // A Step has figures that are unknown if tacho did not run in it.
 type Step struct {
 	TokS, Concurrency, PowerW Value
-	// Latency is that of the successes that started in it and pass the filter.
-	Latency rollup.Distribution
+	// These are the latencies of the successes that started in it and pass the filter.
+	MedianMS, P95MS Value
 }
 
 // steps divide a period, in microseconds.
@@ -82,11 +82,13 @@ func (r *reader) timeline(m *Machine) *Timeline {
 	for i, sums := range m.course {
 		during := interval.Step(r.steps.from+int64(i)*r.steps.width, r.steps.width)
 		seconds := interval.Seconds(m.Observed.Overlap(during))
+		latency := sums.latency.Distribution()
 		step := Step{
 			TokS:        Ratio(sums.tokens, seconds),
 			Concurrency: Ratio(sums.requestSeconds, seconds),
 			PowerW:      record.Opt[float64]{Known: len(gpus) > 0},
-			Latency:     sums.latency.Distribution(),
+			MedianMS:    latency.Median(),
+			P95MS:       latency.Percentile(95),
 		}
 		for _, gpu := range gpus {
 			step.PowerW = plus(step.PowerW, sums.draw[gpu].Value())

@@ -3,6 +3,7 @@ package summary
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"tacho/internal/interval"
@@ -81,14 +82,22 @@ func (r *reader) samplesToTake(m *Machine) int {
 	return int(max(2*wanted/max(slots, 1), 16))
 }
 
+// resampleStudied takes more samples from the rows, of the machines whose models will be fitted.
+func (r *reader) resampleStudied(ctx context.Context) error {
+	for _, f := range r.studied() {
+		if r.Unfitted || f.resampling == 0 || f.source == nil {
+			continue
+		}
+		if err := r.resample(ctx, f.Machine); err != nil {
+			return err
+		}
+		f.resampling = 0
+	}
+	return nil
+}
+
 func (r *reader) resample(ctx context.Context, m *Machine) error {
-	if r.Unfitted {
-		return nil
-	}
-	opts := rollup.Options{Samples: r.samplesToTake(m), Cuts: r.walkOptions().Cuts}
-	if opts.Samples == 0 {
-		return nil
-	}
+	opts := rollup.Options{Samples: m.resampling, Cuts: r.walkOptions().Cuts}
 	if r.Study == ThoroughFiltered {
 		opts.Filter = &r.Filter
 	}
@@ -101,6 +110,68 @@ func (r *reader) resample(ctx context.Context, m *Machine) error {
 		}
 		return ctx.Err()
 	})
+}
+
+// fleetSamples is how many a report on several hosts keeps for all the models that it fits.
+const fleetSamples = 72_000
+
+// thinSamples lets one sample stand for a few, where a model has more than its share of fleetSamples.
+func (r *reader) thinSamples(m *Machine) {
+	if r.Study != Routine || len(r.parts) <= fewParts {
+		return
+	}
+	share := fleetSamples / min(len(r.parts), maxFitted)
+	for _, slots := range m.traffic {
+		var count int
+		for _, slot := range slots {
+			count += len(slot.Samples)
+		}
+		if count > share {
+			keepOneIn((count+share-1)/share, slots)
+		}
+	}
+}
+
+// keepOneIn gives each sample that stays the weight of those dropped before it.
+func keepOneIn(stride int, slots []slotTraffic) {
+	var passed int
+	var weight int32
+	for i := range slots {
+		var kept []rollup.Sample
+		for _, sample := range slots[i].Samples {
+			weight += sample.Weight
+			passed++
+			if passed%stride == 0 {
+				sample.Weight = weight
+				weight = 0
+				kept = append(kept, sample)
+			}
+		}
+		slots[i].Samples = kept
+	}
+}
+
+// forgetUnstudied lets go of what only a model that gets a fit needs. One that is not among
+// the busiest so far will not be later.
+func (r *reader) forgetUnstudied() {
+	if r.studying == nil {
+		return
+	}
+	studied := map[string][]string{}
+	for _, f := range r.studying.studied() {
+		studied[f.Name] = append(studied[f.Name], f.model.Name)
+	}
+	for _, m := range r.Machines {
+		maps.DeleteFunc(m.traffic, func(model string, _ []slotTraffic) bool {
+			return !slices.Contains(studied[m.Name], model)
+		})
+		if studied[m.Name] == nil || r.depth == headlines {
+			m.energies = nil
+			for _, model := range m.Models {
+				model.slots = nil
+			}
+		}
+	}
 }
 
 // samplesOf returns a model's that arrived within a span, in order.

@@ -89,7 +89,7 @@ func (m *Machine) UnseenTokens(set Set) Value {
 	if len(ran) == 0 || covered < minCovered {
 		return usual
 	}
-	missed := max(float64(counted.tokens)-m.ledger.within(counted.during), 0)
+	missed := max(float64(counted.tokens)-m.Server.seenUnaccounted, 0)
 	missed = min(missed/covered, m.mostUncounted())
 	// Some servers never count a request that was broken off.
 	if share := missed * seconds / m.Requests.uncounted().Seconds(); share > 0 && share >= usual.V/10 {
@@ -121,7 +121,7 @@ func (m *Machine) Unexplained() Value {
 	// none at all from the time in which none of them ran.
 	missed := float64(s.Generated.V - m.SeenTokens().V)
 	overall := missed - m.mostUncounted()
-	apart := float64(s.accounted.tokens - m.ledger.touching(s.accounted.during))
+	apart := float64(s.accounted.tokens - s.seenAccounted)
 	// Counters can lag, so they also explain what is usual for their time.
 	usual := m.usualTokens(m.Requests.uncounted())
 	tokens := max(overall, min(apart, missed-usual.V))
