@@ -9,24 +9,32 @@ import (
 // hostNames returns, by ID, a name for each host that no other has.
 //
 // A host keeps its own name unless others have it too. Those that share one, and files,
-// which have none, are told apart by their paths.
+// which have none, are told apart by their paths. Where even those are equal, as after a
+// reinstall, the start of the ID does that.
 func hostNames(members []*member) map[string]string {
-	namesakes := map[string][]Host{}
-	var hosts []Host
+	hosts := map[string]Host{}
 	for _, m := range members {
-		if !slices.ContainsFunc(hosts, func(h Host) bool { return h.ID == m.about.ID }) {
-			hosts = append(hosts, m.about)
-			namesakes[m.about.Name] = append(namesakes[m.about.Name], m.about)
+		// A central store knows the name that a file does not.
+		if known, ok := hosts[m.about.ID]; !ok || known.Name == "" && m.about.Name != "" {
+			hosts[m.about.ID] = m.about
+		}
+	}
+	namesakes := map[string][]Host{}
+	for _, h := range hosts {
+		if len(h.Upstreams) > 0 || h.Path != "" {
+			namesakes[h.Name] = append(namesakes[h.Name], h)
 		}
 	}
 	names := map[string]string{}
 	bearers := map[string]int{}
 	for _, h := range hosts {
 		name := h.Name
-		switch others := namesakes[name]; {
-		case name == "", len(others) > 1 && len(namesakes) == 1:
+		others := namesakes[name]
+		elsewhere := slices.ContainsFunc(others, func(other Host) bool { return other.Path != h.Path })
+		switch {
+		case name == "", elsewhere && len(namesakes) == 1:
 			name = pathLabel(others)(h.Path)
-		case len(others) > 1:
+		case elsewhere:
 			name += "-" + pathLabel(others)(h.Path)
 		}
 		names[h.ID] = name
@@ -41,7 +49,6 @@ func hostNames(members []*member) map[string]string {
 }
 
 // pathLabel returns the first of file, folder and whole path that tells the hosts apart.
-// If none does, as when a file was deleted and made anew, it is the file.
 func pathLabel(hosts []Host) func(path string) string {
 	file := func(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 	folder := func(path string) string { return filepath.Base(filepath.Dir(path)) }

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -46,8 +46,8 @@ type Host struct {
 	Imported record.Span
 	// LastHeard is the end of the last of its other runs, or zero.
 	LastHeard time.Time
-	// HashKey is nil where it is not kept with the records.
-	HashKey []byte
+	// HashKeys are all that its hashes may be under. A central store keeps none.
+	HashKeys [][]byte
 	// Finder is the same, by ==, for all the hosts that one query can search.
 	Finder Finder
 }
@@ -61,13 +61,14 @@ type Finder interface {
 
 // Host describes the database as a [Member].
 func (db *DB) Host(ctx context.Context) (Host, error) {
-	// An empty file has no key yet, and is a copy of no other.
-	h := Host{ID: db.path, Path: db.path, Finder: db}
-	key, err := db.hashKey(ctx)
-	if err == nil {
-		h.ID = newHasher(key).id()
-		h.HashKey = key
-	} else if !errors.Is(err, sql.ErrNoRows) {
+	h := Host{Path: db.path, Finder: db}
+	identity, err := db.Identity(ctx)
+	if err != nil {
+		return h, err
+	}
+	// An empty file has none yet, and is a copy of no other.
+	h.ID = cmp.Or(identity, db.path)
+	if h.HashKeys, err = db.hashKeys(ctx); err != nil {
 		return h, err
 	}
 	var importedFrom, importedTo, heard sql.NullInt64

@@ -13,16 +13,10 @@ import (
 // save nothing. So it reads a page of each database at each of a few moments.
 const overlapProbes = 64
 
-// mayOverlap reports whether the set has copies of one database, or a request that was
-// exported from one and imported into another.
+// mayOverlap reports whether a request was exported from one host and imported into another.
 func (s *Set) mayOverlap(ctx context.Context) (bool, error) {
 	for _, m := range s.members {
-		if slices.ContainsFunc(m.earlier, func(other *member) bool { return other.about.ID == m.about.ID }) {
-			return true, nil
-		}
-	}
-	for i, m := range s.members {
-		others := slices.Concat(s.members[:i], s.members[i+1:])
+		others := slices.DeleteFunc(slices.Clone(s.members), func(o *member) bool { return o.about.ID == m.about.ID })
 		// What was imported may be a small part of either side, so both sides are probed.
 		if shared, err := m.sharesAny(ctx, others, m.about.Imported); shared || err != nil {
 			return shared, err

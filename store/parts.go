@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,16 +14,25 @@ import (
 // Parts returns sources of rollups that share no upstream: here, the database itself.
 func (db *DB) Parts(context.Context) ([]rollup.Source, error) { return []rollup.Source{db}, nil }
 
-// Parts returns one for each database. But where a request may be in two of them, only
-// its row can show that, and the set is one part that has no rollups.
+// Parts returns one for each host, in order of name. But where a request may be in two databases, only
+// its row can show that. So copies are one part that has no rollups, and so is a whole set
+// in which one host has imported from another.
 func (s *Set) Parts(ctx context.Context) ([]rollup.Source, error) {
 	overlap, err := s.mayOverlap(ctx)
 	if overlap || err != nil {
 		return []rollup.Source{mergedRows{s}}, err
 	}
-	parts := make([]rollup.Source, len(s.members))
-	for i, m := range s.members {
-		parts[i] = renamedPart{Member: m.Member, member: m}
+	byHost := map[string][]*member{}
+	for _, m := range s.members {
+		byHost[m.host] = append(byHost[m.host], m)
+	}
+	var parts []rollup.Source
+	for _, host := range slices.Sorted(maps.Keys(byHost)) {
+		if copies := byHost[host]; len(copies) > 1 {
+			parts = append(parts, mergedRows{&Set{members: copies}})
+		} else {
+			parts = append(parts, renamedPart{Member: copies[0].Member, member: copies[0]})
+		}
 	}
 	return parts, nil
 }

@@ -2,46 +2,45 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 	"strings"
 
 	"tacho/store/record"
 )
 
-// StoredUsers returns the [record.Request.User] under which the person of that name or id made
-// requests in span: the name if it was stored as given, or else its hash. It is empty if neither
-// is there.
+// StoredUsers returns each [record.Request.User] under which the person of that name or id made
+// requests in span: the name if it was stored as given, or else its hash under each of the
+// database's keys. It is empty if neither is there.
 func (db *DB) StoredUsers(ctx context.Context, span record.Span, name string) ([]string, error) {
-	key, err := db.hashKey(ctx)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil // an empty file has no key yet
-	}
+	keys, err := db.hashKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return storedUsers(ctx, db, key, span, name)
+	return storedUsers(ctx, db, keys, span, name)
 }
 
-// storedUsers finds only a name that was stored as given, if key is nil.
-func storedUsers(ctx context.Context, m Member, key []byte, span record.Span, name string) ([]string, error) {
-	candidates := []string{name}
-	if key != nil {
-		hash := newHasher(key).hash
+func storedUsers(ctx context.Context, m Member, keys [][]byte, span record.Span, name string) ([]string, error) {
+	if found, err := m.HasUser(ctx, span, name); err != nil {
+		return nil, err
+	} else if found {
+		return []string{name}, nil
+	}
+	var users []string
+	for _, key := range keys {
 		// Open WebUI sends an address in lower case, however its owner writes it.
-		candidates = append(candidates, record.HashUser(name, hash), record.HashUser(strings.ToLower(name), hash))
-	}
-	for _, user := range slices.Compact(candidates) {
-		found, err := m.HasUser(ctx, span, user)
-		if err != nil {
-			return nil, err
+		for _, spelling := range slices.Compact([]string{name, strings.ToLower(name)}) {
+			user := record.HashUser(spelling, newHasher(key).hash)
+			found, err := m.HasUser(ctx, span, user)
+			if err != nil {
+				return nil, err
+			}
+			if found {
+				users = append(users, user)
+				break
+			}
 		}
-		if found {
-			return []string{user}, nil
-		}
 	}
-	return nil, nil
+	return users, nil
 }
 
 // HasUser reports whether a request that started in span has just that [record.Request.User].
@@ -51,12 +50,12 @@ func (db *DB) HasUser(ctx context.Context, span record.Span, user string) (found
 	return found, db.explain(err)
 }
 
-// StoredUsers is [DB.StoredUsers] of each database, without repeats. Each host has its own key,
-// so one person may have several hashes.
+// StoredUsers is [DB.StoredUsers] of each database, without repeats. Hosts that share no key
+// give one person several hashes.
 func (s *Set) StoredUsers(ctx context.Context, span record.Span, name string) ([]string, error) {
 	var all []string
 	for _, m := range s.members {
-		users, err := storedUsers(ctx, m, m.about.HashKey, span, name)
+		users, err := storedUsers(ctx, m, m.about.HashKeys, span, name)
 		if err != nil {
 			return nil, err
 		}
@@ -64,4 +63,20 @@ func (s *Set) StoredUsers(ctx context.Context, span record.Span, name string) ([
 	}
 	slices.Sort(all)
 	return slices.Compact(all), nil
+}
+
+// UseHashKey gives the set a [WriterOptions.HashKey], for the hosts whose keys are not kept with their records.
+func (s *Set) UseHashKey(key string) {
+	for _, m := range s.members {
+		if len(m.about.HashKeys) == 0 && key != "" {
+			m.about.HashKeys = [][]byte{[]byte(key)}
+		}
+	}
+}
+
+// LacksHashKey reports whether there is a host on which a hashed person cannot be looked up by name.
+func (s *Set) LacksHashKey() bool {
+	return slices.ContainsFunc(s.members, func(m *member) bool {
+		return len(m.about.HashKeys) == 0 && len(m.about.Upstreams) > 0
+	})
 }
