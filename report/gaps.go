@@ -37,8 +37,9 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 	g.add(r.Totals.LostRecords > 0, "lost_records",
 		"%s could not be stored, so every total is too low. The log of `tacho serve` says why.",
 		unit.Of(r.Totals.LostRecords, "request"))
+	g.addSilentHosts(r)
 	for i := range r.Utilization {
-		g.addMachine(s, &r.Utilization[i])
+		g.addMachine(s, &r.Utilization[i], r.silenceOf(r.Utilization[i].Upstream))
 	}
 	for _, e := range r.Environment {
 		keys := listOf(e.Missing, func(key record.TraitKey) string { return string(key) })
@@ -61,7 +62,7 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 	return g
 }
 
-func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
+func (g *gaps) addMachine(s *summary.Summary, u *Utilization, silence interval.Interval) {
 	m := u.machine
 	on := s.On(m.Name)
 	if !m.HadRequests() && u.ObservedS == 0 {
@@ -69,7 +70,9 @@ func (g *gaps) addMachine(s *summary.Summary, u *Utilization) {
 		return
 	}
 	period := interval.Of(s.Filter.Span)
-	down := interval.Seconds(period.Length()-m.Calibrating.Overlap(period)) - u.ObservedS
+	// A silent host may well be running.
+	period.To -= silence.Length()
+	down := interval.Seconds(period.Length() - m.Calibrating.Overlap(period) - m.Observed.Overlap(period))
 	g.add(down >= minDowntime, "downtime",
 		"%s of the period%s, when tacho was not running. That is not counted as idle time.", unit.Duration(down), on)
 	g.addCapabilities(m, on)

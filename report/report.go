@@ -100,6 +100,7 @@ type Report struct {
 	Totals       Totals        `json:"totals"`
 	Capped       Capped        `json:"capped"`
 	Utilization  []Utilization `json:"utilization"`
+	Hosts        []Host        `json:"hosts,omitempty"`
 	Clients      []Sender      `json:"clients"`
 	Users        []Sender      `json:"users"`
 	Prefixes     []PrefixUse   `json:"prefix_cache"`
@@ -237,6 +238,7 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Totals:       newTotals(s),
 		Capped:       newCapped(s.Requests),
 		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
+		Hosts:        newHosts(s),
 		Clients:      newSenders(s.Clients(), s.ServerTime()),
 		Users:        newSenders(s.Users(), s.ServerTime()),
 		Prefixes:     newPrefixUses(s),

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -167,15 +168,20 @@ func (s *Set) Background(ctx context.Context, span record.Span) (*record.Facts, 
 }
 
 func (s *Set) joinFacts(read func(Member) (*record.Facts, error)) (*record.Facts, error) {
-	all := &record.Facts{}
+	all := &record.Facts{Hosts: s.hosts()}
+	var notes [][]record.Note
 	for _, m := range s.members {
 		f, err := read(m.Member)
 		if err != nil || len(s.members) == 1 {
 			return f, err
 		}
 		m.addFacts(all, f)
+		notes = append(notes, f.Notes)
 	}
-	slices.SortStableFunc(all.Traits, func(a, b record.Trait) int { return a.At.Compare(b.At) })
+	all.Notes = joinNotes(notes)
+	slices.SortStableFunc(all.Traits, func(a, b record.Trait) int {
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Upstream, b.Upstream))
+	})
 	slices.SortStableFunc(all.Calibrations, func(a, b record.Calibration) int {
 		return a.Span.From.Compare(b.Span.From)
 	})
@@ -218,20 +224,5 @@ func (m *member) addFacts(all, f *record.Facts) {
 		if !copied[loss.Upstream] {
 			all.Losses = append(all.Losses, loss)
 		}
-	}
-	// Each database numbers its notes from 1.
-	numbers := map[record.Opt[int64]]record.Opt[int64]{}
-	for _, n := range f.Notes {
-		i := slices.IndexFunc(all.Notes, func(o record.Note) bool { return o.At.Equal(n.At) && o.Text == n.Text })
-		if i < 0 {
-			i = len(all.Notes)
-			all.Notes = append(all.Notes, record.Note{
-				ID:       record.Some(int64(i + 1)),
-				At:       n.At,
-				Text:     n.Text,
-				Corrects: numbers[n.Corrects],
-			})
-		}
-		numbers[n.ID] = all.Notes[i].ID
 	}
 }

@@ -33,7 +33,10 @@ type member struct {
 }
 
 // OpenSet opens existing databases for reading, each as [OpenAlone] does.
-func OpenSet(ctx context.Context, paths ...string) (*Set, error) {
+func OpenSet(ctx context.Context, paths ...string) (*Set, error) { return OpenSetWith(ctx, paths) }
+
+// OpenSetWith is [OpenSet] with more members after the files. Those stay the caller's to close.
+func OpenSetWith(ctx context.Context, paths []string, others ...Member) (*Set, error) {
 	opened := &Set{}
 	var members []Member
 	for _, path := range paths {
@@ -47,7 +50,7 @@ func OpenSet(ctx context.Context, paths ...string) (*Set, error) {
 		opened.files = append(opened.files, db)
 		members = append(members, db)
 	}
-	s, err := NewSet(ctx, members...)
+	s, err := NewSet(ctx, append(members, others...)...)
 	if err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
@@ -96,6 +99,35 @@ func (m *member) rename(upstream *string) {
 	if name, ok := m.renamed[cmp.Or(*upstream, record.DefaultUpstream)]; ok {
 		*upstream = name
 	}
+}
+
+// hosts is nil unless there are several.
+func (s *Set) hosts() (hosts []record.Host) {
+	for _, m := range s.members {
+		if len(m.about.Upstreams) == 0 {
+			continue // it holds notes at most
+		}
+		i := slices.IndexFunc(hosts, func(h record.Host) bool { return h.Name == m.host })
+		if i < 0 {
+			i = len(hosts)
+			hosts = append(hosts, record.Host{Name: m.host})
+		}
+		h := &hosts[i]
+		for _, name := range m.about.Upstreams {
+			m.rename(&name)
+			h.Upstreams = append(h.Upstreams, name)
+		}
+		slices.Sort(h.Upstreams)
+		h.Upstreams = slices.Compact(h.Upstreams)
+		if m.about.LastHeard.After(h.LastHeard) {
+			h.LastHeard = m.about.LastHeard
+		}
+	}
+	if len(hosts) < 2 {
+		return nil
+	}
+	slices.SortFunc(hosts, func(a, b record.Host) int { return cmp.Compare(a.Name, b.Name) })
+	return hosts
 }
 
 // Paths are the absolute paths of the databases that the set opened.

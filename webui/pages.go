@@ -43,7 +43,7 @@ func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Repo
 		// Traffic that bypasses tacho, for one, is found without any request.
 		shown = append(shown, v.sections(view.Findings(r, "")))
 	}
-	shown = append(shown, partial(s, "empty", empty), v.sections(view.Calibrations(r)...))
+	shown = append(shown, partial(s, "empty", empty), v.sections(view.Hosts(r)), v.sections(view.Calibrations(r)...))
 	return s.show(v, p, shown...)
 }
 
@@ -67,7 +67,8 @@ func inShell(text, placeholder string) string {
 
 func (s *Server) overview(v *visit) error {
 	return s.showReport(v, "Overview", "", func(r *report.Report) []part {
-		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""), view.Incidents(r), view.Comparisons(r))}
+		parts := []part{v.sections(view.Verdict(r), view.Findings(r, ""), view.Hosts(r))}
+		parts = append(parts, v.sections(view.Incidents(r), view.Comparisons(r)))
 		for i := range r.Utilization {
 			u := &r.Utilization[i]
 			parts = append(parts, v.sections(view.OverTime(r, u)), partial(s, "week", heatmapOf(r, u)))

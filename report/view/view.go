@@ -100,9 +100,9 @@ func Sections(r *report.Report) []Section {
 		gaps := slices.DeleteFunc(slices.Clone(r.NotMeasured), func(g report.Gap) bool {
 			return g.Kind == unmatchedFilter
 		})
-		return present(slices.Concat(headline(r), Calibrations(r), []Section{Notes(r), gapList(gaps)})...)
+		return present(slices.Concat(headline(r), Calibrations(r), []Section{Hosts(r), Notes(r), gapList(gaps)})...)
 	}
-	sections := append(headline(r), Incidents(r), Comparisons(r), Who(r), Prefixes(r), Cost(r))
+	sections := append(headline(r), Hosts(r), Incidents(r), Comparisons(r), Who(r), Prefixes(r), Cost(r))
 	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))

@@ -18,4 +18,15 @@ type Facts struct {
 	Traits       []Trait
 	Calibrations []Calibration
 	Notes        []Note
+	// Hosts are in order of name. There are none in one host's records.
+	Hosts []Host
+}
+
+// A Host is one of several whose records are read together.
+type Host struct {
+	Name string
+	// Upstreams are all that it has had, in order, under the names that its records are read with.
+	Upstreams []string
+	// LastHeard is its last heartbeat of all time. It is zero if it has only imported records.
+	LastHeard time.Time
 }
