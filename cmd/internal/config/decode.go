@@ -16,6 +16,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"tacho/report/period"
+	"tacho/store/postgres"
 )
 
 // A field is one setting of a struct. Whether its value comes from the file, a
@@ -162,7 +163,8 @@ func (d decoder) value(f field, from any) error {
 		return f.parseList(texts)
 	}
 	err := f.parse(fmt.Sprint(from))
-	if path, ok := f.value.Addr().Interface().(*Path); ok && *path != "" && !filepath.IsAbs(string(*path)) {
+	path, ok := f.value.Addr().Interface().(*Path)
+	if ok && *path != "" && !filepath.IsAbs(string(*path)) && !postgres.IsURL(string(*path)) {
 		*path = Path(filepath.Join(d.folder, string(*path)))
 	}
 	return err
