@@ -11,6 +11,7 @@ import (
 
 	"tacho/internal/contain"
 	"tacho/internal/interval"
+	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -89,23 +90,24 @@ func (k *keeper) round(ctx context.Context) error {
 	if err := db.mendRollups(ctx); err != nil {
 		return err
 	}
-	r, err := newRoller(db, time.Now(), k.Retention)
+	cache, err := newFileCache(db)
 	if err != nil {
 		return err
 	}
-	r.rest = func(worked time.Duration) { pause(ctx, worked) }
 	if time.Since(k.checkedAt) >= k.checkEvery {
-		if err := k.check(ctx, r); err != nil {
+		if err := k.check(ctx, cache); err != nil {
 			return err
 		}
 		k.checkedAt = time.Now()
 	}
-	return r.run(ctx)
+	r := roller.New(cache, db.codec(), time.Now(), k.Retention)
+	r.Rest = func(worked time.Duration) { pause(ctx, worked) }
+	return r.Run(ctx)
 }
 
 // check takes the days in turn, the latest first.
-func (k *keeper) check(ctx context.Context, r *roller) error {
-	rolled, err := r.db.Rolled(ctx, record.AllTime())
+func (k *keeper) check(ctx context.Context, cache *fileCache) error {
+	rolled, err := cache.Rolled(ctx, record.AllTime())
 	if err != nil {
 		return err
 	}
@@ -130,16 +132,16 @@ func (k *keeper) check(ctx context.Context, r *roller) error {
 	for _, day := range slices.Backward(days[max(len(days)-count, 0):]) {
 		k.checked = day
 		began := time.Now()
-		errs = append(errs, r.discardDamaged(ctx, day, byDay[day]))
-		r.rest(time.Since(began))
+		errs = append(errs, cache.discardDamaged(ctx, day, byDay[day]))
+		pause(ctx, time.Since(began))
 	}
 	return errors.Join(errs...)
 }
 
 // discardDamaged deletes all of a day's rollups if one is damaged, so that they are made again.
-func (r *roller) discardDamaged(ctx context.Context, at int64, spans []record.Span) error {
+func (c *fileCache) discardDamaged(ctx context.Context, at int64, spans []record.Span) error {
 	for _, span := range spans {
-		stored, err := r.db.Rollup(ctx, span, true)
+		stored, err := c.Rollup(ctx, span, true)
 		if err != nil {
 			return err
 		}
@@ -147,7 +149,7 @@ func (r *roller) discardDamaged(ctx context.Context, at int64, spans []record.Sp
 			continue
 		}
 		day := interval.Step(at, rollup.Day.Microseconds())
-		return r.forEach(ctx, []interval.Interval{day}, func(tx *sql.Tx, day interval.Interval) error {
+		return c.forEach(ctx, []interval.Interval{day}, func(tx *sql.Tx, day interval.Interval) error {
 			_, err := tx.ExecContext(ctx, "DELETE FROM rollups WHERE to_at > ? AND to_at <= ?", day.From, day.To)
 			return err
 		})

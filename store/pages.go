@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tacho/store/internal/sieve"
 	"tacho/store/record"
 )
 
@@ -26,7 +27,7 @@ type pager struct {
 	dir   direction
 	visit func(*record.Request) error
 	// sieve, if set, is asked before each page which rows to leave out.
-	sieve func() sieve
+	sieve func() sieve.Sieve
 	// newest is the highest rowid at the start. What is added later is left out, so that
 	// a scan ends, and sees all of an import or none.
 	newest int64
@@ -86,14 +87,14 @@ func (p *pager) scan(ctx context.Context, from, to int64) error {
 
 // next visits the first page of the rows that meet a condition with two arguments.
 func (p *pager) next(ctx context.Context, condition string, a, b int64) (full bool, err error) {
-	var wanted sieve
+	var wanted sieve.Sieve
 	if p.sieve != nil {
 		wanted = p.sieve()
 	}
-	args := append([]any{a, b, p.newest}, wanted.args...)
+	args := append([]any{a, b, p.newest}, wanted.Args...)
 	// The plus keeps SQLite from choosing the rowid over the index.
 	from := fmt.Sprintf("requests WHERE %s AND +rowid <= ?%s ORDER BY started_at %s, rowid %[3]s LIMIT %d",
-		condition, wanted.sql, p.dir.order, pageRows)
+		condition, wanted.SQL, p.dir.order, pageRows)
 	read := func() error {
 		p.page = p.page[:0]
 		return scanFields(ctx, p.db, p.fields, p.keep, from, args...)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tacho/internal/interval"
+	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -141,14 +142,7 @@ func (db *DB) Rollup(ctx context.Context, span record.Span, detail bool) (*rollu
 	if err != nil {
 		return nil, err
 	}
-	r, damage := db.codec().Decode(stored)
-	if damage != nil || r.Span != interval.Of(span) {
-		return nil, nil //nolint:nilerr // the rows can still tell
-	}
-	if detail && r.Detail == nil {
-		return nil, nil
-	}
-	return r, nil
+	return roller.Decode(db.codec(), stored, span, detail), nil
 }
 
 // damagedCache reports whether err is one that reading the rows instead may avoid.

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tacho/internal/interval"
+	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -95,7 +96,7 @@ func (h *rolledHistory) store(requests ...*record.Request) {
 
 // fillHour stores enough requests in the hour after midnight to have it rolled up.
 func (h *rolledHistory) fillHour() {
-	requests := make([]*record.Request, fewestRows)
+	requests := make([]*record.Request, roller.FewestRows)
 	for i := range requests {
 		requests[i] = h.request(h.midnight.Add(time.Duration(i) * time.Second))
 	}
@@ -103,10 +104,10 @@ func (h *rolledHistory) fillHour() {
 }
 
 // eagerRoller rolls up even a single row.
-func (h *rolledHistory) eagerRoller() *roller {
-	r := must(newRoller(h.DB, time.Now(), 0))
-	r.fewestRows = 1
-	r.fewestSlotRows = 1
+func (h *rolledHistory) eagerRoller() *roller.Roller {
+	r := roller.New(must(newFileCache(h.DB)), h.codec(), time.Now(), 0)
+	r.FewestRows = 1
+	r.FewestSlotRows = 1
 	return r
 }
 
@@ -207,7 +208,7 @@ func TestRollupsEqualTheirRowsAfterAnyOrderOfChanges(t *testing.T) {
 		}
 		changes := h.changes()
 		for _, i := range h.random.Perm(len(changes)) {
-			h.check(h.eagerRoller().run(t.Context()))
+			h.check(h.eagerRoller().Run(t.Context()))
 			tiers := map[time.Duration]bool{}
 			for _, span := range h.rolled() {
 				tiers[span.Duration()] = true
@@ -221,7 +222,7 @@ func TestRollupsEqualTheirRowsAfterAnyOrderOfChanges(t *testing.T) {
 			from := h.moment()
 			h.checkSums(record.Span{From: from, To: from.Add(rollup.Slot * time.Duration(1+h.random.IntN(25)))})
 		}
-		h.check(h.eagerRoller().run(t.Context()))
+		h.check(h.eagerRoller().Run(t.Context()))
 		h.checkRollups("rolling up")
 	}
 }
@@ -231,7 +232,7 @@ func TestARollupIsNotStoredIfARowArrivesWhileItIsMade(t *testing.T) {
 	h.store(h.request(h.midnight))
 	hour := record.Span{From: h.midnight, To: h.midnight.Add(rollup.Hour)}
 	for _, arrives := range []bool{true, false} {
-		h.check(h.eagerRoller().make(t.Context(), []interval.Interval{interval.Of(hour)},
+		h.check(h.eagerRoller().Make(t.Context(), []interval.Interval{interval.Of(hour)},
 			func() ([]*rollup.Rollup, error) {
 				made, err := rollup.MakeHour(t.Context(), h.DB, hour, false)
 				if arrives {

@@ -6,38 +6,14 @@ import (
 	"errors"
 	"time"
 
+	"tacho/store/internal/sighted"
 	"tacho/store/record"
 )
 
 // sightings collects what a transaction's requests show for the first time.
-type sightings map[seen]record.Span
+type sightings sighted.Set
 
-// seen is built without allocating, as nearly every request repeats one.
-type seen struct {
-	combination                     record.Combination
-	client, agent, address, keyHash string
-	test                            bool
-}
-
-func (s sightings) add(r *record.Request) {
-	failed := r.Outcome == record.Rejected || r.Outcome == record.UpstreamError
-	if failed || r.Purpose == record.PurposeCalibration || !r.API.Generates() {
-		return
-	}
-	key := seen{
-		combination: r.Combination(),
-		client:      r.Client,
-		agent:       r.UserAgent,
-		address:     r.Address,
-		keyHash:     r.KeyHash,
-		test:        r.Purpose == record.PurposeTest,
-	}
-	span := record.Span{From: r.StartedAt, To: r.StartedAt}
-	if earlier, ok := s[key]; ok {
-		span = span.Cover(earlier)
-	}
-	s[key] = span
-}
+func (s sightings) add(r *record.Request) { sighted.Set(s).Add(r) }
 
 func (s sightings) write(ctx context.Context, tx *sql.Tx) error {
 	if len(s) == 0 {
@@ -49,12 +25,9 @@ func (s sightings) write(ctx context.Context, tx *sql.Tx) error {
 	if err != nil {
 		return err
 	}
-	for key, at := range s {
-		sender := record.Request{Client: key.client, UserAgent: key.agent, Address: key.address, KeyHash: key.keyHash}
-		for _, sighting := range append(key.combination.Parts(), key.combination.Together(key.test), sender.Sender()) {
-			if _, err := stmt.ExecContext(ctx, string(sighting), at.From.UnixMicro(), at.To.UnixMicro()); err != nil {
-				return err
-			}
+	for sighting, at := range sighted.Set(s).Spans() {
+		if _, err := stmt.ExecContext(ctx, string(sighting), at.From.UnixMicro(), at.To.UnixMicro()); err != nil {
+			return err
 		}
 	}
 	clear(s)
