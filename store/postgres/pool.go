@@ -44,6 +44,12 @@ func newPool(url string) (*pool, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "tacho"
 	}
+	switch config.ConnConfig.DefaultQueryExecMode {
+	case pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol:
+		// They give rows as text. This one needs no named statement either, so it suits the same poolers.
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	default:
+	}
 	p := &pool{name: describe(config)}
 	p.Pool, err = pgxpool.NewWithConfig(context.Background(), config)
 	return p, p.explain(err)
@@ -60,6 +66,5 @@ func (p *pool) update(ctx context.Context, change func(pgx.Tx) error) error {
 
 // A querier is a pool or a transaction.
 type querier interface {
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }

@@ -1,0 +1,142 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"tacho/store"
+	"tacho/store/record"
+)
+
+func (h *host) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
+	var f record.Facts
+	var longestMS float64
+	err := h.readFacts(ctx, span, &f, scanning(`SELECT
+		(SELECT count(*) FROM tacho.requests WHERE host = ? AND started_at >= ? AND started_at < ?),
+		(SELECT coalesce(max(latency_ms), 60000) FROM tacho.requests WHERE host = ? AND latency_ms > 60000)`,
+		[]any{h.key, span.From, span.To, h.key}, &f.Requests, &longestMS))
+	if err != nil {
+		return nil, err
+	}
+	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
+	return &f, nil
+}
+
+func (h *host) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
+	var f record.Facts
+	if err := h.readFacts(ctx, span, &f); err != nil {
+		return nil, err
+	}
+	return &f, nil
+}
+
+// readFacts reads the background, and runs more queries in the same round trip.
+func (h *host) readFacts(ctx context.Context, span record.Span, f *record.Facts, more ...query) error {
+	const touching = `uptime WHERE host = ? AND to_at >= ? AND from_at < ? AND (run = 'import') = ?
+		ORDER BY upstream COLLATE "C", run COLLATE "C"`
+	var unbroken []record.Uptime
+	err := h.store.pool.read(ctx, append(more,
+		collecting(&f.Uptime, touching, h.key, span.From, span.To, false),
+		collecting(&unbroken, touching, h.key, span.From, span.To, true),
+		collecting(&f.Traits, "traits WHERE host = ? ORDER BY seq", h.key),
+		collecting(&f.Notes, "notes WHERE coalesce(host, 0) = ? ORDER BY seq", h.key),
+		h.calibrations(&f.Calibrations),
+		h.counters(span, &f.Counters),
+		h.losses(span, &f.Losses),
+	)...)
+	if err != nil {
+		return err
+	}
+	for _, whole := range unbroken {
+		pieces, err := h.splitAtSilences(ctx, whole)
+		if err != nil {
+			return err
+		}
+		for _, piece := range pieces {
+			if !piece.To.Before(span.From) && piece.From.Before(span.To) {
+				f.Uptime = append(f.Uptime, record.Uptime{Upstream: whole.Upstream, Span: piece})
+			}
+		}
+	}
+	return nil
+}
+
+// splitAtSilences is for the one run in which format 4 kept all of an upstream's imports.
+func (h *host) splitAtSilences(ctx context.Context, whole record.Uptime) (pieces []record.Span, _ error) {
+	piece := whole.Span
+	err := h.store.pool.read(ctx, query{
+		// The run's end comes last, so that a silence before it is found too.
+		sql: `SELECT silent_from, started_at FROM (
+			SELECT started_at, lag(ended_at, 1, ?::timestamptz) OVER (ORDER BY started_at) AS silent_from FROM (
+				SELECT started_at, ` + requestEnd + ` AS ended_at FROM tacho.requests
+				WHERE host = ? AND started_at BETWEEN ? AND ? AND coalesce(upstream, ?) = ?
+				UNION ALL SELECT ?, ?) AS spans) AS gaps
+			WHERE started_at - silent_from > ? ORDER BY started_at`,
+		args: []any{
+			whole.From, h.key, whole.From, whole.To, record.DefaultUpstream, whole.Upstream, whole.To, whole.To,
+			store.MaxImportedSilence,
+		},
+		row: func(rows pgx.Rows) error {
+			var from, to time.Time
+			err := rows.Scan(&from, &to)
+			pieces = append(pieces, record.Span{From: piece.From, To: from.UTC()})
+			piece.From = to.UTC()
+			return err
+		},
+	})
+	if len(pieces) == 0 || piece.Duration() > 0 {
+		pieces = append(pieces, piece)
+	}
+	return pieces, err
+}
+
+func (h *host) calibrations(into *[]record.Calibration) query {
+	return query{
+		sql:  "SELECT result::text FROM tacho.calibrations WHERE host = ? ORDER BY at",
+		args: []any{h.key},
+		row: func(rows pgx.Rows) error {
+			var c record.Calibration
+			err := json.Unmarshal(rows.RawValues()[0], &c)
+			*into = append(*into, c)
+			return err
+		},
+	}
+}
+
+func (h *host) counters(span record.Span, into *[]record.Counters) query {
+	return query{
+		sql: `SELECT upstream, sum(lost)::bigint, sum(other)::bigint FROM tacho.counters
+			WHERE host = ? AND at >= ? AND at < ? GROUP BY upstream ORDER BY upstream COLLATE "C"`,
+		args: []any{h.key, span.From.Truncate(time.Minute), span.To},
+		row: func(rows pgx.Rows) error {
+			var c record.Counters
+			err := rows.Scan(&c.Upstream, &c.Lost, &c.Other)
+			*into = append(*into, c)
+			return err
+		},
+	}
+}
+
+func (h *host) losses(span record.Span, into *[]record.Loss) query {
+	return query{
+		sql: `SELECT upstream, at, lost FROM tacho.counters
+			WHERE host = ? AND at >= ? AND at < ? AND lost > 0 ORDER BY at, upstream COLLATE "C"`,
+		args: []any{h.key, span.From.Truncate(time.Minute), span.To},
+		row: func(rows pgx.Rows) error {
+			var loss record.Loss
+			err := rows.Scan(&loss.Upstream, &loss.Minute, &loss.Lost)
+			loss.Minute = loss.Minute.UTC()
+			*into = append(*into, loss)
+			return err
+		},
+	}
+}
+
+func (h *host) FirstSeen(ctx context.Context, key record.Sighting) (first time.Time, _ error) {
+	err := h.store.pool.read(ctx, scanning("SELECT first_at FROM tacho.sightings WHERE host = ? AND key = ?",
+		[]any{h.key, string(key)}, &first))
+	return first, err
+}
