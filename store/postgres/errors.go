@@ -82,12 +82,12 @@ func (p *pool) explain(err error) error {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return p.explainAnswer(answer, connecting)
 	}
-	if cause, ok := errors.AsType[*net.OpError](err); ok {
-		return p.unreachable(cause.Err.Error())
-	}
+	cause, fromNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), pgconn.Timeout(err):
 		return p.unreachable("no answer in time")
+	case fromNetwork:
+		return p.unreachable(cause.Err.Error())
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, pgconn.ErrConnClosed):
 		return p.unreachable("the connection was closed")
 	case connecting:

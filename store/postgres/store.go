@@ -39,17 +39,22 @@ func Open(ctx context.Context, url string) (*Store, error) {
 
 func (p *pool) checkReadable(ctx context.Context) error {
 	version, err := p.version(ctx, p)
-	switch known := len(migrations()); {
-	case err != nil:
+	if err != nil {
 		return err
-	case version == 0:
-		return failure(ErrEmpty, "store %s is empty; check the database's name, or set `central` to this URL on a host "+
-			"and start `tacho serve` there", p.name)
-	case version < known:
+	}
+	if known := len(migrations()); 0 < version && version < known {
 		return failure(store.ErrUnwritable, "store %s has an older schema (version %d; this tacho reads %d); "+
 			"upgrade a host, whose `tacho serve` then migrates it", p.name, version, known)
 	}
-	return nil
+	var hasHosts bool
+	if version > 0 {
+		err = p.QueryRow(ctx, "SELECT EXISTS (SELECT FROM tacho.hosts)").Scan(&hasHosts)
+	}
+	if err == nil && !hasHosts {
+		return failure(ErrEmpty, "store %s is empty; check the database's name, or set `central` to this URL on a host "+
+			"and start `tacho serve` there", p.name)
+	}
+	return p.explain(err)
 }
 
 // String is the URL without its password.
