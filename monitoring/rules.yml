@@ -42,3 +42,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot write its records. Traffic still flows; see its log."
+      - alert: TachoCentralBehind
+        expr: tacho_central_lag_seconds > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The central store is {{ $value | humanizeDuration }} behind {{ $labels.instance }}. See its /healthz."
+      - alert: TachoPrunedUnsent
+        expr: increase(tacho_central_pruned_records_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is pruning requests that the central store lacks. Raise its retention."

@@ -52,3 +52,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations: {summary: b cannot write its records. Traffic still flows; see its log.}
+  - interval: 1m
+    input_series:
+      # a has not reached the store for an hour, and has begun to prune. b pruned long ago.
+      - {series: 'tacho_central_lag_seconds{instance="a"}', values: 0+60x60}
+      - {series: 'tacho_central_lag_seconds{instance="b"}', values: 2+0x60}
+      - {series: 'tacho_central_pruned_records_total{instance="a"}', values: 0+0x50 10+10x10}
+      - {series: 'tacho_central_pruned_records_total{instance="b"}', values: 70+0x60}
+    alert_rule_test:
+      - eval_time: 1h
+        alertname: TachoCentralBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: The central store is 1h 0m 0s behind a. See its /healthz.}
+      - eval_time: 1h
+        alertname: TachoPrunedUnsent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a is pruning requests that the central store lacks. Raise its retention.}

@@ -28,6 +28,13 @@ type fileBackend struct {
 	// vacating are files that were moved away, and still lack some of their WAL.
 	vacating []*liveFile
 
+	// sent is [WriterOptions.Sent].
+	sent bool
+	// sendingAt is when a backlog last began to be sent, or shrank.
+	sendingAt atomic.Pointer[time.Time]
+	// movedTo are the paths of vacated files, of which the open one has yet to be told.
+	movedTo []string
+
 	clock      *retentionClock // nil until it is read from the file
 	clockRead  time.Time
 	nextPrune  time.Time
@@ -44,11 +51,14 @@ func (fb *fileBackend) Open(ctx context.Context, keys Keyring) error {
 			return err
 		}
 	}
-	if err := fb.prepare(uncut); err != nil {
-		fb.resetAfter(uncut, err)
-		return err
+	err := fb.prepare(uncut)
+	if err == nil {
+		err = fb.noteMoved(uncut)
 	}
-	return nil
+	if err != nil {
+		fb.resetAfter(uncut, err)
+	}
+	return err
 }
 
 // prepare does, once for each file, what must come before the first record.
@@ -57,6 +67,9 @@ func (fb *fileBackend) prepare(ctx context.Context) error {
 		return nil
 	}
 	if err := fb.noteSharedKey(ctx); err != nil {
+		return err
+	}
+	if err := fb.prepareOutbox(ctx); err != nil {
 		return err
 	}
 	return fb.readClock(ctx)
@@ -180,6 +193,9 @@ func (fb *fileBackend) closeVacated(f *liveFile) {
 	if len(f.walOnly) > 0 && !f.files.hasWAL() {
 		fb.log.Warn("the database left without its last records", "records", f.walRequests)
 		fb.lost(f.walRequests, f.walOnly)
+	}
+	if to := f.files.main.path(); fb.sent && f.files.main.isAt(to) && !f.files.mainInPlace() {
+		fb.movedTo = append(fb.movedTo, to)
 	}
 	_ = f.close() // what that could lose is counted
 }

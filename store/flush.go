@@ -17,13 +17,27 @@ func (w *Writer) loop(opening context.Context, tried chan<- struct{}) {
 		if err != nil {
 			wait, wake = retryEvery, nil
 		}
-		select {
-		case <-w.stop:
+		if stopped := w.rest(wait, wake); stopped {
 			return
-		case <-wake:
-		case <-time.After(wait):
 		}
 		err = w.flush(opening, err != nil)
+	}
+}
+
+// rest runs errands until the next flush is due.
+func (w *Writer) rest(wait time.Duration, wake <-chan struct{}) (stopped bool) {
+	due := time.After(wait)
+	for {
+		select {
+		case <-w.stop:
+			return true
+		case errand := <-w.errands:
+			errand()
+		case <-wake:
+			return false
+		case <-due:
+			return false
+		}
 	}
 }
 

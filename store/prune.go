@@ -66,7 +66,7 @@ func (fb *fileBackend) readClock(ctx context.Context) error {
 
 // Prune deletes one batch, if that is due. Its failure holds back no record.
 func (fb *fileBackend) Prune(ctx context.Context, retention time.Duration) {
-	if time.Now().Before(fb.nextPrune) || fb.moved() {
+	if time.Now().Before(fb.nextPrune) || fb.moved() || fb.catchingUp(retention) {
 		return
 	}
 	more, err := fb.pruneOnce(ctx, time.Now(), retention)

@@ -48,6 +48,8 @@ type WriterOptions struct {
 	// HashKey, if set, is what secrets are hashed under, in place of the database's own key.
 	// Hosts that share one give a client the same hash. A Backend is not told of it.
 	HashKey string
+	// Sent says that a [Sender] copies the file to a central store. The file then keeps track of what is unsent.
+	Sent bool
 	// Log is told of faults and losses. Nil means [slog.Default].
 	Log *slog.Logger
 }
@@ -66,6 +68,8 @@ type Writer struct {
 	stop   chan struct{}
 	done   chan struct{}
 	close  func() error
+	// errands are run between writes.
+	errands chan func()
 
 	mu           sync.Mutex
 	queue        batch
@@ -106,12 +110,13 @@ func NewWriter(opts WriterOptions) *Writer {
 		keys:    newKeyring(opts.HashKey),
 		panics:  contain.NewGuard(opts.Log, "a write to the database"),
 		wake:    make(chan struct{}, 1),
+		errands: make(chan func()),
 		stop:    make(chan struct{}),
 		done:    make(chan struct{}),
 		fault:   fmt.Errorf("database %s is still being opened or migrated; records wait until then", opts.Path),
 		shelf:   newShelf(opts.Path),
 	}
-	file := &fileBackend{path: opts.Path, sharedKey: opts.HashKey, log: opts.Log, lost: w.countLost}
+	file := &fileBackend{path: opts.Path, sharedKey: opts.HashKey, sent: opts.Sent, log: opts.Log, lost: w.countLost}
 	if w.backend == nil {
 		w.backend = file
 	}

@@ -54,7 +54,9 @@ type Options struct {
 	TLS *tls.Config
 
 	// The rest is unset when no proxy runs beside the UI.
-	Health  func() store.Health
+	Health func() store.Health
+	// Lag is that of the sending to a central store. Nil means that there is none.
+	Lag     func() store.Lag
 	Live    func() []record.Live
 	Metrics http.Handler
 	// BaseURLs are the proxies' addresses.

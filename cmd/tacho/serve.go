@@ -120,6 +120,9 @@ func announce(w io.Writer, s *service.Service) {
 	if s.UIURL() != "" {
 		fmt.Fprintf(w, "Web UI: %s\n", s.UIURL())
 	}
+	if s.Central() != "" {
+		fmt.Fprintf(w, "Central store: %s\n", unit.Plain(s.Central()))
+	}
 	fmt.Fprintf(w, "Database: %s\n", s.DBPath())
 }
 

@@ -11,13 +11,14 @@ import (
 	"tacho/store"
 )
 
-// Run keeps the schedule, the rollups and the alerts, and hands over at a hangup. It returns
-// when ctx ends, a proxy fails, or a successor has taken over and the last request here
+// Run keeps the schedule, the sending, the rollups and the alerts, and hands over at a hangup. It
+// returns when ctx ends, a proxy fails, or a successor has taken over and the last request here
 // has finished.
 func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
 	background, stopBackground := context.WithCancelCause(ctx)
 	defer stopBackground(nil)
 	s.startSchedule(background)
+	s.startSending(background)
 	rollups := store.RollupOptions{Path: s.dbPath, Retention: s.cfg.Retention, Log: s.log}
 	s.background.Go(func() { store.KeepRollups(background, rollups) })
 	// The alerts outlast a handover, for as long as requests are left here.
@@ -55,6 +56,7 @@ func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-
 // requests that are still here, or for ctx to end.
 func (s *Service) retire(ctx context.Context) {
 	s.records.Retire()
+	s.sending.handedOver = true
 	var draining sync.WaitGroup
 	for _, r := range s.routes {
 		draining.Go(func() { r.proxy.Drain(ctx) })

@@ -1,6 +1,6 @@
 // Package service wires together all that `tacho serve` runs: a proxy for each
-// upstream, the writer and the exporters behind them, the web UI, the alerts and
-// the scheduled report.
+// upstream, the writer and the exporters behind them, the web UI, the alerts, the
+// scheduled report and the sending to a central store.
 //
 // Only wrong settings or a proxy's port keep it from starting. Every other part may
 // fail, and traffic is still forwarded.
@@ -61,7 +61,8 @@ type Service struct {
 	records fanOut
 	routes  []*route
 	ui      uiPort
-	// background is the work that Run has begun: the schedule, the rollups and the alerts.
+	sending sending
+	// background is the work that Run has begun: the schedule, the rollups, the alerts and the sending.
 	background sync.WaitGroup
 	// failed gets the error of a proxy that stopped by itself.
 	failed chan error
@@ -86,6 +87,7 @@ func Start(opts Options) (*Service, error) {
 	s.records.metrics = s.newMetrics()
 	s.records.spans = opts.Spans
 	s.records.alerts = s.newAlerter()
+	s.newSender()
 
 	s.failed = make(chan error, len(s.routes))
 	bodies := proxy.NewBodyLimits(int64(s.cfg.MaxBody), int64(s.cfg.MaxBuffered))
@@ -114,6 +116,9 @@ func (s *Service) readSettings() (upstreams []config.Upstream, err error) {
 	if s.uiTLS, err = s.cfg.UITLS(); err != nil {
 		return nil, err
 	}
+	if err = s.readCentral(); err != nil {
+		return nil, err
+	}
 	s.rootCAs, err = s.cfg.RootCAs()
 	return upstreams, err
 }
@@ -132,6 +137,7 @@ func (s *Service) newWriter() *store.Writer {
 		Queue:     int(s.cfg.MaxQueued),
 		Retention: s.cfg.Retention,
 		HashKey:   string(s.cfg.HashKey),
+		Sent:      s.sending.central != nil,
 		Log:       s.log,
 	})
 }
@@ -155,5 +161,6 @@ func (s *Service) Stop() error {
 	s.ui.stop()
 	err := s.records.Close()
 	s.background.Wait()
+	s.sending.stop()
 	return err
 }

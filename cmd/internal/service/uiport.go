@@ -76,6 +76,9 @@ func (s *Service) uiOptions() webui.Options {
 		return db, func() { db.Close() }, err
 	}
 	opts.Health = s.records.Health
+	if sender := s.sending.sender; sender != nil {
+		opts.Lag = sender.Lag
+	}
 	opts.Live = s.live
 	opts.Metrics = s.records.metrics.Handler()
 	for _, r := range s.routes {

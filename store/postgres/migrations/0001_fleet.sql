@@ -11,7 +11,6 @@ CREATE TABLE tacho.hosts (
     hash_key_id      text,                 -- equal where hosts share a key; never the key
     first_contact_at timestamptz NOT NULL DEFAULT now(),
     last_contact_at  timestamptz NOT NULL DEFAULT now(),
-    cursor           jsonb,                -- how far it has sent
     unsent           bigint                -- records that it still held at its last contact
 );
 
@@ -99,6 +98,8 @@ CREATE TABLE tacho.counters (
     upstream text NOT NULL,
     lost     bigint NOT NULL,
     other    bigint NOT NULL,
+    pruned   bigint NOT NULL DEFAULT 0, -- of the lost, those that the host deleted unsent
+    refused  bigint NOT NULL DEFAULT 0, -- and those that could not be stored here
     PRIMARY KEY (host, at, upstream)
 );
 
@@ -176,6 +177,15 @@ CREATE TABLE tacho.notes (
     corrects bigint
 );
 CREATE UNIQUE INDEX notes_once ON tacho.notes (coalesce(host, 0), id, at, md5(text));
+
+-- The last shipment of each unbroken session of sending. A host that does not find here the one that it
+-- knows to have arrived sends everything again.
+CREATE TABLE tacho.deliveries (
+    host    integer NOT NULL,
+    session text NOT NULL,
+    serial  bigint NOT NULL,
+    PRIMARY KEY (host, session)
+);
 
 -- The batches with an id that were stored. Their counters add, so each may come only once.
 CREATE TABLE tacho.batches (
