@@ -22,16 +22,12 @@ func joinNotes(lists [][]record.Note) (all []record.Note) {
 		}
 		n := lists[from][0]
 		lists[from] = lists[from][1:]
-		i := slices.IndexFunc(all, func(o record.Note) bool { return o.At.Equal(n.At) && o.Text == n.Text })
+		i := slices.IndexFunc(all, n.Same)
 		if i < 0 {
 			i = len(all)
-			all = append(all, record.Note{
-				ID:       record.Some(int64(i + 1)),
-				At:       n.At,
-				Text:     n.Text,
-				Corrects: numbers[from][n.Corrects],
-			})
+			all = append(all, record.Note{ID: record.Some(int64(i + 1)), At: n.At, Text: n.Text})
 		}
+		all[i].Corrects = all[i].Corrects.Or(numbers[from][n.Corrects])
 		numbers[from][n.ID] = all[i].ID
 	}
 }

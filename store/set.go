@@ -130,6 +130,9 @@ func (s *Set) hosts() (hosts []record.Host) {
 	return hosts
 }
 
+// Len is how many members the set has.
+func (s *Set) Len() int { return len(s.members) }
+
 // Paths are the absolute paths of the databases that the set opened.
 func (s *Set) Paths() (paths []string) {
 	for _, db := range s.files {

@@ -65,15 +65,6 @@ func (s *Set) StoredUsers(ctx context.Context, span record.Span, name string) ([
 	return slices.Compact(all), nil
 }
 
-// UseHashKey gives the set a [WriterOptions.HashKey], for the hosts whose keys are not kept with their records.
-func (s *Set) UseHashKey(key string) {
-	for _, m := range s.members {
-		if len(m.about.HashKeys) == 0 && key != "" {
-			m.about.HashKeys = [][]byte{[]byte(key)}
-		}
-	}
-}
-
 // LacksHashKey reports whether there is a host on which a hashed person cannot be looked up by name.
 func (s *Set) LacksHashKey() bool {
 	return slices.ContainsFunc(s.members, func(m *member) bool {

@@ -7,6 +7,7 @@ import (
 
 	"tacho/cmd/internal/config"
 	"tacho/store"
+	"tacho/store/postgres"
 )
 
 func backupCommand() *cobra.Command {
@@ -16,6 +17,9 @@ func backupCommand() *cobra.Command {
 		Example: "  tacho backup tacho-$(date +%F).db",
 		Args:    cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			if postgres.IsURL(args[0]) {
+				return usagef("a backup goes to a file; to send records to a store, set central for `tacho serve`")
+			}
 			db, err := store.OpenAlone(cmd.Context(), string(cfg.DB))
 			if err != nil {
 				return err

@@ -43,7 +43,7 @@ func compareCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		r, err := buildComparison(cmd.Context(), db, cfg.ReportOptions(), &asked, filter)
+		r, err := buildComparison(cmd.Context(), db.Set, cfg.ReportOptions(), &asked, filter)
 		if err != nil {
 			return err
 		}

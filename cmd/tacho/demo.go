@@ -39,6 +39,9 @@ func demoCommand() *cobra.Command {
 	out := addOutputFlags(cmd, reportFormats()...)
 
 	cmd.RunE = action(func(cmd *cobra.Command, own *config.Config, _ []string) error {
+		if err := refuseURL(cmd, *keep); err != nil {
+			return err
+		}
 		if _, err := os.Stat(*keep); err == nil {
 			return usagef("%s exists, and simulated data must not mix with real; give --db a new name", *keep)
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
-	"tacho/store"
 	"tacho/store/exchange"
 	"tacho/store/record"
 )
@@ -37,23 +36,23 @@ func exportCommand() *cobra.Command {
 				return err
 			}
 		}
-		if err := out.check(databases(cmd, cfg)...); err != nil {
+		if err := out.check(databaseNames(cmd, cfg)...); err != nil {
 			return err
 		}
 		if out.format == "parquet" && out.toStdout() && isTerminal(os.Stdout) {
 			return usagef("Parquet is not for a terminal; add --out requests.parquet")
 		}
-		db, err := store.OpenSet(cmd.Context(), databases(cmd, cfg)...)
+		db, err := openDatabases(cmd, cfg, out)
 		if err != nil {
 			return err
 		}
 		defer db.Close()
 		opts := cfg.ReportOptions()
 		opts.Span = span
-		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
+		if opts, err = narrowed(cmd.Context(), db.Set, opts, filter); err != nil {
 			return err
 		}
-		each, err := requestsOf(cmd.Context(), db, opts)
+		each, err := requestsOf(cmd.Context(), db.Set, opts)
 		if err != nil {
 			return err
 		}

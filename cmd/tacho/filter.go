@@ -41,12 +41,28 @@ func narrowed(ctx context.Context, db *store.Set, opts report.Options, f *report
 	if errors.Is(err, person.ErrSeveralHashes) {
 		return opts, usagef("--%w", err)
 	}
+	if err == nil {
+		err = warnOfMissingKey(ctx, db, opts.Span, user)
+	}
 	opts.Client = f.Client
 	opts.User = user
 	opts.Model = f.Model
 	opts.Upstream = f.Upstream
 	opts.Conversation = strings.TrimSpace(f.Conversation)
 	return opts, err
+}
+
+// warnOfMissingKey is only a warning, as user may be a part of a name that is stored as given.
+func warnOfMissingKey(ctx context.Context, db *store.Set, span record.Span, user string) error {
+	if _, hashed := record.UserHash(user); hashed || user == "" || !db.LacksHashKey() {
+		return nil
+	}
+	stored, err := db.StoredUsers(ctx, span, user)
+	if err == nil && len(stored) == 0 {
+		fmt.Fprintln(os.Stderr, "--user: a central store does not hold the key to its hashes. To find a hashed "+
+			"person by name, set hash_key or TACHO_HASH_KEY as on the hosts.")
+	}
+	return err
 }
 
 func buildFilteredReport(ctx context.Context, db *store.Set, opts report.Options) (*report.Report, error) {

@@ -48,14 +48,14 @@ func forecastCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
+		if opts, err = narrowed(cmd.Context(), db.Set, opts, filter); err != nil {
 			return err
 		}
 		replayed := q
 		if out.format == "html" {
 			replayed = question.ForCharts(q)
 		}
-		r, err := buildForecast(cmd.Context(), db, opts, replayed)
+		r, err := buildForecast(cmd.Context(), db.Set, opts, replayed)
 		if err != nil {
 			return err
 		}

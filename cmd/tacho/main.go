@@ -19,6 +19,7 @@ import (
 	"tacho/cmd/internal/service"
 	"tacho/internal/contain"
 	"tacho/report/unit"
+	"tacho/store/postgres"
 )
 
 // The exit statuses, besides 0.
@@ -68,13 +69,14 @@ func run(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
+	message := withoutPasswords(err.Error(), args)
 	exit, ok := errors.AsType[exitError](err)
 	if !ok {
 		// It is cobra's own: a wrong command, flag or argument.
-		fmt.Fprintf(os.Stderr, "tacho: %v\nRun `%s --help` for usage.\n", err, cmd.CommandPath())
+		fmt.Fprintf(os.Stderr, "tacho: %s\nRun `%s --help` for usage.\n", message, cmd.CommandPath())
 		return exitUsage
 	}
-	fmt.Fprintln(os.Stderr, "tacho:", unit.Plain(err.Error()))
+	fmt.Fprintln(os.Stderr, "tacho:", unit.Plain(message))
 	if p, ok := errors.AsType[*contain.Panic](exit.error); ok {
 		fmt.Fprintf(os.Stderr, "panic: %s\n%s", p.Type, p.Stack)
 	}
@@ -90,6 +92,9 @@ func action(do func(cmd *cobra.Command, cfg *config.Config, args []string) error
 		if err != nil {
 			return usageError(err)
 		}
+		if err := checkDBIsFile(cmd, cfg); err != nil {
+			return err
+		}
 		return withExitStatus(do(cmd, cfg, args))
 	}
 }
@@ -100,7 +105,7 @@ func withExitStatus(err error) error {
 	switch {
 	case err == nil, chosen:
 		return err
-	case errors.Is(err, service.ErrSettings):
+	case errors.Is(err, service.ErrSettings), errors.Is(err, postgres.ErrURL):
 		return usageError(err)
 	}
 	return exitError{status: exitFailed, error: err}

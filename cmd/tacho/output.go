@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/internal/atomicfile"
+	"tacho/store/postgres"
 )
 
 // An output is the --format and --out flags.
@@ -57,6 +58,9 @@ func (o *output) check(databases ...string) error {
 	}
 	if !slices.Contains(o.formats, o.format) {
 		return usagef("--format: %q is not one of %s", o.format, strings.Join(o.formats, ", "))
+	}
+	if postgres.IsURL(o.path) {
+		return usagef("--out is a URL; give it a file, and name a store to read with --db")
 	}
 	out, _ := os.Stat(o.path) // nil if it is new
 	for _, path := range databases {

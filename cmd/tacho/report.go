@@ -45,10 +45,10 @@ func reportCommand() *cobra.Command {
 			return err
 		}
 		defer db.Close()
-		if opts, err = narrowed(cmd.Context(), db, opts, filter); err != nil {
+		if opts, err = narrowed(cmd.Context(), db.Set, opts, filter); err != nil {
 			return err
 		}
-		r, err := buildFilteredReport(cmd.Context(), db, opts)
+		r, err := buildFilteredReport(cmd.Context(), db.Set, opts)
 		if err != nil {
 			return err
 		}

@@ -23,12 +23,12 @@ func uiCommand() *cobra.Command {
 			if cfg.UIListen == config.Off {
 				return usagef("ui_listen is off; give an address, like --ui-listen 127.0.0.1:8485")
 			}
-			viewer, err := service.StartViewer(cmd.Context(), cfg, databases(cmd, cfg), newLogger())
+			viewer, err := service.StartViewer(cmd.Context(), cfg, databaseNames(cmd, cfg), newLogger())
 			if err != nil {
 				return err
 			}
 			defer viewer.Stop()
-			fmt.Printf("Web UI: %s\nDatabase: %s\n", viewer.URL, strings.Join(viewer.Paths, ", "))
+			fmt.Printf("Web UI: %s\nDatabase: %s\n", viewer.URL, strings.Join(viewer.Databases, ", "))
 			<-cmd.Context().Done()
 			return nil
 		}),

@@ -13,6 +13,11 @@ type Note struct {
 	Corrects Opt[int64] `json:"corrects"`
 }
 
+// Same reports whether other is n in another database, which may have given it another ID.
+func (n *Note) Same(other Note) bool {
+	return n.At.UnixMicro() == other.At.UnixMicro() && n.Text == other.Text
+}
+
 // Fields lists n's columns.
 func (n *Note) Fields() []Field {
 	return []Field{
