@@ -134,9 +134,3 @@ func (h *host) losses(span record.Span, into *[]record.Loss) query {
 		},
 	}
 }
-
-func (h *host) FirstSeen(ctx context.Context, key record.Sighting) (first time.Time, _ error) {
-	err := h.store.pool.read(ctx, scanning("SELECT first_at FROM tacho.sightings WHERE host = ? AND key = ?",
-		[]any{h.key, string(key)}, &first))
-	return first, err
-}

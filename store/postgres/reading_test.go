@@ -264,3 +264,25 @@ func TestNotesOfTheStoreKeepTheirNumbers(t *testing.T) {
 	}
 	expect(t, "the store's notes", facts.Notes[:2], []record.Note{first, second})
 }
+
+func TestEachHostHasItsOwnSightings(t *testing.T) {
+	t.Parallel()
+	url := server.Database(t).URL
+	p := openPool(t, url)
+	for _, name := range []string{"a", "b", "c"} {
+		insertRequests(t, p, name)
+	}
+	members := membersOf(t, newStore(p))
+	for _, seen := range []time.Time{midnight(), midnight().Add(-time.Hour)} {
+		_, err := p.Exec(t.Context(), `INSERT INTO tacho.sightings VALUES (3, 'key', $1, $1)
+			ON CONFLICT (host, key) DO UPDATE SET first_at = $1`, seen)
+		succeed(t, err)
+		var firsts []time.Time
+		for _, m := range members {
+			first, err := m.FirstSeen(t.Context(), "key")
+			succeed(t, err)
+			firsts = append(firsts, first)
+		}
+		expect(t, "the first sightings", firsts, []time.Time{{}, {}, seen})
+	}
+}

@@ -2,10 +2,10 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"tacho/internal/interval"
 	"tacho/store/internal/roller"
@@ -24,7 +24,10 @@ func (h *host) within(span record.Span) []any {
 	return []any{h.key, rollup.Version, span.From, span.To, span.From}
 }
 
+// Rolled starts every walk, so none is given a rollup that was read before it began.
 func (h *host) Rolled(ctx context.Context, span record.Span) ([]record.Span, error) {
+	h.rollups.drop()
+	h.listedTo.Store(span.To.UnixMicro())
 	return h.spans(ctx, "SELECT from_at, to_at FROM "+madeRollups, h.within(span)...)
 }
 
@@ -38,91 +41,66 @@ func (h *host) spans(ctx context.Context, sql string, args ...any) (spans []reco
 	return spans, err
 }
 
+// A rollupKey is what a rollup is asked for by.
+type rollupKey struct {
+	span   interval.Interval
+	detail bool
+}
+
 func (h *host) Rollup(ctx context.Context, span record.Span, detail bool) (*rollup.Rollup, error) {
-	var stored rollup.Encoded
-	err := h.store.pool.read(ctx, scanning(`SELECT main, CASE WHEN ? THEN detail END FROM tacho.rollups
-		WHERE host = ? AND version = ? AND from_at = ? AND to_at = ?`,
-		[]any{detail, h.key, rollup.Version, span.From, span.To}, &stored.Main, &stored.Detail))
-	if err != nil || stored.Main == nil {
-		return nil, err
+	key := rollupKey{span: interval.Of(span), detail: detail}
+	walking := h.readTo.Swap(key.span.To) == key.span.From
+	stored, found := h.rollups.take(key)
+	if !found {
+		round := h.rollups.drop()
+		to := key.span.To
+		if walking {
+			to = max(to, min(h.listedTo.Load(), endOfRun(key.span)))
+		}
+		read, err := h.readRollups(ctx, key, to)
+		if err != nil {
+			return nil, err
+		}
+		stored, found = read[key]
+		delete(read, key)
+		h.rollups.keep(round, read)
+	}
+	if !found {
+		return nil, nil
 	}
 	return roller.Decode(h.store.codec(), stored, span, detail), nil
 }
 
-// rollUp makes the rollups that a host lacks, which takes a few small queries if it lacks none. It may run
-// beside that host's inserts, and other rollers. rest, unless nil, is told how long each piece of work took.
-func (s *Store) rollUp(ctx context.Context, key int32, rest func(worked time.Duration)) error {
-	r := roller.New(cache{&host{store: s, key: key}}, s.codec(), time.Now(), 0)
-	if rest != nil {
-		r.Rest = rest
+// endOfRun is where a walk will go on with longer rollups than this one, or a month on.
+func endOfRun(span interval.Interval) int64 {
+	for _, tier := range []time.Duration{rollup.Hour, rollup.Day} {
+		if span.Length() < tier.Microseconds() {
+			return interval.Step(span.From, tier.Microseconds()).To
+		}
 	}
-	return r.Run(ctx)
+	return span.From + 31*rollup.Day.Microseconds()
 }
 
-// A cache is a host as a [roller.Cache].
-type cache struct{ *host }
-
-// Rolled leaves out the parts of a day that has a rollup. A roller never looks at them, and a busy host has
-// a hundred thousand a year.
-func (c cache) Rolled(ctx context.Context, span record.Span) ([]record.Span, error) {
-	return c.spans(ctx, `WITH made AS (SELECT from_at, to_at, to_at - from_at = '24 hours' AS is_day FROM `+madeRollups+`)
-		SELECT from_at, to_at FROM made
-		WHERE is_day OR date_bin('24 hours', from_at, 'epoch') NOT IN (SELECT from_at FROM made WHERE is_day)`,
-		c.within(span)...)
-}
-
-func (c cache) LatestRow(ctx context.Context, before int64) (record.Opt[int64], error) {
-	var at pgtype.Timestamptz
-	err := c.store.pool.read(ctx, scanning(`SELECT greatest(
-		(SELECT started_at FROM tacho.requests WHERE host = ? AND started_at < ? ORDER BY 1 DESC LIMIT 1),
-		(SELECT to_at FROM tacho.gpu_samples WHERE host = ? AND to_at < ? ORDER BY 1 DESC LIMIT 1))`,
-		[]any{c.key, time.UnixMicro(before), c.key, time.UnixMicro(before)}, &at))
-	return record.Opt[int64]{V: at.Time.UnixMicro(), Known: at.Valid}, err
-}
-
-func (c cache) HasRows(ctx context.Context, within interval.Interval, rows int) (bool, error) {
-	span := within.Span()
-	var found int
-	err := c.store.pool.read(ctx, scanning(`SELECT count(*) FROM (
-		SELECT FROM tacho.requests WHERE host = ? AND started_at >= ? AND started_at < ?
-		UNION ALL SELECT FROM tacho.gpu_samples WHERE host = ? AND to_at >= ? AND to_at < ? LIMIT ?) AS some_rows`,
-		[]any{c.key, span.From, span.To, c.key, span.From, span.To, rows}, &found))
-	return found == rows, err
-}
-
-// Claim also deletes what earlier versions made of the spans. It leaves later versions', so that the two
-// processes of a handover do not undo each other's work for ever.
-func (c cache) Claim(ctx context.Context, spans []interval.Interval, claim string) error {
-	batch := c.lockingBatch()
-	for _, claimed := range spans {
-		span := claimed.Span()
-		batch.Queue("DELETE FROM tacho.rollups WHERE host = $1 AND version <= $2 AND from_at = $3 AND to_at = $4",
-			c.key, rollup.Version, span.From, span.To)
-		batch.Queue(`INSERT INTO tacho.rollups (host, version, from_at, to_at, afterglow, claim)
-			VALUES ($1, $2, $3, $4, $5, $6)`, c.key, rollup.Version, span.From, span.To, rollup.Afterglow, claim)
-	}
-	return c.send(ctx, batch)
-}
-
-func (c cache) Fill(ctx context.Context, rollups map[interval.Interval]rollup.Encoded, claim string) error {
-	batch := c.lockingBatch()
-	for claimed, encoded := range rollups {
-		span := claimed.Span()
-		batch.Queue(`UPDATE tacho.rollups SET claim = NULL, main = $1, detail = $2
-			WHERE host = $3 AND from_at = $4 AND to_at = $5 AND claim = $6`,
-			encoded.Main, encoded.Detail, c.key, span.From, span.To, claim)
-	}
-	return c.send(ctx, batch)
-}
-
-// lockingBatch starts by waiting for every transaction that has changed the host's rows. It updates the row
-// rather than only locking it, so that one with an older snapshot fails where it would miss the claim.
-func (c cache) lockingBatch() *pgx.Batch {
-	var batch pgx.Batch
-	batch.Queue("UPDATE tacho.hosts SET name = name WHERE id = $1", c.key)
-	return &batch
-}
-
-func (c cache) send(ctx context.Context, batch *pgx.Batch) error {
-	return c.store.pool.update(ctx, func(tx pgx.Tx) error { return tx.SendBatch(ctx, batch).Close() })
+// readRollups reads the first and those of its width that end by then, until it has aheadBytes.
+func (h *host) readRollups(ctx context.Context, first rollupKey, to int64) (map[rollupKey]rollup.Encoded, error) {
+	const aheadBytes = 1 << 20
+	within := h.within(interval.Interval{From: first.span.From, To: to}.Span())
+	read := map[rollupKey]rollup.Encoded{}
+	err := h.store.pool.read(ctx, query{
+		sql: `SELECT from_at, to_at, main, detail FROM (
+			SELECT *, sum(length(main) + coalesce(length(detail), 0))
+				OVER (ORDER BY to_at ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+			FROM (SELECT from_at, to_at, main, CASE WHEN ? THEN detail END AS detail
+				FROM ` + madeRollups + ` AND to_at - from_at = ?) AS wanted) AS sized
+			WHERE coalesce(bytes_before, 0) < ?`,
+		args: slices.Concat([]any{first.detail}, within, []any{first.span.Span().Duration(), aheadBytes}),
+		row: func(rows pgx.Rows) error {
+			var span record.Span
+			var stored rollup.Encoded
+			err := rows.Scan(&span.From, &span.To, &stored.Main, &stored.Detail)
+			read[rollupKey{span: interval.Of(span), detail: first.detail}] = stored
+			return err
+		},
+	})
+	return read, err
 }

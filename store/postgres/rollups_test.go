@@ -165,3 +165,33 @@ func TestRollingUpMakesNothingTwice(t *testing.T) {
 		expect(t, "the hours and days that were made", pieces, want)
 	}
 }
+
+func TestAWalkReadsAheadButNotForTheNext(t *testing.T) {
+	t.Parallel()
+	h := newRolledHost(t)
+	succeed(t, h.eagerRoller().Run(t.Context()))
+	threeHours := hour(0).Cover(hour(2))
+	walk := func() (counts []int) {
+		succeed(t, rollup.Walk(t.Context(), h.host, threeHours, rollup.Options{}, func(r *rollup.Rollup) error {
+			counts = append(counts, requestsIn(r))
+			return nil
+		}))
+		return counts
+	}
+	expect(t, "each hour's requests", walk(), []int{1, 1, 1})
+
+	// This walk breaks off with the third hour read ahead.
+	_, err := h.host.Rolled(t.Context(), threeHours)
+	succeed(t, err)
+	for n := range 2 {
+		_, err = h.Rollup(t.Context(), hour(n), false)
+		succeed(t, err)
+	}
+	insertRequests(t, h.store.pool, "one", newRequest(9, hour(2).From.Add(30*time.Minute)))
+	succeed(t, h.eagerRoller().Run(t.Context()))
+	_, err = h.host.Rolled(t.Context(), threeHours)
+	succeed(t, err)
+	last, err := h.Rollup(t.Context(), hour(2), false)
+	succeed(t, err)
+	expect(t, "the third hour's requests", requestsIn(last), 2)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -18,7 +19,8 @@ type Store struct {
 	pool  *pool
 	codec func() *rollup.Codec
 	// scans counts the pagers that are under way.
-	scans atomic.Int32
+	scans     atomic.Int32
+	sightings readAhead[hostSighting, time.Time]
 }
 
 func newStore(p *pool) *Store { return &Store{pool: p, codec: sync.OnceValue(rollup.NewCodec)} }
@@ -72,6 +74,12 @@ type host struct {
 	// key is that of its row in hosts. Zero has no rows but the store's own notes.
 	key   int32
 	about store.Host
+	// later are the keys of the members that follow it.
+	later []int32
+
+	rollups readAhead[rollupKey, rollup.Encoded]
+	// listedTo is the end of the span whose rollups were last listed, and readTo that of the last one read.
+	listedTo, readTo atomic.Int64
 }
 
 func (h *host) Host(context.Context) (store.Host, error) { return h.about, nil }
@@ -86,11 +94,11 @@ func (s *Store) Members(ctx context.Context, hashKeys ...[]byte) ([]store.Member
 	if err := s.pool.checkReadable(ctx); err != nil {
 		return nil, err
 	}
-	var members []store.Member
+	var hosts []*host
 	err := s.pool.read(ctx, query{
 		sql: "SELECT FROM tacho.notes WHERE coalesce(host, 0) = 0 LIMIT 1",
 		row: func(pgx.Rows) error {
-			members = append(members, &host{store: s, about: store.Host{ID: NotesID, Name: NotesID, Finder: s}})
+			hosts = append(hosts, &host{store: s, about: store.Host{ID: NotesID, Name: NotesID, Finder: s}})
 			return nil
 		},
 	}, query{
@@ -105,11 +113,21 @@ func (s *Store) Members(ctx context.Context, hashKeys ...[]byte) ([]store.Member
 			ORDER BY name COLLATE "C", id`,
 		row: func(rows pgx.Rows) error {
 			h := &host{store: s, about: store.Host{HashKeys: hashKeys, Finder: s}}
-			members = append(members, h)
+			hosts = append(hosts, h)
 			return h.scanAbout(rows)
 		},
 	})
-	return members, err
+	if err != nil {
+		return nil, err
+	}
+	members := make([]store.Member, len(hosts))
+	keys := make([]int32, len(hosts))
+	for i, h := range hosts {
+		members[i] = h
+		keys[i] = h.key
+		h.later = keys[i+1:]
+	}
+	return members, nil
 }
 
 func (h *host) scanAbout(rows pgx.Rows) error {
