@@ -12,16 +12,16 @@ import (
 
 // A Reader keeps its connections to the stores. It is for any number of goroutines.
 type Reader struct {
-	paths   []string
-	stores  []*postgres.Store
-	hashKey []byte
+	paths    []string
+	stores   []*postgres.Store
+	hashKeys [][]byte
 }
 
 // Connect takes paths and URLs. hashKey is the fleet's, or empty.
 func Connect(ctx context.Context, names []string, hashKey string) (*Reader, error) {
 	r := &Reader{}
 	if hashKey != "" {
-		r.hashKey = []byte(hashKey)
+		r.hashKeys = [][]byte{[]byte(hashKey)}
 	}
 	for _, name := range names {
 		if !postgres.IsURL(name) {
@@ -44,7 +44,7 @@ func Connect(ctx context.Context, names []string, hashKey string) (*Reader, erro
 func (r *Reader) Open(ctx context.Context) (*store.Set, error) {
 	var hosts []store.Member
 	for _, central := range r.stores {
-		members, err := central.Members(ctx, r.hashKey)
+		members, err := central.Members(ctx, r.hashKeys...)
 		if err != nil {
 			return nil, err
 		}

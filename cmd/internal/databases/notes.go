@@ -65,7 +65,7 @@ func ownID(ctx context.Context, url string, own []record.Note, n record.Note) (r
 
 // notesOf returns all of a store's notes as reports number them, and those that were written straight to it.
 func notesOf(ctx context.Context, central *postgres.Store) (all, own []record.Note, _ error) {
-	members, err := central.Members(ctx, nil)
+	members, err := central.Members(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
