@@ -3,9 +3,11 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"tacho/store"
 	"tacho/store/record"
@@ -38,11 +40,13 @@ func (h *host) readFacts(ctx context.Context, span record.Span, f *record.Facts,
 	const touching = `uptime WHERE host = ? AND to_at >= ? AND from_at < ? AND (run = 'import') = ?
 		ORDER BY upstream COLLATE "C", run COLLATE "C"`
 	var unbroken []record.Uptime
+	var prunedBefore pgtype.Timestamptz
 	err := h.store.pool.read(ctx, append(more,
 		collecting(&f.Uptime, touching, h.key, span.From, span.To, false),
 		collecting(&unbroken, touching, h.key, span.From, span.To, true),
 		collecting(&f.Traits, "traits WHERE host = ? ORDER BY seq", h.key),
 		collecting(&f.Notes, "notes WHERE coalesce(host, 0) = ? ORDER BY seq", h.key),
+		scanning("SELECT pruned_before FROM tacho.hosts WHERE id = ?", []any{h.key}, &prunedBefore),
 		h.calibrations(&f.Calibrations),
 		h.counters(span, &f.Counters),
 		h.losses(span, &f.Losses),
@@ -56,11 +60,18 @@ func (h *host) readFacts(ctx context.Context, span record.Span, f *record.Facts,
 			return err
 		}
 		for _, piece := range pieces {
-			if !piece.To.Before(span.From) && piece.From.Before(span.To) {
-				f.Uptime = append(f.Uptime, record.Uptime{Upstream: whole.Upstream, Span: piece})
-			}
+			f.Uptime = append(f.Uptime, record.Uptime{Upstream: whole.Upstream, Span: piece})
 		}
 	}
+	for i := range f.Uptime {
+		// A host goes on sending the whole of a run that began before the store was pruned.
+		if run := &f.Uptime[i]; run.From.Before(prunedBefore.Time) {
+			run.From = prunedBefore.Time.UTC()
+		}
+	}
+	f.Uptime = slices.DeleteFunc(f.Uptime, func(run record.Uptime) bool {
+		return run.Duration() < 0 || run.To.Before(span.From) || !run.From.Before(span.To)
+	})
 	return nil
 }
 

@@ -11,6 +11,7 @@ CREATE TABLE tacho.hosts (
     hash_key_id      text,                 -- equal where hosts share a key; never the key
     first_contact_at timestamptz NOT NULL DEFAULT now(),
     last_contact_at  timestamptz NOT NULL DEFAULT now(),
+    pruned_before    timestamptz,          -- uptime before this does not count, even if it is sent again
     unsent           bigint                -- records that it still held at its last contact
 );
 
@@ -260,3 +261,36 @@ CREATE TRIGGER rollups_update_old AFTER UPDATE ON tacho.gpu_samples
 CREATE TRIGGER rollups_update_new AFTER UPDATE ON tacho.gpu_samples
     REFERENCING NEW TABLE AS changed EXECUTE FUNCTION tacho.discard_rollups();
 CREATE TRIGGER rollups_truncate AFTER TRUNCATE ON tacho.gpu_samples EXECUTE FUNCTION tacho.discard_rollups();
+
+-- Deletes what is older than keep, of one host or of all. It commits as it goes, so no host waits for long.
+CREATE PROCEDURE tacho.prune(keep interval, only_host integer DEFAULT NULL) LANGUAGE plpgsql AS $$
+DECLARE
+    cutoff  timestamptz := now() - keep;
+    whose   integer;
+    target  text[];
+    deleted bigint;
+BEGIN
+    IF (cutoff < now()) IS NOT TRUE THEN
+        RAISE 'tacho.prune takes how long to keep records, such as ''90 days''';
+    END IF;
+    FOR whose IN SELECT id FROM tacho.hosts WHERE id = coalesce(only_host, id) ORDER BY id LOOP
+        -- This goes first: time whose requests are gone must not read as idle.
+        UPDATE tacho.hosts SET pruned_before = greatest(pruned_before, cutoff) WHERE id = whose;
+        COMMIT;
+        FOREACH target SLICE 1 IN ARRAY '{{uptime, to_at}, {requests, started_at}, {gpu_samples, to_at},
+            {server_samples, to_at}, {counters, at}, {sightings, last_at}, {rollups, to_at}}'::text[]
+        LOOP
+            LOOP
+                -- A host takes this lock before any row's, and so must this.
+                PERFORM FROM tacho.hosts WHERE id = whose FOR NO KEY UPDATE;
+                EXECUTE format('DELETE FROM tacho.%1$I WHERE ctid = ANY (ARRAY(
+                    SELECT ctid FROM tacho.%1$I WHERE host = $1 AND %2$I < $2 ORDER BY %2$I LIMIT 10000))',
+                    target[1], target[2]) USING whose, cutoff;
+                GET DIAGNOSTICS deleted = ROW_COUNT;
+                COMMIT;
+                EXIT WHEN deleted = 0;
+            END LOOP;
+        END LOOP;
+    END LOOP;
+END
+$$;
