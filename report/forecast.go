@@ -50,11 +50,15 @@ type ForecastReport struct {
 type Outlook struct {
 	Upstream string `json:"upstream"`
 	Model    string `json:"model"`
-	// Doubt is why there are no numbers, if so: too_few_requests, never_batched or poor_fit. Message says what to run.
+	// Doubt is why there are no numbers, if so: too_few_requests, never_batched, poor_fit, no_calibration or,
+	// in a report, workload. Message says what to run.
 	Doubt   Name   `json:"doubt"`
 	Message string `json:"message,omitempty"`
 	// FitError is how far the replay of what happened missed it, as a share.
 	FitError Figure `json:"fit_error"`
+	// WorkloadRequests counts those of an imported trace without timings, if that is what was replayed.
+	// The model then rests on a calibration alone, and FitError is unknown.
+	WorkloadRequests int64 `json:"workload_requests,omitempty"`
 
 	// MaxScale is the most traffic at which the BusiestHour's p95 meets the targets. At the constant
 	// of that name it is a lower bound, and nothing limits it.
@@ -177,6 +181,8 @@ func newOutlook(o *summary.Outlook, q Question) Outlook {
 		FitError:  figure.Rough(o.Error),
 		Scenarios: listOf(o.Scenarios, newScenario),
 		Server:    newFittedServer(o, q),
+
+		WorkloadRequests: o.Untimed,
 	}
 	if o.Doubt != "" {
 		return out
@@ -202,6 +208,13 @@ func doubtText(o *summary.Outlook) string {
 			"Wait for more traffic or widen the period, and run `tacho calibrate`.", perf.MinObservations)
 	case summary.NeverBatched:
 		return "Its requests hardly ever ran together, so nothing shows how it batches. Run `tacho calibrate`."
+	case summary.NoCalibration:
+		return fmt.Sprintf("A workload of %s without timings is replayed against its model's calibration, and there "+
+			"is none of today's server at several concurrencies. Run `tacho calibrate`. For another model than the "+
+			"trace names, import it with --set model=NAME.", unit.Of(o.Untimed, "request"))
+	case summary.NotReplayed:
+		return fmt.Sprintf("The period has a workload of %s without timings, which no figure here counts. "+
+			"`tacho forecast` replays it.", unit.Of(o.Untimed, "request"))
 	case summary.PoorFit:
 		return fmt.Sprintf("The model misses what happened by %s, and %s is the most that tacho trusts. "+
 			"Set batch_limit and kv_tokens to the server's own, and run `tacho calibrate`.",

@@ -54,7 +54,11 @@ type forecast struct {
 
 // traffic names what is scaled.
 func (f forecast) traffic() string {
-	return "today's traffic" +
+	traffic := "today's traffic"
+	if f.WorkloadRequests > 0 {
+		traffic = "the imported workload"
+	}
+	return traffic +
 		when(f.filter.Client != "", " from "+f.filter.Client) +
 		when(f.filter.User != "", " for "+f.filter.User)
 }
@@ -185,9 +189,22 @@ func (f forecast) basis() Section {
 			Detail: fmt.Sprintf("since %s, with up to %s decoding at once",
 				unit.Time(server.Since, f.zone), unit.Number(server.SeenRunning, "")),
 		},
-		limitFact("Batch limit", server.BatchLimit, record.TraitBatchLimit, server),
-		limitFact("KV cache tokens", server.KVTokens, record.TraitKVTokens, server),
 	}
+	if f.WorkloadRequests > 0 {
+		facts = []Fact{
+			{Label: "Model's error", Value: "unknown", Detail: "as the workload has no timings to check it against"},
+			{Label: "Workload", Value: unit.Of(f.WorkloadRequests, "request"), Detail: "none waiting on another's answer"},
+			{
+				Label: "Fitted to",
+				Value: "a calibration",
+				Detail: fmt.Sprintf("of %s, with up to %s decoding at once",
+					unit.Time(server.Since, f.zone), unit.Number(server.SeenRunning, "")),
+			},
+		}
+	}
+	facts = append(facts,
+		limitFact("Batch limit", server.BatchLimit, record.TraitBatchLimit, server),
+		limitFact("KV cache tokens", server.KVTokens, record.TraitKVTokens, server))
 	if hour := f.BusiestHour; hour != nil {
 		facts = append(facts, Fact{Label: "Busiest hour", Detail: "from " + unit.Time(hour.From, f.zone)})
 	}

@@ -16,6 +16,9 @@ func chain(jobs []Job) {
 		job.follows = false
 		job.next = 0
 		job.loops = false
+		if job.Untimed {
+			continue
+		}
 		bySender[job.Sender] = append(bySender[job.Sender], i)
 		if job.Conversation != 0 {
 			byConversation[job.Conversation] = append(byConversation[job.Conversation], i)

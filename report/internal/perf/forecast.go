@@ -42,10 +42,7 @@ func NewForecaster(ctx context.Context, fit *Fit, happened *Workload, likeliest 
 	jobs := happened.scaled(1)
 	met := timesMet(happened)
 	try := func(server Server) *Forecaster {
-		f := &Forecaster{Server: server, fit: fit}
-		f.Model = fit.Model
-		f.shown = fit.busier
-		f.setSeen()
+		f := newForecaster(fit, server)
 		f.check(f.replay(ctx, jobs), met)
 		return f
 	}
@@ -62,6 +59,25 @@ func NewForecaster(ctx context.Context, fit *Fit, happened *Workload, likeliest 
 		}
 	}
 	return best
+}
+
+// uncheckedError is what a model is taken to miss by when no traffic has checked it. It is an assumption.
+const uncheckedError = 0.15
+
+// NewUncheckedForecaster is for a server that only a calibration has shown. Its Error means nothing.
+func NewUncheckedForecaster(fit *Fit, server Server) *Forecaster {
+	f := newForecaster(fit, server)
+	f.latencyError = uncheckedError
+	f.firstTokenError = uncheckedError
+	return f
+}
+
+func newForecaster(fit *Fit, server Server) *Forecaster {
+	f := &Forecaster{Server: server, fit: fit}
+	f.Model = fit.Model
+	f.shown = fit.busier
+	f.setSeen()
+	return f
 }
 
 func (f *Forecaster) setSeen() {

@@ -19,6 +19,8 @@ type Job struct {
 	Latency, FirstToken float64
 	// Counts is set if its times are among the results. Grows is set if a scale applies to it.
 	Counts, Grows bool
+	// Untimed is set if it comes from a trace without timings, where nothing shows that it waited on another.
+	Untimed bool
 
 	// One that follows is sent a pause after another's end. next is how far on its own follower is, or 0.
 	follows bool

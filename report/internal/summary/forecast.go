@@ -32,6 +32,9 @@ type Outlook struct {
 	KV                        float64
 	SlotsInferred, KVInferred bool
 
+	// Untimed counts the requests of a workload, which is replayed against a calibration. It is 0 for real traffic.
+	Untimed int64
+
 	Busiest   interval.Interval
 	Replayed  int
 	Headroom  perf.Headroom
@@ -46,6 +49,9 @@ const (
 	TooFewRequests Doubt = "too_few_requests"
 	NeverBatched   Doubt = "never_batched"
 	PoorFit        Doubt = "poor_fit"
+	NoCalibration  Doubt = "no_calibration"
+	// NotReplayed is a workload in a report, which only points to the forecast.
+	NotReplayed Doubt = "workload"
 )
 
 // MaxFitError is the most that a model may miss its own period by.
@@ -67,7 +73,13 @@ func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ e
 		}
 		all = append(all, o)
 	}
-	return all, nil
+	// Looking for a workload takes a pass over the rows, which a period of real traffic is spared.
+	answered := slices.ContainsFunc(all, func(o *Outlook) bool { return o.Doubt == "" })
+	if answered || s.Study == Routine && (len(s.Requests) > 0 || s.Filtered()) {
+		return all, nil
+	}
+	workloads, err := s.workloadOutlooks(ctx, q)
+	return append(all, workloads...), err
 }
 
 func (s *Summary) outlook(ctx context.Context, f fitted, q Question) (*Outlook, error) {
@@ -84,7 +96,7 @@ func (s *Summary) outlook(ctx context.Context, f fitted, q Question) (*Outlook, 
 	jobs := slices.Clone(peak)
 	if len(q.Scales) > 0 || o.Busiest.From < f.model.Since || len(peak) < perf.MinObservations {
 		limit := 2 * maxJobs
-		checked := f.hoursToReplay(f.model, period)
+		checked := f.hoursToReplay(f.model.Name, f.model.Requests.Count(), period)
 		if len(q.Scales) == 0 {
 			limit = maxPeakJobs
 			checked = interval.Set{{From: f.model.Since, To: period.To}}
@@ -108,10 +120,7 @@ func (o *Outlook) answer(ctx context.Context, happened, period, peak *perf.Workl
 	if happened.Counted() < perf.MinObservations || peak.Counted() == 0 {
 		return
 	}
-	known := perf.Server{
-		Slots: int(o.Machine.Setup.Number(o.Model.Name, record.TraitBatchLimit).V),
-		KV:    float64(o.Machine.Setup.Number(o.Model.Name, record.TraitKVTokens).V),
-	}
+	known := o.knownServer()
 	servers := o.possibleServers(known, happened)
 	f := perf.NewForecaster(ctx, o.Model.Fit, happened, servers[0], servers[1:]...)
 	o.Slots = f.Slots
@@ -126,11 +135,23 @@ func (o *Outlook) answer(ctx context.Context, happened, period, peak *perf.Workl
 	case f.Error > MaxFitError:
 		o.Doubt = PoorFit
 	default:
-		o.Doubt = ""
-		o.Headroom = f.Headroom(ctx, peak, q.Targets)
-		for _, scale := range q.Scales {
-			o.Scenarios = append(o.Scenarios, f.Scenario(ctx, period, peak, scale))
-		}
+		o.replay(ctx, f, period, peak, q)
+	}
+}
+
+func (o *Outlook) replay(ctx context.Context, f *perf.Forecaster, period, peak *perf.Workload, q Question) {
+	o.Doubt = ""
+	o.Headroom = f.Headroom(ctx, peak, q.Targets)
+	for _, scale := range q.Scales {
+		o.Scenarios = append(o.Scenarios, f.Scenario(ctx, period, peak, scale))
+	}
+}
+
+// knownServer has the limits that the probes and the settings give.
+func (o *Outlook) knownServer() perf.Server {
+	return perf.Server{
+		Slots: int(o.Machine.Setup.Number(o.Model.Name, record.TraitBatchLimit).V),
+		KV:    float64(o.Machine.Setup.Number(o.Model.Name, record.TraitKVTokens).V),
 	}
 }
 

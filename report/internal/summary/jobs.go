@@ -48,8 +48,8 @@ func (m *Machine) peakOf(model string) (peak interval.Interval) {
 }
 
 // hoursToReplay returns all of a period or, if that has too many requests, hours taken evenly from it.
-func (m *Machine) hoursToReplay(model *Model, period interval.Interval) interval.Set {
-	share := maxJobs / float64(model.Requests.Count())
+func (m *Machine) hoursToReplay(model string, requests int64, period interval.Interval) interval.Set {
+	share := maxJobs / float64(requests)
 	if share >= 1 {
 		return interval.Set{period}
 	}
@@ -60,7 +60,7 @@ func (m *Machine) hoursToReplay(model *Model, period interval.Interval) interval
 	}
 	var hours interval.Set
 	owed := 1 - share
-	for _, slot := range m.traffic[model.Name] {
+	for _, slot := range m.traffic[model] {
 		if slot.From%width != 0 && len(hours) > 0 {
 			continue
 		}
@@ -138,17 +138,12 @@ func (jr *jobReader) add(r *record.Request) {
 	if _, known := jr.senders[who]; !known {
 		jr.senders[who] = len(jr.senders)
 	}
-	prompt := record.Plausible(r.PromptTokens).V
-	job := perf.Job{
-		At:      interval.Seconds(at.From - jr.Filter.Span.From.UnixMicro()),
-		Prompt:  float64(prompt - record.PartOf(r.CachedTokens, r.PromptTokens).V),
-		Context: float64(prompt),
-		Output:  float64(record.Plausible(r.CompletionTokens).V / max(r.Choices.V, 1)),
-		Sender:  jr.senders[who],
-		Latency: interval.Seconds(at.Length()),
-		Counts:  !kind.Marks.Has(record.Failed | record.Loaded),
-		Grows:   jr.Study == Routine || jr.Filter.Admits(&kind),
-	}
+	job := sizedJob(r)
+	job.At = interval.Seconds(at.From - jr.Filter.Span.From.UnixMicro())
+	job.Sender = jr.senders[who]
+	job.Latency = interval.Seconds(at.Length())
+	job.Counts = !kind.Marks.Has(record.Failed | record.Loaded)
+	job.Grows = jr.Study == Routine || jr.Filter.Admits(&kind)
 	if !kind.Marks.Has(record.CachedKnown) {
 		job.Prompt -= jr.fitted.repeatsServed * float64(r.RepeatedTokens().V)
 	}
@@ -163,6 +158,16 @@ func (jr *jobReader) add(r *record.Request) {
 		jr.conversations[r.Conversation] = job.Conversation
 	}
 	jr.jobs = append(jr.jobs, job)
+}
+
+// sizedJob has only r's tokens.
+func sizedJob(r *record.Request) perf.Job {
+	prompt := record.Plausible(r.PromptTokens).V
+	return perf.Job{
+		Prompt:  float64(prompt - record.PartOf(r.CachedTokens, r.PromptTokens).V),
+		Context: float64(prompt),
+		Output:  float64(record.Plausible(r.CompletionTokens).V / max(r.Choices.V, 1)),
+	}
 }
 
 func (jr *jobReader) lifeOf(job *perf.Job) interval.Interval {

@@ -75,6 +75,8 @@ type Summary struct {
 	// ChangingPrompts are the clients whose system prompts were too many to tell apart.
 	ChangingPrompts []string
 
+	// source has the period's rows.
+	source   Source
 	families []*family
 	prompts  []*rollup.PromptUse
 	users    []*rollup.UserUsage
@@ -92,6 +94,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.source = source
 	if slices.ContainsFunc(previous.Machines, (*Machine).Watched) {
 		s.Previous = previous
 	}
