@@ -54,8 +54,11 @@ func (fb *fileBackend) noteSharedKey(ctx context.Context) error {
 		}
 		return err
 	}
-	key := []byte(fb.sharedKey)
-	_, err := fb.file.sql.ExecContext(ctx, "INSERT OR IGNORE INTO meta (key, value) VALUES ('shared_key ' || ?, ?)",
+	return fb.file.addSharedKey(ctx, []byte(fb.sharedKey))
+}
+
+func (db *DB) addSharedKey(ctx context.Context, key []byte) error {
+	_, err := db.sql.ExecContext(ctx, "INSERT OR IGNORE INTO meta (key, value) VALUES ('shared_key ' || ?, ?)",
 		newHasher(key).id(), key)
-	return fb.file.explain(err)
+	return db.explain(err)
 }

@@ -24,7 +24,7 @@ type RequestSource func(ctx context.Context, add func(*record.Request)) error
 
 // Import adds all of the source's requests to the database at path, or none. It takes
 // each upstream to have been watched from its first imported start to its last end,
-// except in silences of over five days.
+// except in silences of over five days. A request without an id gets one from its contents.
 //
 // The source may take as long as it likes. Its requests are gathered in a temporary
 // file, and the database is locked only while they are copied from there.
@@ -57,6 +57,21 @@ func Import(ctx context.Context, path string, source RequestSource) (Imported, e
 	return Imported{Path: path, Added: added, Skipped: read - added}, nil
 }
 
+// ImportHash returns the keyed hash of the database at path, for the keys and people in another
+// program's log. sharedKey is as [WriterOptions.HashKey]. It creates the database if need be.
+func ImportHash(ctx context.Context, path, sharedKey string) (hash func(secret string) string, _ error) {
+	db, err := Create(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	if sharedKey != "" {
+		return newHasher([]byte(sharedKey)).hash, db.addSharedKey(ctx, []byte(sharedKey))
+	}
+	key, err := db.hashKey(ctx)
+	return newHasher(key).hash, err
+}
+
 func ensureCurrent(ctx context.Context, path string) (absolute string, _ error) {
 	db, err := Create(ctx, path)
 	if err != nil {
@@ -67,7 +82,7 @@ func ensureCurrent(ctx context.Context, path string) (absolute string, _ error) 
 
 func (db *DB) gather(ctx context.Context, source RequestSource) (read int64, err error) {
 	err = db.update(ctx, func(tx *sql.Tx) error {
-		requests, err := newInserter[record.Request](ctx, tx, "requests")
+		requests, err := newStager(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -75,7 +90,7 @@ func (db *DB) gather(ctx context.Context, source RequestSource) (read int64, err
 		defer stop(nil)
 		err = source(reading, func(r *record.Request) {
 			read++
-			if _, err := requests.add(reading, r); err != nil {
+			if err := requests.add(reading, r); err != nil {
 				stop(err)
 			}
 		})
@@ -136,6 +151,10 @@ func (db *DB) deriveHistory(ctx context.Context) error {
 	}
 	everything := record.Span{From: time.UnixMicro(-1 << 62), To: time.UnixMicro(1 << 62)}
 	err := db.Requests(ctx, everything, func(r *record.Request) error {
+		if r.Untimed() {
+			// A workload says nothing of what this server did, or when it was idle.
+			return nil
+		}
 		seen.add(r)
 		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), maxImportedSilence)
 		if len(seen)+len(watched) < maxBatch {

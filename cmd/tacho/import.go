@@ -5,15 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
-	"tacho/report/period"
-	"tacho/report/unit"
 	"tacho/store"
 	"tacho/store/exchange"
 	"tacho/store/record"
@@ -22,71 +19,84 @@ import (
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Add requests from a JSONL file, all or none",
-		Long: "Reads what `tacho export` writes; - is standard input. " +
-			"A line needs only id, started_at and latency_ms.\n" +
-			"Requests whose id is already there are skipped.",
-		Example: "  tacho import requests.jsonl\n  ssh gpu1 tacho export | tacho import -",
-		Args:    cobra.ExactArgs(1),
-		RunE: action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
-			return importFile(cmd.Context(), args[0], string(cfg.DB))
-		}),
+		Short: "Add requests from an export, a gateway's log or any CSV, all or none",
+		Long: `Reads what ` + "`tacho export`" + ` writes, a JSON array, LiteLLM's spend logs and llama-swap's activity,
+gzipped or not; - is standard input. Requests that are already there are skipped.
+
+For any other file, name its columns. A request needs started_at, and latency_ms or ended_at.
+A trace that has only prompt_tokens and completion_tokens is a workload, which ` + "`tacho forecast`" + `
+replays against a calibration.`,
+		Example: `  tacho import requests.parquet
+  ssh gpu1 tacho export | tacho import -
+  tacho import spend_logs.json --format litellm
+  tacho import log.csv --column started_at=Time --column latency_ms=Duration:s --zone UTC
+  tacho import trace.csv.gz --column started_at=TIMESTAMP \
+      --column prompt_tokens=ContextTokens --column completion_tokens=GeneratedTokens`,
+		Args: cobra.ExactArgs(1),
 	}
 	dbFlag(cmd)
+	flags := addImportFlags(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+		if err := refuseEmpty(cmd, "format", "zone", "start", "dates", "decimal"); err != nil {
+			return err
+		}
+		reader, err := flags.reader(args[0], cfg)
+		if err != nil {
+			return usageError(err)
+		}
+		return importFile(cmd.Context(), reader, cfg)
+	})
 	return cmd
 }
 
-func importFile(ctx context.Context, name, database string) error {
-	if _, err := os.Stat(name); err != nil && name != "-" {
-		return fmt.Errorf("%w; name a file that `tacho export` wrote", err)
-	}
-	reader := exchange.Reader{ParseTime: period.ParseTime}
-	var odd oddOutcomes
-	imported, err := store.Import(ctx, database, func(ctx context.Context, add func(*record.Request)) error {
-		input := openInput(ctx, name)
-		defer input.Close()
-		err := reader.Read(input, func(r *record.Request) {
-			odd.add(r.Outcome)
-			add(r)
-		})
+func importFile(ctx context.Context, reader *exchange.Reader, cfg *config.Config) error {
+	var size int64
+	if reader.Name != "-" {
+		info, err := os.Stat(reader.Name)
 		if err != nil {
-			return fmt.Errorf("%s, %w", name, err)
+			return fmt.Errorf("%w; name a file of requests, or - for standard input", err)
 		}
-		return nil
-	})
+		size = info.Size()
+	}
+	progress := startImportProgress(os.Stderr, isTerminal(os.Stderr), size)
+	defer progress.stop()
+	var contents importContents
+	imported, err := importRequests(ctx, reader, cfg, progress, &contents)
 	if err != nil {
 		return fmt.Errorf("%w. Nothing was imported", cmp.Or(context.Cause(ctx), err))
 	}
-	if len(reader.Unknown) > 0 {
-		keys := slices.Sorted(maps.Keys(reader.Unknown))
-		fmt.Fprintf(os.Stderr, "Skipped keys that are no part of a record: %q\n", keys)
-	}
-	if odd.count > 0 {
-		fmt.Fprintf(os.Stderr, "Reports will not count as failed %s with an outcome such as %q. "+
-			"tacho knows ok, client_left, rejected, upstream_error and shutdown.\n",
-			unit.Of(odd.count, "request"), odd.example)
-	}
-	fmt.Printf("Imported %s into %s; %s had an id that was already there.\n",
-		unit.Of(imported.Added, "request"), imported.Path, unit.Count(imported.Skipped))
-	if err := rollUp(ctx, imported.Path); err != nil {
-		fmt.Fprintf(os.Stderr, "Reports will be slower until `tacho serve` has summed the requests up: %v\n", err)
+	progress.enter("Summing them up for reports")
+	rollErr := rollUp(ctx, imported.Path)
+	progress.stop()
+	contents.print(os.Stdout, imported)
+	contents.warn(os.Stderr, reader)
+	if rollErr != nil {
+		fmt.Fprintf(os.Stderr, "Reports will be slower until `tacho serve` has summed the requests up: %v\n", rollErr)
 	}
 	return nil
 }
 
-// oddOutcomes counts the outcomes that tacho has no meaning for, such as another log's "error".
-type oddOutcomes struct {
-	count   int64
-	example record.Outcome
-}
-
-func (o *oddOutcomes) add(outcome record.Outcome) {
-	switch outcome {
-	case "", record.OK, record.ClientLeft, record.Rejected, record.UpstreamError, record.Shutdown:
-	default:
-		o.count++
-		o.example = cmp.Or(o.example, outcome)
+func importRequests(
+	ctx context.Context, reader *exchange.Reader, cfg *config.Config, progress *importProgress, contents *importContents,
+) (_ store.Imported, err error) {
+	reader.Hash, err = store.ImportHash(ctx, string(cfg.DB), string(cfg.HashKey))
+	if err != nil {
+		return store.Imported{}, err
 	}
+	return store.Import(ctx, string(cfg.DB), func(ctx context.Context, add func(*record.Request)) error {
+		input := openInput(ctx, reader.Name, &progress.bytes)
+		defer input.Close()
+		err := reader.Read(input, func(r *record.Request) {
+			progress.requests.Add(1)
+			contents.add(r)
+			add(r)
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", reader.Name, err)
+		}
+		progress.enter("Storing them")
+		return nil
+	})
 }
 
 func rollUp(ctx context.Context, path string) error {
@@ -100,10 +110,10 @@ func rollUp(ctx context.Context, path string) error {
 
 // openInput returns a reader of the file, or of standard input for "-", that fails
 // when ctx ends. Opening or reading a pipe cannot itself be interrupted.
-func openInput(ctx context.Context, name string) io.ReadCloser {
+func openInput(ctx context.Context, name string, read *atomic.Int64) io.ReadCloser {
 	from, to := io.Pipe()
 	context.AfterFunc(ctx, func() { to.CloseWithError(context.Cause(ctx)) })
-	go func() { to.CloseWithError(copyInput(to, name)) }()
+	go func() { to.CloseWithError(copyInput(countingWriter{to: to, written: read}, name)) }()
 	return from
 }
 

@@ -115,3 +115,20 @@ func startOfDay(day time.Time, location *time.Location) time.Time {
 	}
 	return day.Add(-offsetAt(day.AddDate(0, 0, -1), location)).In(location)
 }
+
+// ParseZone reads UTC, local, an offset such as +09:00, or a place such as Asia/Tokyo.
+func ParseZone(text string) (*time.Location, error) {
+	text = strings.TrimSpace(text)
+	if strings.EqualFold(text, "local") {
+		return time.Local, nil
+	}
+	zone, rest, err := cutZone(strings.ToLower(text), time.UTC)
+	if err == nil && rest == "" && zone.abbreviation == "" && text != "" {
+		return zone.location, nil
+	}
+	// An abbreviation such as EST loads too, but without its summer time.
+	if place, err := time.LoadLocation(text); err == nil && strings.Contains(text, "/") {
+		return place, nil
+	}
+	return nil, fmt.Errorf("%q is not a time zone; give UTC, local, an offset like +09:00 or a place like Asia/Tokyo", text)
+}

@@ -25,7 +25,7 @@ func newCSV(w io.Writer) Writer {
 }
 
 func (c *csvWriter) Write(r *record.Request) error {
-	for i, f := range r.Fields() {
+	for i, f := range exported(r).Fields() {
 		if f.Text != nil {
 			c.row[i] = escapeFormula(*f.Text)
 			continue
@@ -41,11 +41,24 @@ func (c *csvWriter) Write(r *record.Request) error {
 
 // escapeFormula keeps a spreadsheet from running users' text as a formula.
 func escapeFormula(text string) string {
-	visible := strings.TrimLeftFunc(text, unicode.IsSpace)
-	if strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(visible, "=+-@＝＋－＠") == 0 {
+	if needsEscape(text) {
 		return "'" + text
 	}
 	return text
+}
+
+func unescapeFormula(cell string) string {
+	if needsEscape(cell) {
+		return strings.TrimPrefix(cell, "'")
+	}
+	return cell
+}
+
+// needsEscape also holds for text that looks as if it had been escaped, so that undoing it is exact.
+func needsEscape(text string) bool {
+	text = strings.TrimLeft(text, "'")
+	visible := strings.TrimLeftFunc(text, unicode.IsSpace)
+	return strings.IndexAny(text, "\t\r\n") == 0 || strings.IndexAny(visible, "=+-@＝＋－＠") == 0
 }
 
 func (c *csvWriter) Close() error {

@@ -49,7 +49,7 @@ func newParquet(w io.Writer) Writer {
 }
 
 func (p *parquetWriter) Write(r *record.Request) error {
-	for i, f := range r.Fields() {
+	for i, f := range exported(r).Fields() {
 		value := parquet.NullValue()
 		defined := 1
 		switch {

@@ -1,194 +1,235 @@
 package exchange
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"tacho/store/record"
 )
 
-// maxLine is a thousand times an exported line.
-const maxLine = 1 << 20
-
-// A Reader reads requests in the JSONL that export writes.
+// A Reader reads requests from what export writes, or from another program's log. Only ParseTime must be set.
 type Reader struct {
 	// ParseTime reads a time; one without a zone is in the given one.
 	ParseTime func(text string, zone *time.Location) (time.Time, error)
 	// Unknown collects a few of the keys that were skipped.
 	Unknown map[string]bool
+
+	// Name is the file's, and Format one of the [ReadFormats]. Without them the contents decide.
+	Name, Format string
+	// Columns say where a file that has its own names keeps a record's keys.
+	Columns []Column
+	// Constants are the same for every request, whatever its row says.
+	Constants []Constant
+
+	// Zone is that of times which name none, and Start what relative times count from.
+	Zone  *time.Location
+	Start time.Time
+	// Dates and Decimal settle what the file's own values leave open.
+	Dates   DateOrder
+	Decimal DecimalMark
+
+	// Hash is the database's keyed hash. Without it, a log's keys and people are left unknown.
+	Hash func(secret string) string
+	// UserNames keeps people's names as the log gives them.
+	UserNames bool
+	// Upstreams are the names of the servers behind a gateway, by host and port.
+	Upstreams map[string]string
+	// Hosted keeps the requests that a gateway sent to a hosted provider.
+	Hosted bool
+
+	// Notes are set by Read.
+	Notes Notes
 }
 
-// Read calls visit with each request. It reuses one record. It stops at the first
-// line that is malformed or cannot be true, and names it.
+// Notes are what someone who imports a file should know about it.
+type Notes struct {
+	// Rows counts all that were read, and Total is how many a paged reply says that there are.
+	Rows, Total int64
+	// LeftOut counts the rows that are no request to the user's own servers.
+	LeftOut map[Omission]int64
+	// AssumedUTC is set if a workload's times had no zone.
+	AssumedUTC bool
+	// WholeSeconds is set if the log's clock is too coarse to tell what ran together.
+	WholeSeconds bool
+}
+
+// An Omission is why a row is left out. It goes on from "3 rows".
+type Omission string
+
+// The omissions.
+const (
+	CacheHit     Omission = "that the gateway's cache answered, so they never reached a server"
+	HostedModel  Omission = "for hosted providers, which --hosted keeps"
+	NotInference Omission = "that did not generate text, embed or rerank"
+)
+
+func (o Omission) Error() string { return "a row " + string(o) }
+
+// The formats that only import has.
+const (
+	formatLiteLLM   = "litellm"
+	formatLlamaSwap = "llama-swap"
+)
+
+// ReadFormats lists the formats that a [Reader] takes.
+func ReadFormats() []string { return append(Formats(), "json", formatLiteLLM, formatLlamaSwap) }
+
+// A dialect fills in a request from a row. An [Omission] leaves the row out.
+type dialect func(*row, *record.Request) error
+
+// A reading is one pass of a [Reader] over a file.
+type reading struct {
+	*Reader
+	visit   func(*record.Request)
+	request record.Request
+	// fields point into request.
+	fields map[string]record.Field
+	// dialect is chosen at the first row, and with it the most bytes that a row may have.
+	dialect dialect
+	limit   int
+	numbers numbers
+	times   times
+}
+
+// Read calls visit with each request. It reuses one record, whose ID is empty if the file has none.
+// It stops at the first row that is malformed or cannot be true, and names it.
 func (in *Reader) Read(from io.Reader, visit func(*record.Request)) error {
-	var r record.Request
+	in.Unknown = map[string]bool{}
+	in.Notes = Notes{LeftOut: map[Omission]int64{}}
+	rd := &reading{
+		Reader:  in,
+		visit:   visit,
+		limit:   maxLogRow,
+		numbers: numbers{decimal: in.Decimal, told: in.Decimal != 0},
+		times:   times{parse: in.ParseTime, zone: in.Zone, order: in.Dates, told: in.Dates != ""},
+	}
+	rd.fields = fieldsByName(&rd.request)
+	return rd.readContainer(from)
+}
+
+func fieldsByName(r *record.Request) map[string]record.Field {
 	fields := map[string]record.Field{}
 	for _, f := range r.Fields() {
 		fields[f.Name] = f
 	}
-	in.Unknown = map[string]bool{}
-	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
-	number := 1
-	// After a failed read, the scanner still yields the part of a line that it has.
-	for ; lines.Scan() && lines.Err() == nil; number++ {
-		// Joining files leaves their byte order marks in the middle.
-		if line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))); len(line) > 0 {
-			r = record.Request{}
-			if err := in.readLine(line, fields); err != nil {
-				return fmt.Errorf("line %d: %w", number, err)
-			}
-			if err := check(&r); err != nil {
-				return fmt.Errorf("line %d: %w", number, err)
-			}
-			deriveCut(&r)
-			visit(&r)
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d: it is over 1 MiB; give one JSON object a line", number)
-	}
-	return lines.Err()
+	return fields
 }
 
-func (in *Reader) readLine(line []byte, fields map[string]record.Field) (err error) {
-	switch {
-	case !utf8.Valid(line):
-		return errors.New("it is not UTF-8; save the file as UTF-8")
-	case line[0] != '{' || !json.Valid(line):
-		return fmt.Errorf("it is not a JSON object%s; give one a line, as `tacho export --format jsonl` writes them",
-			whyNoObject(line))
+// take is what a container calls with each row.
+func (rd *reading) take(w *row) error {
+	if err := rd.chooseDialect(w); err != nil {
+		return err
 	}
-	gjson.ParseBytes(line).ForEach(func(key, value gjson.Result) bool {
-		f, ok := fields[strings.ToLower(strings.TrimSpace(key.Str))]
-		if !ok && len(in.Unknown) < 10 {
-			in.Unknown[record.Name(key.Str)] = true
-		} else if ok && value.Type != gjson.Null {
-			err = in.set(f, value)
-			if err != nil {
-				err = fmt.Errorf("%s %w", f.Name, err)
-			}
-		}
-		return err == nil
-	})
-	return err
+	rd.Notes.Rows++
+	err := rd.convert(w)
+	if why, omitted := errors.AsType[Omission](err); omitted {
+		rd.Notes.LeftOut[why]++
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", w.place(), err)
+	}
+	rd.visit(&rd.request)
+	return nil
 }
 
-// whyNoObject names the cause where it can, to follow "it is not a JSON object".
-func whyNoObject(line []byte) string {
-	switch {
-	case line[0] == '[':
-		return ", but starts an array (jq -c '.[]' takes that apart)"
-	case line[0] != '{':
-		return ", as it does not start with {"
-	case bytes.ContainsRune(line, '\r'):
-		return ", as the file's lines end in CR alone (save it with LF or CRLF)"
+// preview learns from a later row how the file writes numbers and dates, which its first may leave open.
+func (rd *reading) preview(w *row) {
+	if rd.chooseDialect(w) == nil {
+		_ = rd.convert(w) // take comes to the row, and to its fault, in turn
 	}
-	var object json.RawMessage
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &object)); ok {
-		return fmt.Sprintf(" (at byte %d: %v)", syntax.Offset, syntax)
+}
+
+func (rd *reading) convert(w *row) error {
+	r := &rd.request
+	*r = record.Request{}
+	// A dialect may go by a constant, and must not overrule one.
+	if err := rd.setConstants(); err != nil {
+		return err
+	}
+	if err := rd.dialect(w, r); err != nil {
+		return err
+	}
+	if err := rd.setConstants(); err != nil {
+		return err
+	}
+	if err := check(r); err != nil {
+		return err
+	}
+	deriveCut(r)
+	return nil
+}
+
+func (rd *reading) chooseDialect(first *row) error {
+	if rd.dialect != nil {
+		return nil
+	}
+	log := logOf(first.keys)
+	switch {
+	case rd.asksForLog() && rd.Format != log:
+		return fmt.Errorf("it lacks the keys of a %s log; %s", rd.Format, likelyFormat(log, first))
+	case log == formatLiteLLM && !rd.namesTime():
+		rd.dialect = rd.readLiteLLM
+	case log == formatLlamaSwap && !rd.namesTime():
+		rd.dialect = rd.readLlamaSwap
+	default:
+		m, err := rd.newMapping(first)
+		if err != nil {
+			return err
+		}
+		rd.dialect = m.read
+		if !m.foreign && !first.table {
+			rd.limit = maxLine
+		}
+		return nil
+	}
+	if len(rd.Columns) > 0 {
+		return fmt.Errorf("it is a %s log, whose columns tacho knows; leave out --column", log)
+	}
+	return nil
+}
+
+func (in *Reader) asksForLog() bool {
+	return in.Format == formatLiteLLM || in.Format == formatLlamaSwap
+}
+
+// logOf names the program whose log has these keys, if any.
+func logOf(keys []string) string {
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(names, plainKey(key)) })
+	}
+	switch {
+	case has("started_at"):
+		return ""
+	case has("request_id") && has("starttime") && has("endtime"):
+		return formatLiteLLM
+	case has("duration_ms") && has("timestamp", "ts_created") && has("req_path", "tokens_per_second", "has_capture"),
+		has("duration") && has("time") && has("generated"):
+		return formatLlamaSwap
 	}
 	return ""
 }
 
-func (in *Reader) set(f record.Field, v gjson.Result) error {
+func likelyFormat(log string, first *row) string {
 	switch {
-	case f.Time != nil:
-		return in.setTime(f.Time, v.String())
-	case f.Text != nil && (v.Type == gjson.String || v.Type == gjson.Number) && len(v.String()) <= record.MaxNameBytes:
-		*f.Text = v.String()
-	case f.Text != nil:
-		return fmt.Errorf("must be a string of at most %d bytes", record.MaxNameBytes)
-	case f.Bool != nil && v.IsBool():
-		*f.Bool = record.Some(v.Bool())
-	case f.Bool != nil:
-		return errors.New("must be true, false or null")
-	case v.Type == gjson.String:
-		return fmt.Errorf("is the text %q; give a number without quotes, or null if unknown", record.Name(v.Str))
-	case v.Type != gjson.Number || v.Num < 0:
-		return errors.New("must be a number of 0 or more, or null if unknown")
-	case f.Real != nil && v.Num <= 1e15:
-		*f.Real = record.Some(v.Num)
-	case f.Int != nil && v.Num <= record.MaxCount && v.Num == math.Trunc(v.Num):
-		*f.Int = record.Some(int64(v.Num))
-	default:
-		return errors.New("is too large to be true, or a count that is not whole; correct it, or make it null")
+	case log != "":
+		return "try --format " + log
+	case first.index("started_at") >= 0:
+		return "it has tacho's own, so leave out --format"
 	}
-	return nil
+	return "it has " + listKeys(first.keys) + ". Leave out --format to name them with --column"
 }
 
-func (in *Reader) setTime(to *time.Time, text string) (err error) {
-	*to, err = in.ParseTime(text, time.UTC)
-	if err != nil {
-		return err
-	}
-	if other, _ := in.ParseTime(text, time.FixedZone("", 3600)); !other.Equal(*to) {
-		return fmt.Errorf("%q has no time zone; add Z for UTC, or an offset like +09:00", text)
-	}
-	return nil
-}
-
-func missing(key string) error {
-	return fmt.Errorf("%s is missing or null; each line needs id, started_at and latency_ms", key)
-}
-
-// check finds what no single value shows, and settles the spelling of words.
-func check(r *record.Request) error {
-	words := []*string{
-		&r.Purpose,
-		&r.Thinking,
-		(*string)(&r.API),
-		(*string)(&r.Outcome),
-		(*string)(&r.CapState),
-		(*string)(&r.CompletionSource),
-		(*string)(&r.ReasoningSource),
-		(*string)(&r.TruncatedBy),
-		(*string)(&r.Runtime),
-		(*string)(&r.ErrorKind),
-		(*string)(&r.PrefixBreak),
-	}
-	for _, word := range words {
-		*word = strings.ToLower(strings.TrimSpace(*word))
-	}
-	switch {
-	case r.ID == "":
-		return missing("id")
-	case r.StartedAt.IsZero():
-		return missing("started_at")
-	case !r.LatencyMS.Known:
-		return missing("latency_ms")
-	case r.LatencyMS.V > record.Millis(record.MaxLatency).V:
-		return errors.New("latency_ms is over 30 days; check that it is in milliseconds")
-	case r.CompletionTokens.Known && r.ReasoningTokens.V > r.CompletionTokens.V:
-		return errors.New("reasoning_tokens is above completion_tokens, which includes them; " +
-			"correct one, or make it null")
-	}
-	return checkPrefix(r)
-}
-
-func checkPrefix(r *record.Request) error {
-	parts := []record.PromptPart{"", record.InTools, record.InSystem, record.InHistory}
-	switch {
-	case r.Turn.Is(0):
-		return errors.New("turn is 0, but turns count from 1; add 1 to each, or make it null")
-	case r.RepeatedShare.V > 1:
-		return fmt.Errorf("repeated_share is %v; give a share from 0 to 1, not a percentage", r.RepeatedShare.V)
-	case !slices.Contains(parts, r.PrefixBreak):
-		return fmt.Errorf("prefix_break is %q; give tools, system or history, or null if the prompt only grew",
-			r.PrefixBreak)
-	}
-	return nil
+// plainKey forgets how a key is capitalised and spaced.
+func plainKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == ' ' || r == '-' || r == '\u00a0' {
+			return '_'
+		}
+		return r
+	}, strings.ToLower(strings.TrimSpace(key)))
 }

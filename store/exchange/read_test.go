@@ -12,7 +12,7 @@ import (
 func TestARefusedLineNamesItsCause(t *testing.T) {
 	const start = `{"id":"a","started_at":"2026-03-03T10:00:00Z","latency_ms":`
 	for text, cause := range map[string]string{
-		"[" + start + "1}]":                  "array",
+		start + "1}\n[]":                     "array",
 		start + "1}\r" + start + "2}":        "CR alone",
 		"# exported today":                   "does not start with {",
 		start + "NaN}":                       "at byte 60: invalid character 'N'",
