@@ -64,7 +64,7 @@ func (p *importProgress) line() string {
 		return read + ". " + *step + "…"
 	}
 	if p.size > 0 {
-		return fmt.Sprintf("%s, %d%% of the file…", read, min(100*p.bytes.Load()/p.size, 100))
+		return fmt.Sprintf("%s, %d%% of the file…", read, min(100*p.bytes.Load()/p.size, 99))
 	}
 	return read + "…"
 }

@@ -13,9 +13,6 @@ import (
 	"tacho/store/record"
 )
 
-// gatewayUpstream stands for LiteLLM itself, in the requests that it refused before choosing a server.
-const gatewayUpstream = "litellm"
-
 // readLiteLLM reads a row of LiteLLM_SpendLogs, from the table or from the API.
 func (rd *reading) readLiteLLM(w *row, r *record.Request) error {
 	l := logRow{reading: rd, values: w.byKey()}
@@ -24,17 +21,18 @@ func (rd *reading) readLiteLLM(w *row, r *record.Request) error {
 	provider := l.text("custom_llm_provider")
 	server := serverAt(l.text("api_base"))
 	api, inference := liteLLMAPI(l.text("call_type"))
+	hosted := rd.Upstreams[server.Host] == "" && isHosted(provider, server.Hostname())
 	switch {
 	case strings.EqualFold(l.values["cache_hit"].String(), "true") || strings.Contains(r.ID, "_cache_hit"):
 		return CacheHit
 	case !inference:
 		return NotInference
-	case !rd.Hosted && rd.Upstreams[server.Host] == "" && isHosted(provider, server.Hostname()):
+	case hosted && !rd.Hosted:
 		return HostedModel
 	}
 	r.API = api
 	r.Upstream = cmp.Or(rd.Upstreams[server.Host], server.Host)
-	if r.Upstream == "" && isHosted(provider, "") {
+	if r.Upstream == "" && hosted {
 		r.Upstream = provider
 	}
 	r.ServedModel = strings.TrimPrefix(l.text("model"), provider+"/")
@@ -50,7 +48,11 @@ func (rd *reading) readLiteLLM(w *row, r *record.Request) error {
 		reply := nested(l.values["response"])
 		r.FinishReason = record.Name(cmp.Or(reply.Get("choices.0.finish_reason").Str, reply.Get("stop_reason").Str))
 	} else if r.Upstream == "" {
-		r.Upstream = gatewayUpstream
+		// It refused the request before it chose a server. An upstream of their own would pass for idle hardware.
+		r.Upstream = rd.lastUpstream
+	}
+	if !hosted {
+		rd.lastUpstream = r.Upstream
 	}
 	return l.err
 }

@@ -50,7 +50,7 @@ func TestLiteLLM(t *testing.T) {
 		`{"stream":false,"ttft_ms":null,"truncated":true}`,
 		`{"status":400,"outcome":"rejected","error_kind":"context_overflow","prompt_tokens":null}`,
 		`{"status":500,"outcome":"upstream_error","error_kind":"other","completion_tokens":null}`,
-		`{"upstream":"litellm","error_kind":"model_missing"}`,
+		`{"upstream":"gpu","error_kind":"model_missing"}`,
 		`{"api":"embeddings","prompt_tokens":7,"completion_tokens":null}`,
 		`{"api":"messages","truncated":true}`)
 	if !maps.Equal(in.Notes.LeftOut, map[Omission]int64{CacheHit: 1}) {

@@ -162,6 +162,9 @@ func (m *mapping) inTheClear(c Column, text string, inTable bool) bool {
 
 // moment takes a workload's times for UTC, as nothing depends on its hour of the day.
 func (m *mapping) moment(v value) (time.Time, error) {
+	if m.Notes.AssumedUTC {
+		return m.timeOf(v, time.UTC)
+	}
 	at, err := m.timeOf(v, nil)
 	if errors.Is(err, errNoZone) && !m.needsLatency {
 		m.Notes.AssumedUTC = true

@@ -62,7 +62,7 @@ type Omission string
 
 // The omissions.
 const (
-	CacheHit     Omission = "that the gateway's cache answered, so they never reached a server"
+	CacheHit     Omission = "that the gateway's cache answered, and no server"
 	HostedModel  Omission = "for hosted providers, which --hosted keeps"
 	NotInference Omission = "that did not generate text, embed or rerank"
 )
@@ -93,6 +93,8 @@ type reading struct {
 	limit   int
 	numbers numbers
 	times   times
+	// lastUpstream is the user's own server that a gateway's log named last.
+	lastUpstream string
 }
 
 // Read calls visit with each request. It reuses one record, whose ID is empty if the file has none.

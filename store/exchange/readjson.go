@@ -38,36 +38,38 @@ func (rd *reading) readJSON(text io.Reader, start []byte) error {
 }
 
 func (rd *reading) readLines(text io.Reader) error {
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxLogRow)
-	w := row{counted: "line", number: 1}
-	tooLong := func() error {
-		return fmt.Errorf("%s: it is over %d MiB; give one JSON object a line", w.place(), rd.limit>>20)
-	}
-	// After a failed read, the scanner still yields the part of a line that it has.
-	for ; lines.Scan() && lines.Err() == nil; w.number++ {
-		// Joining files leaves their byte order marks in the middle.
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
-		switch {
-		case len(line) == 0:
-			continue
-		case len(line) > rd.limit:
-			return tooLong()
-		case !utf8.Valid(line):
-			return fmt.Errorf("%s: %w", w.place(), errNotUTF8)
-		case line[0] != '{' || !json.Valid(line):
-			return fmt.Errorf("%s: it is not a JSON object%s; give one a line, "+
-				"as `tacho export --format jsonl` writes them", w.place(), whyNoObject(line))
+	limiter := &rowLimiter{from: text}
+	lines := bufio.NewReader(limiter)
+	for w := (row{counted: "line", number: 1}); ; w.number++ {
+		limiter.reset()
+		line, readErr := lines.ReadBytes('\n')
+		if len(line) > rd.limit {
+			return fmt.Errorf("%s: it is over %d MiB; give one JSON object a line", w.place(), rd.limit>>20)
 		}
-		w.setObject(gjson.ParseBytes(line))
-		if err := rd.take(&w); err != nil {
+		ended := errors.Is(readErr, io.EOF)
+		if readErr != nil && !ended {
+			return fmt.Errorf("%s: %w", w.place(), readErr)
+		}
+		if err := rd.readLine(line, &w); err != nil || ended {
 			return err
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return tooLong()
+}
+
+func (rd *reading) readLine(line []byte, w *row) error {
+	// Joining files leaves their byte order marks in the middle.
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	switch {
+	case len(line) == 0:
+		return nil
+	case !utf8.Valid(line):
+		return fmt.Errorf("%s: %w", w.place(), errNotUTF8)
+	case line[0] != '{' || !json.Valid(line):
+		return fmt.Errorf("%s: it is not a JSON object%s; give one a line, "+
+			"as `tacho export --format jsonl` writes them", w.place(), whyNoObject(line))
 	}
-	return lines.Err()
+	w.setObject(gjson.ParseBytes(line))
+	return rd.take(w)
 }
 
 // whyNoObject names the cause where it can, to follow "it is not a JSON object".

@@ -36,7 +36,7 @@ func (rd *reading) askForColumns(first *row, problem string) error {
 	if !counted && !slices.Contains(keys, "latency_ms") && !slices.Contains(keys, endedAt) {
 		options = append(options, "--column latency_ms=NAME:ms")
 	}
-	return fmt.Errorf("%s. Its columns are %s. Say which is which, after checking this guess: tacho import %s %s",
+	return fmt.Errorf("%s. Its columns are %s. Say which is which, after checking this guess: `tacho import %s %s`",
 		problem, listKeys(first.keys), shellWord(cmp.Or(rd.Name, "-")), strings.Join(options, " "))
 }
 

@@ -96,7 +96,7 @@ func TestWhatATableLeavesOpenIsAskedFor(t *testing.T) {
 		head + "a;" + at + ";my SECRET prompt":               "(a text of 16 bytes) is not a number",
 		"id,started_at,latency_ms,ID\n":                      "two columns",
 		"When,Duration (s),$(x)\n2026-03-04 10:00,1.5,a": `Its columns are "When", "Duration (s)", "$(x)". ` +
-			`Say which is which, after checking this guess: tacho import - --column started_at=When --zone UTC ` +
+			"Say which is which, after checking this guess: `tacho import - --column started_at=When --zone UTC " +
 			`--column 'latency_ms=Duration (s):s'`,
 	} {
 		if _, err := readAll(&Reader{}, text); err == nil || !strings.Contains(err.Error(), cause) {
