@@ -97,10 +97,12 @@ func (in *insertion) addChanges(ctx context.Context, traits []record.Trait, late
 	for _, t := range traits {
 		var last string
 		var outdated bool
-		err := in.tx.QueryRow(ctx, `SELECT coalesce((array_agg(value ORDER BY seq DESC))[1], ''), coalesce(max(at) > $6, false)
-			FROM tacho.traits WHERE host = $1 AND upstream = $2 AND coalesce(model, '') = $3 AND key = $4 AND origin = $5`,
-			in.host, storable(t.Upstream), storable(t.Model), storable(string(t.Key)), storable(string(t.Origin)), t.At).
-			Scan(&last, &outdated)
+		err := in.tx.QueryRow(ctx, `
+			SELECT coalesce((array_agg(value ORDER BY seq DESC))[1], ''), coalesce(max(at) > $1, false)
+			FROM tacho.traits
+			WHERE host = $2 AND upstream = $3 AND coalesce(model, '') = $4 AND key = $5 AND origin = $6`,
+			t.At, in.host, storable(t.Upstream), storable(t.Model), storable(string(t.Key)), storable(string(t.Origin)),
+		).Scan(&last, &outdated)
 		if err != nil {
 			return err
 		}

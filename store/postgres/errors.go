@@ -20,6 +20,7 @@ var (
 	ErrLogin       = errors.New("the store refused the login")
 	ErrNoDatabase  = errors.New("the store's database does not exist")
 	ErrRights      = errors.New("the role lacks a right in the store")
+	ErrOlderSchema = errors.New("no host has migrated the store to this release")
 	ErrEmpty       = errors.New("no host has sent to the store")
 )
 

@@ -95,7 +95,8 @@ func (p *pager) beyondLastRow() bound {
 	if p.newestFirst {
 		beyond = "<"
 	}
-	return bound{sql: fmt.Sprintf("(%s) %s (?%s)", columns(p.key), beyond, strings.Repeat(", ?", len(args)-1)), args: args}
+	sql := fmt.Sprintf("(%s) %s (?%s)", columns(p.key), beyond, strings.Repeat(", ?", len(args)-1))
+	return bound{sql: sql, args: args}
 }
 
 // named returns the fields of those names, in that order.

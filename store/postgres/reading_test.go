@@ -167,7 +167,8 @@ func TestAnOldImportIsSplitAtItsSilences(t *testing.T) {
 	}
 	end := start.AddDate(0, 0, 44).Add(time.Millisecond)
 	both := newTwins(t, requests)
-	succeed(t, postgrestest.Exec(both.database.URL, fmt.Sprintf("INSERT INTO tacho.uptime VALUES (1, 'a', 'import', '%s', '%s')",
+	succeed(t, postgrestest.Exec(both.database.URL, fmt.Sprintf(
+		"INSERT INTO tacho.uptime VALUES (1, 'a', 'import', '%s', '%s')",
 		start.Format(record.TimeLayout), end.Format(record.TimeLayout))))
 	file, err := sql.Open("sqlite", both.file.Path())
 	succeed(t, err)
@@ -191,7 +192,8 @@ func TestManyHostsAreMergedOverOneConnection(t *testing.T) {
 	for host := range hosts {
 		var requests []record.Request
 		for i := range each {
-			requests = append(requests, newRequest(i*hosts+host, midnight().Add(time.Duration(i*hosts+host)*time.Second)))
+			n := i*hosts + host
+			requests = append(requests, newRequest(n, midnight().Add(time.Duration(n)*time.Second)))
 		}
 		insertRequests(t, p, fmt.Sprintf("host-%02d", host), requests...)
 	}
@@ -228,7 +230,8 @@ func TestSamplesArePagedWithinAMoment(t *testing.T) {
 	for i := range 10 * firstPage {
 		at := midnight().Add(time.Duration(i/100) * time.Second)
 		upstream := fmt.Sprintf("u%d", i%100/10)
-		want = append(want, record.GPUSample{Upstream: upstream, GPU: strconv.Itoa(i % 10), Span: record.Span{From: at, To: at}})
+		span := record.Span{From: at, To: at}
+		want = append(want, record.GPUSample{Upstream: upstream, GPU: strconv.Itoa(i % 10), Span: span})
 	}
 	succeed(t, p.update(t.Context(), func(tx pgx.Tx) error {
 		_, err := insertRows(t.Context(), tx, table{name: "gpu_samples"}, 1, want)
@@ -249,7 +252,7 @@ func TestNotesOfTheStoreKeepTheirNumbers(t *testing.T) {
 	succeed(t, postgrestest.Exec(url, "INSERT INTO tacho.notes (host, id, at, text) VALUES (1, 1, now(), 'its own')"))
 	first := record.Note{At: midnight(), Text: "raised the cap"}
 	succeed(t, AddNote(t.Context(), url, &first))
-	if err := AddNote(t.Context(), url, &record.Note{At: midnight(), Text: "no", Corrects: record.Some[int64](2)}); err == nil {
+	if AddNote(t.Context(), url, &record.Note{At: midnight(), Text: "no", Corrects: record.Some[int64](2)}) == nil {
 		t.Error("a note corrected one that the store does not have")
 	}
 	second := record.Note{At: midnight(), Text: "lowered it", Corrects: first.ID}

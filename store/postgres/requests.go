@@ -20,7 +20,9 @@ func requestFields(r *record.Request, only []string) []record.Field {
 	})
 }
 
-func (h *host) requestPager(span record.Span, newestFirst bool, visit func(*record.Request) error, only []string) *pager {
+func (h *host) requestPager(
+	span record.Span, newestFirst bool, visit func(*record.Request) error, only []string,
+) *pager {
 	var current record.Request
 	var seq record.Opt[int64]
 	p := &pager{
@@ -39,11 +41,15 @@ func (h *host) requestPager(span record.Span, newestFirst bool, visit func(*reco
 	return p
 }
 
-func (h *host) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
+func (h *host) Requests(
+	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
+) error {
 	return h.requestPager(span, false, visit, fields).run(ctx)
 }
 
-func (h *host) Latest(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
+func (h *host) Latest(
+	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
+) error {
 	return h.requestPager(span, true, visit, fields).run(ctx)
 }
 
@@ -73,13 +79,15 @@ func (h *host) Request(ctx context.Context, id string) (found *record.Request, e
 		found = r
 		return nil
 	}
-	// The sum keeps the planner from reading all of the host's requests by their start.
+	// Adding zero keeps the planner from reading all of the host's requests by their start.
 	err = h.store.fewRequests(ctx, keep, nil, "WHERE id = ? AND host + 0 = ?", id, h.key)
 	return found, err
 }
 
 // Find is [store.Finder.Find].
-func (s *Store) Find(ctx context.Context, hosts, ids []string, visit func(*record.Request) error, fields ...string) error {
+func (s *Store) Find(
+	ctx context.Context, hosts, ids []string, visit func(*record.Request) error, fields ...string,
+) error {
 	stored := make([]string, len(ids))
 	for i, id := range ids {
 		stored[i] = storable(id)

@@ -29,7 +29,8 @@ type cache struct{ *host }
 // Rolled leaves out the parts of a day that has a rollup. A roller never looks at them, and a busy host has
 // a hundred thousand a year.
 func (c cache) Rolled(ctx context.Context, span record.Span) ([]record.Span, error) {
-	return c.spans(ctx, `WITH made AS (SELECT from_at, to_at, to_at - from_at = '24 hours' AS is_day FROM `+madeRollups+`)
+	return c.spans(ctx, `
+		WITH made AS (SELECT from_at, to_at, to_at - from_at = '24 hours' AS is_day FROM `+madeRollups+`)
 		SELECT from_at, to_at FROM made
 		WHERE is_day OR date_bin('24 hours', from_at, 'epoch') NOT IN (SELECT from_at FROM made WHERE is_day)`,
 		c.within(span)...)

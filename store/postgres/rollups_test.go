@@ -73,9 +73,9 @@ func TestAChangeDeletesJustTheRollupsThatItBearsOn(t *testing.T) {
 		{sql: fmt.Sprintf(insert, 1, "short", 1.0), left: []int{0, 2}},
 		{sql: fmt.Sprintf(insert, 1, "long", 36e5), left: []int{0}},
 		{sql: "DELETE FROM tacho.requests WHERE id = 'long'", left: []int{0}},
-		{sql: "UPDATE tacho.requests SET started_at = started_at - interval '1 hour' WHERE id = 'short'", left: []int{2}},
+		{sql: "UPDATE tacho.requests SET started_at = started_at - interval '1h' WHERE id = 'short'", left: []int{2}},
 		{
-			sql:  "INSERT INTO tacho.gpu_samples (host, upstream, gpu, from_at, to_at) VALUES (1, 'a', '0', " + late + ", " + late + ")",
+			sql:  "INSERT INTO tacho.gpu_samples VALUES (1, 'a', '0', " + late + ", " + late + ")",
 			left: []int{0, 2},
 		},
 		{sql: "TRUNCATE tacho.requests"},
@@ -164,6 +164,19 @@ func TestRollingUpMakesNothingTwice(t *testing.T) {
 		succeed(t, newStore(p).rollUp(t.Context(), 1, func(time.Duration) { pieces++ }))
 		expect(t, "the hours and days that were made", pieces, want)
 	}
+	m := membersOf(t, newStore(p))[0]
+	spans, err := m.Rolled(t.Context(), record.AllTime())
+	succeed(t, err)
+	sums := map[time.Duration]int{}
+	for _, span := range spans {
+		r, err := m.Rollup(t.Context(), span, true)
+		if r == nil {
+			t.Fatalf("the rollup of %v is listed and cannot be read: %v", span, err)
+		}
+		sums[span.Duration()] += requestsIn(r)
+	}
+	expect(t, "the requests in the hours", sums[rollup.Hour], 3*roller.FewestRows)
+	expect(t, "the requests in the day", sums[rollup.Day], 3*roller.FewestRows)
 }
 
 func TestAWalkReadsAheadButNotForTheNext(t *testing.T) {

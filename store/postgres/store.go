@@ -45,7 +45,7 @@ func (p *pool) checkReadable(ctx context.Context) error {
 		return err
 	}
 	if known := len(migrations()); 0 < version && version < known {
-		return failure(store.ErrUnwritable, "store %s has an older schema (version %d; this tacho reads %d); "+
+		return failure(ErrOlderSchema, "store %s has an older schema (version %d; this tacho reads %d); "+
 			"upgrade a host, whose `tacho serve` then migrates it", p.name, version, known)
 	}
 	var hasHosts bool
@@ -53,8 +53,8 @@ func (p *pool) checkReadable(ctx context.Context) error {
 		err = p.QueryRow(ctx, "SELECT EXISTS (SELECT FROM tacho.hosts)").Scan(&hasHosts)
 	}
 	if err == nil && !hasHosts {
-		return failure(ErrEmpty, "store %s is empty; check the database's name, or set `central` to this URL on a host "+
-			"and start `tacho serve` there", p.name)
+		return failure(ErrEmpty, "store %s is empty; check the database's name, "+
+			"or set `central` to this URL on a host and start `tacho serve` there", p.name)
 	}
 	return p.explain(err)
 }

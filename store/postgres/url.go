@@ -48,7 +48,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		return nil, failure(ErrURL, "the store's URL must start with postgres://, as in %s", exampleURL)
 	}
 	// Such a character ends the password early, and its rest would be shown as a host or a database.
-	if at := strings.LastIndex(rest, "@"); strings.ContainsAny(rest[:max(at, 0)], "@/?") || strings.Contains(rest, "#") {
+	login := rest[:max(strings.LastIndex(rest, "@"), 0)]
+	if strings.ContainsAny(login, "@/?") || strings.Contains(rest, "#") {
 		return nil, failure(ErrURL, "the store's URL is ambiguous; in a password or an option, write @ as %%40, "+
 			"/ as %%2F, ? as %%3F and # as %%23, or give the password in PGPASSWORD")
 	}
