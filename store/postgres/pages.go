@@ -12,7 +12,7 @@ import (
 
 const (
 	// Many scans stop at their first rows, so pages start small and grow.
-	firstPage, largestPage = 64, 4096
+	firstPage, largestPage = 512, 4096
 	// rowsInPages is what the scans that are under way share. A set runs one for every host at once.
 	rowsInPages = 32768
 )

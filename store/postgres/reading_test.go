@@ -104,7 +104,7 @@ func newTwins(t *testing.T, requests []record.Request) twins {
 
 func TestAHostReadsAsItsFileDoes(t *testing.T) {
 	t.Parallel()
-	both := newTwins(t, variedRequests(600))
+	both := newTwins(t, variedRequests(3 * firstPage))
 	compare := func(what string, scan func(store.Member, func(*record.Request) error) error) {
 		t.Helper()
 		var want, got []string
@@ -186,7 +186,7 @@ func TestAnOldImportIsSplitAtItsSilences(t *testing.T) {
 
 func TestManyHostsAreMergedOverOneConnection(t *testing.T) {
 	t.Parallel()
-	const hosts, each = 12, 300
+	const hosts, each = 8, firstPage + 50
 	database := server.Database(t)
 	p := openPool(t, database.URL)
 	for host := range hosts {
@@ -227,7 +227,7 @@ func TestSamplesArePagedWithinAMoment(t *testing.T) {
 	p := openPool(t, server.Database(t).URL)
 	insertRequests(t, p, "one")
 	var want, got []record.GPUSample
-	for i := range 10 * firstPage {
+	for i := range 6 * firstPage {
 		at := midnight().Add(time.Duration(i/100) * time.Second)
 		upstream := fmt.Sprintf("u%d", i%100/10)
 		span := record.Span{From: at, To: at}
