@@ -104,7 +104,7 @@ func newTwins(t *testing.T, requests []record.Request) twins {
 
 func TestAHostReadsAsItsFileDoes(t *testing.T) {
 	t.Parallel()
-	both := newTwins(t, variedRequests(3 * firstPage))
+	both := newTwins(t, variedRequests(3*firstPage))
 	compare := func(what string, scan func(store.Member, func(*record.Request) error) error) {
 		t.Helper()
 		var want, got []string
@@ -217,9 +217,9 @@ func TestManyHostsAreMergedOverOneConnection(t *testing.T) {
 	expect(t, "the number of requests", next, hosts*each)
 
 	var found []string
-	succeed(t, s.Find(t.Context(), []string{"host-01", "host-02"}, []string{"0", "1", "14", "none"}, idsInto(&found)))
+	succeed(t, s.Find(t.Context(), []string{"host-01", "host-02"}, []string{"0", "1", "10", "none"}, idsInto(&found)))
 	slices.Sort(found)
-	expect(t, "those found on two hosts", found, []string{"1", "14"})
+	expect(t, "those found on two hosts", found, []string{"1", "10"})
 }
 
 func TestSamplesArePagedWithinAMoment(t *testing.T) {
