@@ -71,21 +71,9 @@ type querier interface {
 // findRollupSchema returns what the file has, and whether that is all as it should be.
 func findRollupSchema(ctx context.Context, from querier) (found []schemaObject, whole bool, err error) {
 	// All that is found may be dropped, so a user's own table or view of a like name must not be.
-	rows, err := from.QueryContext(ctx, `SELECT type, name, sql FROM main.sqlite_schema
-		WHERE sql NOT NULL AND (tbl_name = 'rollups' OR type = 'trigger' AND name GLOB 'rollups_*')`)
-	if err != nil {
-		return nil, false, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var o schemaObject
-		if err := rows.Scan(&o.kind, &o.name, &o.sql); err != nil {
-			return nil, false, err
-		}
-		found = append(found, o)
-	}
+	found, err = findSchema(ctx, from, "tbl_name = 'rollups' OR type = 'trigger' AND name GLOB 'rollups_*'")
 	missing := func(o schemaObject) bool { return !slices.Contains(found, o) }
-	return found, !slices.ContainsFunc(rollupSchema(), missing), rows.Err()
+	return found, err == nil && !slices.ContainsFunc(rollupSchema(), missing), err
 }
 
 // mendRollups starts the cache afresh unless its schema is whole.

@@ -3,18 +3,18 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tacho/store"
 )
 
 const (
-	// deliveryName marks a delivery's transaction in pg_stat_activity.
-	deliveryName = "tacho delivery"
+	// senderName marks a host's sessions in pg_stat_activity.
+	senderName = "tacho sender"
 	// closePatience is how long Close waits for a store that does not answer.
 	closePatience = 100 * time.Millisecond
 )
@@ -22,10 +22,14 @@ const (
 // A Central is the store as one host sends to it: a [store.Central].
 type Central struct {
 	pool     *pool
+	reader   *Store
 	hostName string
 	log      *slog.Logger
 	// abandonedAfter is the age at which no sender waits for a delivery any more.
 	abandonedAfter time.Duration
+
+	// caughtUp holds the host's key once a delivery has left no request waiting.
+	caughtUp chan int32
 
 	connected bool
 	// last is the latest delivery that was tried.
@@ -39,7 +43,20 @@ func NewCentral(url, hostName string, log *slog.Logger) (*Central, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Central{pool: p, hostName: hostName, log: log, abandonedAfter: store.DeliveryPatience}, nil
+	config := p.Config()
+	p.Close()
+	config.ConnConfig.RuntimeParams["application_name"] = senderName
+	if p.Pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, p.explain(err)
+	}
+	return &Central{
+		pool:           p,
+		reader:         newStore(p),
+		hostName:       hostName,
+		log:            log,
+		abandonedAfter: store.DeliveryPatience,
+		caughtUp:       make(chan int32, 1),
+	}, nil
 }
 
 // String is the URL without its password.
@@ -73,7 +90,7 @@ func (c *Central) Connect(ctx context.Context) error {
 	// but a superuser may have taken that right away, and then this is left to TCP's keepalive.
 	_, err := c.pool.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND usename = current_user AND application_name = $1
-		AND xact_start < now() - $2::interval`, deliveryName, c.abandonedAfter)
+		AND wait_event_type = 'Client' AND xact_start < now() - $2::interval`, senderName, c.abandonedAfter)
 	if err != nil && !hasState(err, noPrivilege) {
 		return c.pool.explain(err)
 	}
@@ -110,12 +127,15 @@ func (c *Central) Deliver(ctx context.Context, s *store.Shipment) (store.Mark, e
 		c.log.Warn("the central store refused some rows for good, and took the others", "cause", in.refusal)
 		c.loggedRefusal = in.refusal.Error()
 	}
+	if s.Unsent == 0 && len(c.caughtUp) == 0 {
+		c.caughtUp <- in.host
+	}
 	return c.last, nil
 }
 
 // begin takes the host's lock, and checks that the store is still the one that s follows on from.
 func (c *Central) begin(ctx context.Context, tx pgx.Tx, s *store.Shipment) (*delivery, error) {
-	_, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL application_name = '%s'; SET LOCAL lock_timeout = '5s'", deliveryName))
+	_, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '5s'")
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"tacho/store"
 	"tacho/store/postgres/postgrestest"
 	"tacho/store/record"
+	"tacho/store/rollup"
 )
 
 // A sendingHost is a file, with a writer and a sender while it runs.
@@ -439,7 +440,7 @@ func TestADeliveryThatWasCutOffGivesUpTheHostsLock(t *testing.T) {
 	conn, err := pgx.Connect(t.Context(), h.database.URL)
 	succeed(t, err)
 	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), "BEGIN; SET LOCAL application_name = '"+deliveryName+"'; UPDATE tacho.hosts SET unsent = 1")
+	_, err = conn.Exec(t.Context(), "BEGIN; SET LOCAL application_name = '"+senderName+"'; UPDATE tacho.hosts SET unsent = 1")
 	succeed(t, err)
 	h.add("b", 3, daysAgo(1))
 	h.stop()
@@ -481,5 +482,35 @@ func TestANewerSchemaIsLeftAloneAndNamed(t *testing.T) {
 	}
 	if got := h.number("SELECT count(*) FROM tacho.requests"); got != 0 {
 		t.Errorf("%d requests were stored", got)
+	}
+}
+
+func TestTheStoreTakesAFilesRollupsOnlyWhereItHasTheSameRows(t *testing.T) {
+	h := newSendingHost(t)
+	h.start()
+	whole, pruned := daysAgo(5).Truncate(rollup.Hour).Add(time.Minute), daysAgo(3).Truncate(rollup.Hour).Add(time.Minute)
+	h.add("a", 600, whole)
+	h.add("b", 600, pruned)
+	h.send()
+	h.exec("DELETE FROM requests WHERE id = 'b7'")
+	file, err := store.Create(t.Context(), h.options.Path)
+	succeed(t, err)
+	defer file.Close()
+	succeed(t, file.RollUp(t.Context()))
+
+	into := cache{&host{store: h.central.reader, key: 1}}
+	has := func(at time.Time) bool {
+		from := at.Truncate(rollup.Hour)
+		r, err := into.Rollup(t.Context(), record.Span{From: from, To: from.Add(rollup.Hour)}, true)
+		succeed(t, err)
+		return r != nil
+	}
+	succeed(t, into.copyRollups(t.Context(), file))
+	if !has(whole) || has(pruned) {
+		t.Errorf("the equal hour's was copied: %t; the pruned hour's: %t", has(whole), has(pruned))
+	}
+	succeed(t, h.central.RollUp(t.Context(), h.options.Path, func(time.Duration) {}))
+	if !has(pruned) {
+		t.Error("the pruned hour's was not made from the store's rows")
 	}
 }

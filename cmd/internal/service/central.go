@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -23,10 +22,6 @@ type sending struct {
 
 // readCentral checks the URL, and does not connect.
 func (s *Service) readCentral() (err error) {
-	if postgres.IsURL(string(s.cfg.DB)) {
-		return errors.New("`serve` records to a file, and sends on from there; " +
-			"name the file with --db, and the store's URL with --central")
-	}
 	if s.cfg.Central == "" {
 		return nil
 	}
@@ -51,10 +46,11 @@ func (s *Service) Central() string {
 	return s.sending.central.String()
 }
 
-// startSending sends until ctx ends.
+// startSending sends, and rolls up in the store, until ctx ends.
 func (s *Service) startSending(ctx context.Context) {
 	if sender := s.sending.sender; sender != nil {
 		s.background.Go(func() { sender.Run(ctx) })
+		s.background.Go(func() { s.sending.central.KeepRollups(ctx, s.dbPath) })
 	}
 }
 
