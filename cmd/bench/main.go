@@ -5,6 +5,7 @@
 //	go run ./cmd/bench
 //	go run ./cmd/bench -soak 10m
 //	go run ./cmd/bench -bulk
+//	go run ./cmd/bench -shipping
 //	go run ./cmd/bench -conversations
 //	go run ./cmd/bench -reports FOLDER -release BINARY
 //	go run ./cmd/bench -traces FOLDER
@@ -28,6 +29,7 @@ func main() {
 	streams := flag.Int("streams", 5000, "how many streams are held open to measure memory")
 	soak := flag.Duration("soak", 0, "instead, run mixed traffic with disconnects through tacho for this long")
 	bulk := flag.Bool("bulk", false, "instead, measure the peak memory under a huge upload and large replies")
+	shipping := flag.Bool("shipping", false, "instead, measure sending to a central store, beside psql's COPY")
 	conversations := flag.Bool("conversations", false, "instead, measure what following conversations costs")
 	var reading readBench
 	flag.StringVar(&reading.folder, "reports", "", "instead, measure reports, on databases kept in this `folder`")
@@ -47,6 +49,8 @@ func main() {
 		err = play(*role, flag.Args())
 	case *conversations:
 		err = runConversations(*rounds, *each)
+	case *shipping:
+		err = runShipping(context.Background(), *rounds, *each)
 	case *bulk:
 		err = runBulk()
 	case tracing.folder != "":
