@@ -104,6 +104,7 @@ func TestReadingACentralStore(t *testing.T) {
 	t.Run("finds a person by the shared key", f.findsAPerson)
 	t.Run("numbers notes", f.numbersNotes)
 	t.Run("in the UI", f.browses)
+	t.Run("counts an imported copy once", f.countsACopyOnce)
 }
 
 func (f *sentFleet) readsAsTheFiles(t *testing.T) {
@@ -174,6 +175,18 @@ func (f *sentFleet) browses(t *testing.T) {
 	}
 	if shown := page + outage + s.output(); strings.Contains(shown, readersPassword) {
 		t.Errorf("the password is shown: %s", shown)
+	}
+}
+
+func (f *sentFleet) countsACopyOnce(t *testing.T) {
+	central := strings.Fields("--db " + f.reader + " " + fleetHour)
+	before := f.report(central...).Get("totals.requests").Int()
+	f.do("export --db a.db --from 2026-03-02T00:20:00Z --to 2026-03-02T00:25:00Z --out part.jsonl")
+	f.do("import --db e.db part.jsonl")
+	f.send("e.db", "lee")
+	check(t, f.report(central...), `{"totals.requests":%d,"hosts.#":5}`, before)
+	if exported := len(f.records(central...)); int64(exported) != before {
+		t.Errorf("it exports %d requests, want %d", exported, before)
 	}
 }
 

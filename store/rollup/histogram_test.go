@@ -132,3 +132,22 @@ func TestThinnedPointsStandForAllRequests(t *testing.T) {
 		}
 	}
 }
+
+func TestAHistogramOfVeryManyRuns(t *testing.T) {
+	const values, repeats = 1000, 300
+	var counts Counts
+	var timing Timing
+	for i := range int64(values * repeats) {
+		// The spread is too wide to count, in the first half.
+		counts.Add(i%values+1e9*(i%values%2)*(1-2*i/(values*repeats)), 1)
+		var one Timing
+		one.Latency.add(measureOf(record.Some(float64(i%values))), 1)
+		timing.Merge(&one)
+	}
+	if d := counts.Distribution(); d.N != values*repeats || len(d.bins) != values*3/2 || d.AtLeast(1e9) != d.N/4 {
+		t.Errorf("%d counts have %d values, and %d are large", d.N, len(d.bins), d.AtLeast(1e9))
+	}
+	if d := timing.Latency.Distribution(); d.N != values*repeats || d.Median().V != 499 || len(timing.Latency) > maxUnpacked {
+		t.Errorf("%d latencies in %d bytes have the median %v", d.N, len(timing.Latency), d.Median())
+	}
+}
