@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
@@ -53,8 +54,8 @@ const month = 365.25 * 24 * 3600 / 12
 const maxUnpriced = 0.01
 
 // newCost returns nil without settings.
-func newCost(s *summary.Summary, opts *Options) *Cost {
-	hardware, electricity := ownCost(s, opts)
+func newCost(s *summary.Summary, opts *Options, hosts []Host) *Cost {
+	hardware, electricity := ownCost(s, opts, hosts)
 	if len(opts.Prices) == 0 && !hardware.Known {
 		return nil
 	}
@@ -70,6 +71,10 @@ func newCost(s *summary.Summary, opts *Options) *Cost {
 		}
 	}
 	perMonth := summary.Ratio(tokens*month, s.Observed().Seconds())
+	if slices.ContainsFunc(hosts, func(h Host) bool { return h.Silent && h.Requests.Known }) {
+		// Its silence would count as time without traffic.
+		perMonth = summary.Value{}
+	}
 	c.TokensPerMonth = figure.Round(perMonth)
 	own := hardware.V + electricity.V
 	if hardware.Known {
@@ -109,8 +114,10 @@ func (o *Options) prices() map[string]summary.Price {
 }
 
 // ownCost is unknown unless every upstream has a monthly cost: its own, or the one for all the rest together.
-// That one cannot be divided, so it says nothing of an upstream that a filter has picked from several.
-func ownCost(s *summary.Summary, opts *Options) (hardware, electricity summary.Value) {
+// That one cannot be divided, so it says nothing of an upstream that a filter has picked from several,
+// nor of the hosts that are left when one is silent.
+func ownCost(s *summary.Summary, opts *Options, hosts []Host) (hardware, electricity summary.Value) {
+	whole := !s.PicksUpstream() && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Silent })
 	var sharedSeconds, sharedTime, sharedWanted float64
 	hardware.Known = len(s.Machines) > 0
 	for _, m := range s.Machines {
@@ -120,7 +127,7 @@ func ownCost(s *summary.Summary, opts *Options) (hardware, electricity summary.V
 		if monthly := opts.upstream(m.Name).MonthlyCost; monthly > 0 {
 			hardware.V += part * monthly * m.Observed.Seconds() / month
 		} else {
-			hardware.Known = hardware.Known && opts.MonthlyCost > 0 && !s.PicksUpstream()
+			hardware.Known = hardware.Known && opts.MonthlyCost > 0 && whole
 			sharedSeconds = max(sharedSeconds, m.Observed.Seconds())
 			sharedTime += all
 			sharedWanted += wanted

@@ -66,6 +66,11 @@ func TestASilentHostIsNotIdle(t *testing.T) {
 		t.Errorf("not measured: %q", said)
 	}
 
+	priced := Options{Span: span(0, week), MonthlyCost: 900, Prices: map[string]Price{"": {Input: 1, Output: 1}}}
+	check(t, buildFleet(t, priced, hosts...), `{"cost.own_cost":null,"cost.tokens_per_month":null}`)
+	priced.Upstreams = map[string]UpstreamOptions{"default": {MonthlyCost: 365.25 / 12}}
+	check(t, buildFleet(t, priced, hosts[:3]...), `{"cost.own_cost":9,"cost.break_even_scale":null}`)
+
 	check(t, buildFleet(t, Options{Span: span(0, day)}, hosts...), `{"hosts.#.silent":[false,false,true,false]}`)
 	check(t, buildFleet(t, Options{Span: span(0, week), Upstream: "died"}, hosts...), `{"hosts.#.name":["died"]}`)
 	if alone := buildFleet(t, Options{Span: span(0, week)}, hosts[0]); alone.Hosts != nil {

@@ -231,6 +231,7 @@ func summarize(
 }
 
 func newReport(s *summary.Summary, opts *Options) *Report {
+	hosts := newHosts(s)
 	r := &Report{
 		Schema:       schema,
 		Period:       newPeriod(s),
@@ -238,11 +239,11 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Totals:       newTotals(s),
 		Capped:       newCapped(s.Requests),
 		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
-		Hosts:        newHosts(s),
+		Hosts:        hosts,
 		Clients:      newSenders(s.Clients(), s.ServerTime()),
 		Users:        newSenders(s.Users(), s.ServerTime()),
 		Prefixes:     newPrefixUses(s),
-		Cost:         newCost(s, opts),
+		Cost:         newCost(s, opts, hosts),
 		Presets:      listOf(s.Presets, newPreset),
 		LatencyByCap: listOf(s.CapsCompared(), newCapLatency),
 		Latency:      newLatency(s),

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tacho/report"
@@ -53,7 +54,11 @@ func apiCost(r *report.Report) Fact {
 func ownCost(r *report.Report) Fact {
 	c := r.Cost
 	if !c.Own.Known {
-		return Fact{Label: "Here", Value: "unknown", Detail: "set monthly_cost" + when(r.Filter.Upstream != "", " for it")}
+		detail := "set monthly_cost" + when(r.Filter.Upstream != "", " for it")
+		if slices.ContainsFunc(r.Hosts, func(h report.Host) bool { return h.Silent }) {
+			detail = "a host is silent, so set monthly_cost in each [[upstream]]"
+		}
+		return Fact{Label: "Here", Value: "unknown", Detail: detail}
 	}
 	return Fact{
 		Label: "Here",

@@ -22,19 +22,20 @@ func Hosts(r *report.Report) Section {
 		return 1
 	})
 	t := &Table{
-		Head:  []string{"Host", "State", "Observed", "Requests", "Failed", "First token", "p95", "Decode tok/s"},
+		Head:  []string{"Host", "State", "Observed", "Requests", "Failed", "p95", "1st token", "Decode"},
 		Names: 2,
 	}
 	for i := range hosts {
 		h := &hosts[i]
 		row := t.row(h.Name, hostState(r, h), unit.Duration(h.ObservedS), unit.Tokens(h.Requests), unit.Tokens(h.Failed),
-			unit.Millis(h.Latency.FirstToken.P50), unit.Millis(h.Latency.Total.P95),
+			unit.Millis(h.Latency.Total.P95), unit.Millis(h.Latency.FirstToken.P50),
 			unit.About(h.Latency.Estimated, unit.Number(h.Latency.DecodeSpeed.Median, "")))
 		if len(h.Upstreams) == 1 && h.Requests.V > 0 {
 			row[0].Requests = requestsWith("upstream", h.Upstreams[0])
 		}
 	}
 	s.table(t, maxRows)
+	s.text(when(len(hosts) > 0, "p95 is of the latency. First token and Decode, in tok/s, are medians."))
 	return s
 }
 
