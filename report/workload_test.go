@@ -10,7 +10,12 @@ import (
 // asWorkload leaves of a history what a public trace has: arrivals and lengths.
 func asWorkload(h calibratedHistory) calibratedHistory {
 	for _, r := range h.Records {
-		*r = record.Request{ID: r.ID, StartedAt: r.StartedAt, PromptTokens: r.PromptTokens, CompletionTokens: r.CompletionTokens}
+		*r = record.Request{
+			ID:               r.ID,
+			StartedAt:        r.StartedAt,
+			PromptTokens:     r.PromptTokens,
+			CompletionTokens: r.CompletionTokens,
+		}
 		r.SetUntimed()
 	}
 	h.Uptime = nil

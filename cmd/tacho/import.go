@@ -77,7 +77,8 @@ func importFile(ctx context.Context, reader *exchange.Reader, cfg *config.Config
 }
 
 func importRequests(
-	ctx context.Context, reader *exchange.Reader, cfg *config.Config, progress *importProgress, contents *importContents,
+	ctx context.Context, reader *exchange.Reader, cfg *config.Config,
+	progress *importProgress, contents *importContents,
 ) (_ store.Imported, err error) {
 	reader.Hash, err = store.ImportHash(ctx, string(cfg.DB), string(cfg.HashKey))
 	if err != nil {

@@ -101,7 +101,8 @@ func (t *requestTally) add(r *record.Request) {
 // options give the whole minutes that hold the requests.
 func (t *requestTally) options() string {
 	const layout = "2006-01-02T15:04Z"
-	return fmt.Sprintf("--from %s --to %s", t.span.From.UTC().Format(layout), t.span.To.Add(time.Minute).UTC().Format(layout))
+	end := t.span.To.Add(time.Minute)
+	return fmt.Sprintf("--from %s --to %s", t.span.From.UTC().Format(layout), end.UTC().Format(layout))
 }
 
 func (c *importContents) add(r *record.Request) {
@@ -155,7 +156,7 @@ func (c *importContents) warn(w io.Writer, reader *exchange.Reader) {
 		fmt.Fprintf(w, "Left out %s %s.\n", unit.Of(notes.LeftOut[why], "row"), string(why))
 	}
 	if notes.Total > notes.Rows {
-		fmt.Fprintf(w, "The file has %s of the log's %s rows. Import its other pages too, or their time counts as idle.\n",
+		fmt.Fprintf(w, "The file has %s of the log's %s rows. Import its other pages too.\n",
 			unit.Count(notes.Rows), unit.Count(notes.Total))
 	}
 	if notes.AssumedUTC {

@@ -65,3 +65,17 @@ func TestAWrittenZoneHoldsInEverySpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestParseZone(t *testing.T) {
+	winter := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{"utc": "+00:00", "+09:00": "+09:00", "UTC-5": "-05:00", "Asia/Tokyo": "+09:00"} {
+		if zone, err := ParseZone(text); err != nil || winter.In(zone).Format("-07:00") != want {
+			t.Errorf("%s gives %v, %v; want %s", text, zone, err, want)
+		}
+	}
+	for _, text := range []string{"", "EST", "Mars/Olympus", "+25"} {
+		if zone, err := ParseZone(text); err == nil {
+			t.Errorf("%q gives %v", text, zone)
+		}
+	}
+}

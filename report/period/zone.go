@@ -130,5 +130,6 @@ func ParseZone(text string) (*time.Location, error) {
 	if place, err := time.LoadLocation(text); err == nil && strings.Contains(text, "/") {
 		return place, nil
 	}
-	return nil, fmt.Errorf("%q is not a time zone; give UTC, local, an offset like +09:00 or a place like Asia/Tokyo", text)
+	return nil, fmt.Errorf("%q is not a time zone; give UTC, local, an offset like +09:00 or a place like Asia/Tokyo",
+		text)
 }

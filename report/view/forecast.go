@@ -193,7 +193,7 @@ func (f forecast) basis() Section {
 	if f.WorkloadRequests > 0 {
 		facts = []Fact{
 			{Label: "Model's error", Value: "unknown", Detail: "as the workload has no timings to check it against"},
-			{Label: "Workload", Value: unit.Of(f.WorkloadRequests, "request"), Detail: "none waiting on another's answer"},
+			{Label: "Workload", Value: unit.Of(f.WorkloadRequests, "request"), Detail: "none waiting on another"},
 			{
 				Label: "Fitted to",
 				Value: "a calibration",

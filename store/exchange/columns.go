@@ -48,6 +48,16 @@ func ParseColumn(text string) (Column, error) {
 	return c, nil
 }
 
+// checkUnit keeps a column whose name speaks of seconds from being read as milliseconds.
+func (c Column) checkUnit() error {
+	hint := unitIn(c.Source)
+	if !isDuration(c.Key) || c.Unit != 0 || hint == "" || hint == "ms" {
+		return nil
+	}
+	return fmt.Errorf("%q may not be in milliseconds; give its unit, like --column %s", c.Source,
+		shellWord(c.Key+"="+c.Source+":"+hint))
+}
+
 // A Constant is a value that every request of a file gets.
 type Constant struct{ Key, Value string }
 
@@ -96,7 +106,8 @@ func cutKey(text, example string) (key, rest string, _ error) {
 			return levenshtein.ComputeDistance(a, plain) - levenshtein.ComputeDistance(b, plain)
 		})
 	}
-	return "", "", fmt.Errorf("%q is no key of a record; the nearest is %s, and docs/record.md has them all", key, nearest)
+	return "", "", fmt.Errorf("%q is no key of a record; the nearest is %s, and docs/record.md has them all",
+		key, nearest)
 }
 
 // named returns the user's word on a key.

@@ -33,7 +33,7 @@ func outcomeNamed(word string) record.Outcome {
 		return record.OK
 	case "error", "failure", "failed", "timeout":
 		return record.UpstreamError
-	case "cancelled", "canceled": //nolint:misspell // logs have both
+	case "cancelled", "canceled":
 		return record.ClientLeft
 	}
 	return ""

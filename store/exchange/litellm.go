@@ -80,7 +80,8 @@ func (l *logRow) setLiteLLMTimes(r *record.Request) {
 
 func (l *logRow) setLiteLLMCaller(metadata gjson.Result, r *record.Request) {
 	key := l.values["api_key"].Str
-	if key == "litellm-internal-health-check" || strings.Contains(l.values["request_tags"].String(), "internal-health") {
+	const healthCheck = "litellm-internal-health-check"
+	if key == healthCheck || strings.Contains(l.values["request_tags"].String(), healthCheck) {
 		r.Purpose = record.PurposeTest
 	}
 	// Its own hash of the key has no secret in it, and identifies the key to its API.
@@ -135,7 +136,8 @@ func (l *logRow) setLiteLLMTokens(metadata gjson.Result, r *record.Request) {
 	}
 	r.PromptTokens = prompt
 	usage := func(path string) record.Opt[int64] {
-		return countIn(metadata.Get("usage_object." + path)).Or(countIn(metadata.Get("additional_usage_values." + path)))
+		extra := countIn(metadata.Get("additional_usage_values." + path))
+		return countIn(metadata.Get("usage_object." + path)).Or(extra)
 	}
 	if prompt.Known {
 		cached := usage("prompt_tokens_details.cached_tokens").Or(usage("cache_read_input_tokens"))

@@ -114,7 +114,8 @@ func TestLlamaSwap(t *testing.T) {
 		"id,ts_created,model_id,cache_tokens,input_tokens,output_tokens,prompt_per_second,tokens_per_second," +
 			"duration_ms\n1,1772445610,m,1000,200,100,400.0,50.0,2500\n",
 		"| Summary | |\n| --- | --- |\n| Duration | 2.50s |\n\n" +
-			"| ID | Time | Model | Cached | Prompt | Generated | Prefill | Decode | Duration | Meta |\n| --- | --- |\n" +
+			"| ID | Time | Model | Cached | Prompt | Generated | Prefill | Decode | Duration | Meta |\n" +
+			"| --- | --- |\n" +
 			"| 1 | 2026-03-02 10:00:10 | m | 1.000 | 200 | 100 | 400.00 t/s | 50.00 t/s | 2.50s | a=\\|SECRET |\n\n" +
 			"Exported from llama-swap at 2026-03-02 11:00:00",
 	} {

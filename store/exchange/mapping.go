@@ -66,9 +66,8 @@ func (m *mapping) checkHeader(first *row, has func(key string) bool) error {
 		if c.Source != "" && !has(c.Key) && (first.table || !timed) {
 			return m.askForColumns(first, fmt.Sprintf("it has no column %q", c.Source))
 		}
-		if hint := unitIn(c.Source); isDuration(c.Key) && c.Unit == 0 && hint != "" && hint != "ms" {
-			return fmt.Errorf("%q may not be in milliseconds; give its unit, like --column %s", c.Source,
-				shellWord(c.Key+"="+c.Source+":"+hint))
+		if err := c.checkUnit(); err != nil {
+			return err
 		}
 	}
 	for i, key := range first.keys {

@@ -52,3 +52,11 @@ func TestAConversationSurvivesExportAndImport(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestALineStandsByItself(t *testing.T) {
+	const lines = `{"id":1,"started_at":"25/03/2026 10:00Z","latency_ms":1,"status":503,"ended_at":"soon"}
+{"id":2,"started_at":"03/26/2026 10:00Z","latency_ms":1,"status":503,"outcome":null}`
+	expect(t, mustRead(t, &Reader{}, lines),
+		`{"id":"1","started_at":"2026-03-25T10:00:00.000000Z","outcome":"upstream_error"}`,
+		`{"id":"2","started_at":"2026-03-26T10:00:00.000000Z","outcome":null}`)
+}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 )
 
 // readTable reads the CSV or Markdown below a header. head is the text's first bytes.
@@ -139,7 +140,7 @@ func (h *header) fill(w *row, cells []string) error {
 		case isNull(cell):
 			cell = ""
 		default:
-			cell = strings.TrimSpace(cell)
+			cell = norm.NFC.String(strings.TrimSpace(cell))
 		}
 		w.values[i] = textValue(unescapeFormula(cell))
 	}

@@ -163,7 +163,8 @@ func TestARowPastTheLimitIsRefused(t *testing.T) {
 	for _, start := range []string{`[{"id":"`, "started_at,latency_ms\n\"", `{"id":"`} {
 		in := Reader{ParseTime: period.ParseTime}
 		input := io.MultiReader(strings.NewReader(start), &endless{text: strings.Repeat("x", 1<<16)})
-		if err := in.Read(input, func(*record.Request) {}); err == nil || !strings.Contains(err.Error(), "over 32 MiB") {
+		err := in.Read(input, func(*record.Request) {})
+		if err == nil || !strings.Contains(err.Error(), "over 32 MiB") {
 			t.Errorf("%q gives %v", start, err)
 		}
 	}

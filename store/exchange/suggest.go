@@ -14,7 +14,7 @@ import (
 // askForColumns returns a problem with the file's names, the names, and a command that may read the file.
 // The names are only guessed at here, for a person to check.
 func (rd *reading) askForColumns(first *row, problem string) error {
-	if first.index("error") >= 0 && len(first.keys) == 1 || first.index("detail") >= 0 && len(first.keys) == 1 {
+	if len(first.keys) == 1 && (first.index("error") == 0 || first.index("detail") == 0) {
 		return errors.New("it is a server's error, and no log; check the address and the key, and fetch it again")
 	}
 	if first.index("spend") >= 0 && first.index("starttime") >= 0 && first.index("request_id") < 0 {
@@ -79,7 +79,10 @@ var guesses = []struct {
 	{key: "started_at", pattern: regexp.MustCompile(`^(ts|when|date|datetime|time)$|^(timestamp|start|arriv|created)`)},
 	{key: "cached_tokens", pattern: regexp.MustCompile(`^cached?(read)?tok`)},
 	{key: "prompt_tokens", pattern: regexp.MustCompile(`(prompt|input|context|request|^in)(tok|len)|tokensin$`)},
-	{key: "completion_tokens", pattern: regexp.MustCompile(`(completion|output|generated|response|^out)(tok|len)|sout$`)},
+	{
+		key:     "completion_tokens",
+		pattern: regexp.MustCompile(`(completion|output|generated|response|^out)(tok|len)|tokensout$`),
+	},
 	{key: "status", pattern: regexp.MustCompile(`^(http)?status(code)?$`)},
 	{key: "finish_reason", pattern: regexp.MustCompile(`^(finish|stop|done)reason$`)},
 	{key: "model", pattern: regexp.MustCompile(`^model(name|id)?$`)},

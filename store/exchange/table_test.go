@@ -78,7 +78,7 @@ func TestASavedTableGivesTheSameRows(t *testing.T) {
 func TestWhatATableLeavesOpenIsAskedFor(t *testing.T) {
 	const head, at = "id;started_at;latency_ms\n", "2026-03-04T10:00:00Z"
 	for text, cause := range map[string]string{
-		head + "a;03/04/2026 10:00Z;1":                       "line 2: started_at \"03/04/2026 10:00Z\" could be day first",
+		head + "a;03/04/2026 10:00Z;1":                       "could be day first or month first; add --dates",
 		head + "a;3/25/26 10:00Z;1":                          "--dates",
 		head + "a;25/03/2026 10:00Z;1\nb;03/26/2026 1:00Z;1": "line 3: started_at \"03/26/2026 1:00Z\" is month-first",
 		head + "a;2026-03-04 10:00;1":                        "--zone",

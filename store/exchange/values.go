@@ -179,11 +179,15 @@ func (rd *reading) timeOf(v value, fallback *time.Location) (time.Time, error) {
 	if v.absent() {
 		return time.Time{}, nil
 	}
-	text := v.String()
-	bare := numeric.MatchString(text) && !yearLast.MatchString(text)
 	if v.unit != 0 {
 		return rd.countedTime(v)
 	}
+	if !v.loose && !rd.times.told {
+		// Each line of JSON stands by itself.
+		rd.times.order = ""
+	}
+	text := v.String()
+	bare := numeric.MatchString(text) && !yearLast.MatchString(text)
 	if bare && v.loose && spreadsheet.MatchString(text) {
 		return time.Time{}, lostDigits(text)
 	}
@@ -192,8 +196,8 @@ func (rd *reading) timeOf(v value, fallback *time.Location) (time.Time, error) {
 		text = cmp.Or(plain, text)
 	}
 	at, err := rd.times.read(text, fallback)
-	// A small number would pass for a year, which has no zone.
-	if bare && (err != nil || len(text) < len("20060102")) {
+	// A small number would pass for a year.
+	if bare && (err != nil && !errors.Is(err, errNoZone) || len(text) < len("20060102")) {
 		return at, fmt.Errorf("%s %w", shown(text), errBareNumber)
 	}
 	return at, err

@@ -60,7 +60,8 @@ func (s *Summary) eachUntimed(
 			if !r.Untimed() || !r.API.Generates() || record.Plausible(r.CompletionTokens).V == 0 {
 				return nil
 			}
-			return visit(record.Served{Upstream: cmp.Or(r.Upstream, record.DefaultUpstream), Model: r.AnsweringModel()}, r)
+			upstream := cmp.Or(r.Upstream, record.DefaultUpstream)
+			return visit(record.Served{Upstream: upstream, Model: r.AnsweringModel()}, r)
 		}, record.KindFields()...)
 		if err != nil {
 			return err
@@ -79,7 +80,8 @@ func (s *Summary) grows(r *record.Request) bool {
 func (s *Summary) traces(ctx context.Context) ([]*trace, error) {
 	found := map[record.Served]*trace{}
 	wanted := map[record.Served]bool{}
-	err := s.eachUntimed(ctx, interval.Set{interval.Of(s.Filter.Span)}, func(on record.Served, r *record.Request) error {
+	period := interval.Set{interval.Of(s.Filter.Span)}
+	err := s.eachUntimed(ctx, period, func(on record.Served, r *record.Request) error {
 		if found[on] == nil && len(found) == maxModels {
 			return nil
 		}
@@ -99,7 +101,8 @@ func (s *Summary) traces(ctx context.Context) ([]*trace, error) {
 		return !wanted[on] || on.Model != "" && s.Filter.Model != "" && on.Model != s.Filter.Model
 	})
 	traces := slices.SortedFunc(maps.Values(found), func(a, b *trace) int {
-		return cmp.Or(cmp.Compare(b.requests, a.requests), cmp.Compare(a.Upstream, b.Upstream), cmp.Compare(a.Model, b.Model))
+		return cmp.Or(cmp.Compare(b.requests, a.requests),
+			cmp.Compare(a.Upstream, b.Upstream), cmp.Compare(a.Model, b.Model))
 	})
 	return traces[:min(len(traces), maxFitted)], err
 }
