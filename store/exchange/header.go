@@ -34,7 +34,7 @@ var (
 // widest lines, for the message that asks which column that is.
 func (rd *reading) findHeader(head []byte) (h header, found bool) {
 	delimiters := ",;\t|"
-	var widest header
+	widest := header{delimiter: ','}
 	for line, end := 1, 0; line <= maxTitle && end < len(head); line++ {
 		m := firstLine.FindSubmatch(head[end:])
 		end += len(m[0])
