@@ -5,14 +5,13 @@ import (
 	"database/sql"
 	"errors"
 
-	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
 
 // A central store that has the same rows as a file can take its rollups, which saves making them twice.
 
-// EncodedRollup is [DB.Rollup] as it is stored. Main is nil if that would give nil.
+// EncodedRollup is [DB.Rollup] as it is stored. Main is nil if it has gone or is damaged.
 func (db *DB) EncodedRollup(ctx context.Context, span record.Span) (stored rollup.Encoded, err error) {
 	err = db.sql.QueryRowContext(ctx, `SELECT CAST(main AS BLOB), CAST(detail AS BLOB) FROM rollups
 		WHERE width = ? AND to_at = ?`, span.Duration().Microseconds(), span.To.UnixMicro()).
@@ -20,7 +19,7 @@ func (db *DB) EncodedRollup(ctx context.Context, span record.Span) (stored rollu
 	if err = db.explain(err); errors.Is(err, sql.ErrNoRows) || damagedCache(err) {
 		return rollup.Encoded{}, nil
 	}
-	if err != nil || roller.Decode(db.codec(), stored, span, true) == nil {
+	if err != nil || !db.codec().Intact(stored) {
 		return rollup.Encoded{}, err
 	}
 	return stored, nil

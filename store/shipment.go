@@ -97,6 +97,11 @@ func (db *DB) nextShipment(ctx context.Context, limit int) (s *Shipment, err err
 	if err != nil {
 		return nil, db.explain(err)
 	}
+	waiting, err := db.backlog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Requests = make([]record.Request, 0, min(waiting.requests, int64(limit)))
 	if err := db.readUnsentRequests(ctx, s, limit); err != nil {
 		return nil, err
 	}
@@ -105,9 +110,7 @@ func (db *DB) nextShipment(ctx context.Context, limit int) (s *Shipment, err err
 		// Uptime must not arrive before its requests, or that time would read as idle.
 		s.more = true
 		s.lastEntry = 0
-		waiting, err := db.backlog(ctx)
 		s.Unsent = max(waiting.requests-int64(limit), 0)
-		return s, err
 	}
 	if s.lastEntry == 0 {
 		return s, nil

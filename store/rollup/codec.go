@@ -62,6 +62,16 @@ func (c *Codec) Decode(e Encoded) (*Rollup, error) {
 	return r, nil
 }
 
+// Intact reports whether both parts of e are as they were encoded. It is much quicker than Decode.
+func (c *Codec) Intact(e Encoded) bool {
+	for _, packed := range [][]byte{e.Main, e.Detail} {
+		if plain, err := c.unpacker.DecodeAll(packed, nil); err != nil || len(plain) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
 func encode[T Rollup | Breakdown](c *Codec, value *T) ([]byte, error) {
 	var plain bytes.Buffer
 	if err := gob.NewEncoder(&plain).Encode(value); err != nil {
