@@ -90,7 +90,7 @@ func openDatabases(cmd *cobra.Command, cfg *config.Config, out *output) (openSet
 // collectSoonerFor keeps the heap from doubling between collections, where what a fleet's report
 // holds is large. The limit is soft: past it, a report only takes longer.
 func collectSoonerFor(hosts int) {
-	const fewest, least, perHost = 10, 150 << 20, 3 << 20
+	const fewest, least, perHost = 10, 128 << 20, 5 << 19
 	if hosts >= fewest && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(max(least, int64(hosts)*perHost))
 	}

@@ -100,13 +100,14 @@ func (c *Counts) pack(t *tally, coarse func(key int64) int64) {
 		}
 		bins = joinEqual(bins)
 	}
-	packed := append(make(Counts, 0, 3+2*len(bins)), 0)
+	packed := append(t.packed[:0], 0)
 	last := int64(-1)
 	for _, b := range bins {
 		packed = appendBin(packed, b.key-last, b.weight)
 		last = b.key
 	}
-	*c = packed
+	t.packed = packed
+	*c = bytes.Clone(packed)
 }
 
 // coarseCount keeps a number's first eight bits, and takes the middle of what they leave open.

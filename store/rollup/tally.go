@@ -11,6 +11,8 @@ import (
 // They mostly lie close together, and then counting is several times quicker than sorting.
 type tally struct {
 	bins []bin
+	// packed is where a histogram is written, so that the copy which is kept has no room to spare.
+	packed Counts
 	// weights are by the distance from the lowest key, and used has a bit for each.
 	// Both are all zero between uses.
 	weights []int64
