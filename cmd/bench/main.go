@@ -8,6 +8,7 @@
 //	go run ./cmd/bench -shipping
 //	go run ./cmd/bench -conversations
 //	go run ./cmd/bench -reports FOLDER -release BINARY
+//	go run ./cmd/bench -fleet FOLDER
 //	go run ./cmd/bench -traces FOLDER
 package main
 
@@ -35,7 +36,10 @@ func main() {
 	flag.StringVar(&reading.folder, "reports", "", "instead, measure reports, on databases kept in this `folder`")
 	flag.StringVar(&reading.release, "release", "", "with -reports, the `binary` of the release to compare with")
 	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
-	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports, how many the peers are compared on")
+	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports or -fleet, how many the peers read")
+	var fleet fleetBench
+	flag.StringVar(&fleet.folder, "fleet", "", "instead, measure a central store's report, on files kept in this `folder`")
+	flag.IntVar(&fleet.hosts, "hosts", 50, "with -fleet, how many hosts share the requests")
 	var tracing traceBench
 	flag.StringVar(&tracing.folder, "traces", "", "instead, measure forecasts on the runs in this `folder`")
 	flag.StringVar(&tracing.limits, "limits", "128,rtx4090=256/41408",
@@ -55,6 +59,10 @@ func main() {
 		err = runBulk()
 	case tracing.folder != "":
 		err = tracing.run(context.Background())
+	case fleet.folder != "":
+		fleet.requests = reading.hugeWeek
+		fleet.rounds = *rounds
+		err = fleet.run(context.Background())
 	case reading.folder != "":
 		reading.rounds = *rounds
 		reading.each = *each

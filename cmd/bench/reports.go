@@ -89,7 +89,15 @@ func (b *readBench) ratioRow(name string, of, to costs, limit, goal string) {
 
 // addReport runs one, and checks that it counts all of the requests.
 func (cs *costs) addReport(tacho, db string, p period, requests int) error {
-	c, err := costOf(exec.Command(tacho, "report", "--db", db, "--from", p.from, "--to", p.to, "--format", "json"))
+	return cs.addReportOn(tacho, []string{db}, p, requests)
+}
+
+func (cs *costs) addReportOn(tacho string, databases []string, p period, requests int) error {
+	args := []string{"report", "--from", p.from, "--to", p.to, "--format", "json"}
+	for _, db := range databases {
+		args = append(args, "--db", db)
+	}
+	c, err := costOf(exec.Command(tacho, args...))
 	if err != nil {
 		return err
 	}
@@ -98,7 +106,7 @@ func (cs *costs) addReport(tacho, db string, p period, requests int) error {
 		return err
 	}
 	if report.Totals.Requests != requests {
-		return fmt.Errorf("the report on %s counts %d requests, not %d", db, report.Totals.Requests, requests)
+		return fmt.Errorf("the report on %s counts %d requests, not %d", databases, report.Totals.Requests, requests)
 	}
 	*cs = append(*cs, c)
 	return nil

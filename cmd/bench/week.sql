@@ -1,4 +1,5 @@
 -- Fills a database of format 4 with a week of @requests requests from @start, in microseconds.
+-- Their ids count from @first.
 -- Half of the 50 clients send three quarters of them. Each client has a model, a cap and a
 -- typical length, and lengths and speeds are log-normal.
 PRAGMA journal_mode = OFF;
@@ -19,7 +20,7 @@ INSERT INTO requests (
     completion_source, reasoning_tokens, reasoning_source, reasoning_chars, answer_chars, text_chunks, max_tokens,
     cap_state, finish_reason, truncated, truncated_by, answered, concurrency, mean_concurrency, system_prompt,
     temperature, runtime, context_window)
-SELECT printf('%026d', n), @start + n * (604800000000 / @requests) + luck * 50, 'default', model, model,
+SELECT printf('%026d', @first + n), @start + n * (604800000000 / @requests) + luck * 50, 'default', model, model,
     'client-' || caller, 'OpenAI/Python 1.99.1', '10.0.0.' || caller, 'chat', caller % 3 > 0,
     iif(luck < 5, 400, iif(luck < 8, 500, 200)),
     iif(luck < 5, 'rejected', iif(luck < 8, 'upstream_error', iif(luck < 20, 'client_left', 'ok'))),

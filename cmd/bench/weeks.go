@@ -49,13 +49,18 @@ func (w weeks) ofRelease(requests int) (string, error) {
 		if _, err := costOf(importNothing(w.release, path)); err != nil {
 			return err
 		}
-		start, _ := time.Parse(time.RFC3339, weekStart) // a constant
-		fill := exec.Command("sqlite3", "-bail", "-cmd", fmt.Sprint(".param set @requests ", requests),
-			"-cmd", fmt.Sprint(".param set @start ", start.UnixMicro()), path)
-		fill.Stdin = strings.NewReader(weekScript)
-		_, err := costOf(fill)
-		return err
+		return fillWeek(path, requests, 0)
 	})
+}
+
+// fillWeek adds that many requests to an empty database, with ids from first on.
+func fillWeek(path string, requests, first int) error {
+	start, _ := time.Parse(time.RFC3339, weekStart) // a constant
+	fill := exec.Command("sqlite3", "-bail", "-cmd", fmt.Sprint(".param set @requests ", requests),
+		"-cmd", fmt.Sprint(".param set @first ", first), "-cmd", fmt.Sprint(".param set @start ", start.UnixMicro()), path)
+	fill.Stdin = strings.NewReader(weekScript)
+	_, err := costOf(fill)
+	return err
 }
 
 // rolledUp has the same rows, in today's format and with their rollups.
