@@ -30,11 +30,27 @@ func comparablePart(r *record.Request) record.Request {
 	// An export of several databases adds the host to an upstream's name.
 	upstream, _, _ := strings.Cut(cmp.Or(r.Upstream, record.DefaultUpstream), "@")
 	return record.Request{
-		Upstream: upstream, StartedAt: r.StartedAt.UTC(), LatencyMS: toMicros(r.LatencyMS), TTFTMS: toMicros(r.TTFTMS),
-		API: r.API, Status: r.Status, Outcome: r.Outcome, Model: r.Model, ServedModel: r.ServedModel,
-		Preset: r.Preset, Purpose: r.Purpose, UserAgent: r.UserAgent, Address: r.Address, KeyHash: r.KeyHash,
-		SystemPrompt: r.SystemPrompt, PromptTokens: r.PromptTokens, CompletionTokens: r.CompletionTokens,
-		ReasoningTokens: r.ReasoningTokens, MaxTokens: r.MaxTokens, FinishReason: r.FinishReason, Truncated: r.Truncated,
+		Upstream:         upstream,
+		StartedAt:        r.StartedAt.UTC(),
+		LatencyMS:        toMicros(r.LatencyMS),
+		TTFTMS:           toMicros(r.TTFTMS),
+		API:              r.API,
+		Status:           r.Status,
+		Outcome:          r.Outcome,
+		Model:            r.Model,
+		ServedModel:      r.ServedModel,
+		Preset:           r.Preset,
+		Purpose:          r.Purpose,
+		UserAgent:        r.UserAgent,
+		Address:          r.Address,
+		KeyHash:          r.KeyHash,
+		SystemPrompt:     r.SystemPrompt,
+		PromptTokens:     r.PromptTokens,
+		CompletionTokens: r.CompletionTokens,
+		ReasoningTokens:  r.ReasoningTokens,
+		MaxTokens:        r.MaxTokens,
+		FinishReason:     r.FinishReason,
+		Truncated:        r.Truncated,
 	}
 }
 

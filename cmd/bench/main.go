@@ -38,7 +38,7 @@ func main() {
 	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
 	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports or -fleet, how many the peers read")
 	var fleet fleetBench
-	flag.StringVar(&fleet.folder, "fleet", "", "instead, measure a central store's report, on files kept in this `folder`")
+	flag.StringVar(&fleet.folder, "fleet", "", "instead, measure a fleet's report, on files kept in this `folder`")
 	flag.IntVar(&fleet.hosts, "hosts", 50, "with -fleet, how many hosts share the requests")
 	var tracing traceBench
 	flag.StringVar(&tracing.folder, "traces", "", "instead, measure forecasts on the runs in this `folder`")

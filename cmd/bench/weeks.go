@@ -57,7 +57,8 @@ func (w weeks) ofRelease(requests int) (string, error) {
 func fillWeek(path string, requests, first int) error {
 	start, _ := time.Parse(time.RFC3339, weekStart) // a constant
 	fill := exec.Command("sqlite3", "-bail", "-cmd", fmt.Sprint(".param set @requests ", requests),
-		"-cmd", fmt.Sprint(".param set @first ", first), "-cmd", fmt.Sprint(".param set @start ", start.UnixMicro()), path)
+		"-cmd", fmt.Sprint(".param set @first ", first),
+		"-cmd", fmt.Sprint(".param set @start ", start.UnixMicro()), path)
 	fill.Stdin = strings.NewReader(weekScript)
 	_, err := costOf(fill)
 	return err

@@ -27,7 +27,8 @@ func Hosts(r *report.Report) Section {
 	}
 	for i := range hosts {
 		h := &hosts[i]
-		row := t.row(h.Name, hostState(r, h), unit.Duration(h.ObservedS), unit.Tokens(h.Requests), unit.Tokens(h.Failed),
+		row := t.row(h.Name, hostState(r, h), unit.Duration(h.ObservedS),
+			unit.Tokens(h.Requests), unit.Tokens(h.Failed),
 			unit.Millis(h.Latency.Total.P95), unit.Millis(h.Latency.FirstToken.P50),
 			unit.About(h.Latency.Estimated, unit.Number(h.Latency.DecodeSpeed.Median, "")))
 		if len(h.Upstreams) == 1 && h.Requests.V > 0 {
