@@ -26,7 +26,8 @@ func TestAnIdentityOutlastsMigrationBackupAndANewKey(t *testing.T) {
 	w.Request(request(0))
 	w.mustClose(t)
 	succeed(t, open(t, path).Backup(t.Context(), path+".copy"))
-	if after, copied := identityOf(t, path), identityOf(t, path+".copy"); before == "" || after != before || copied != before {
+	after, copied := identityOf(t, path), identityOf(t, path+".copy")
+	if before == "" || after != before || copied != before {
 		t.Errorf("it was %q, is %q, and its copy's is %q", before, after, copied)
 	}
 }

@@ -55,15 +55,16 @@ func (t trackedTable) entry(prefix string) string {
 
 // list is the statement that puts the table's rows in the outbox. A WHERE may follow.
 func (t trackedTable) list() string {
-	return fmt.Sprintf("INSERT OR IGNORE INTO outbox (source, at, upstream, key) SELECT %s FROM %s", t.entry(""), t.name)
+	return fmt.Sprintf("INSERT OR IGNORE INTO outbox (source, at, upstream, key) SELECT %s FROM %s",
+		t.entry(""), t.name)
 }
 
 func (t trackedTable) triggers() []schemaObject {
 	isEntry := func(row string) string { return "(source, at, upstream, key) = (" + t.entry(row) + ")" }
 	// A new number tells this change from one that is on its way. REPLACE would not do: within
 	// a trigger, the outer statement decides about conflicts.
-	list := fmt.Sprintf("BEGIN DELETE FROM outbox WHERE %s; INSERT INTO outbox (source, at, upstream, key) VALUES (%s); END",
-		isEntry("NEW."), t.entry("NEW."))
+	list := fmt.Sprintf(`BEGIN DELETE FROM outbox WHERE %s;
+		INSERT INTO outbox (source, at, upstream, key) VALUES (%s); END`, isEntry("NEW."), t.entry("NEW."))
 	triggers := []schemaObject{
 		outboxTrigger(t.name+"_insert", "AFTER INSERT ON "+t.name+" "+list),
 		outboxTrigger(t.name+"_update", "AFTER UPDATE ON "+t.name+" "+list),
@@ -77,7 +78,8 @@ func (t trackedTable) triggers() []schemaObject {
 			WHERE OLD.to_at > (SELECT listed_to FROM outbox_history WHERE source = '%s')
 			OR EXISTS (SELECT 1 FROM outbox WHERE %s);`, t.name, isEntry("OLD."))
 	}
-	unlist := fmt.Sprintf("AFTER DELETE ON %s BEGIN %s DELETE FROM outbox WHERE %s; END", t.name, count, isEntry("OLD."))
+	unlist := fmt.Sprintf("AFTER DELETE ON %s BEGIN %s DELETE FROM outbox WHERE %s; END",
+		t.name, count, isEntry("OLD."))
 	return append(triggers, outboxTrigger(t.name+"_delete", unlist))
 }
 
@@ -123,8 +125,8 @@ func outboxSchema() []schemaObject {
 				SELECT OLD.started_at / 60000000 * 60000000, coalesce(OLD.upstream, 'default'), 1
 				FROM outbox_state WHERE OLD.rowid > request_row ON CONFLICT DO UPDATE SET lost = lost + 1;
 			UPDATE outbox_state SET (request_row, request_id) =
-				(SELECT coalesce(max(rowid), 0), id FROM requests WHERE rowid < OLD.rowid) WHERE request_row = OLD.rowid;
-			END`),
+				(SELECT coalesce(max(rowid), 0), id FROM requests WHERE rowid < OLD.rowid)
+				WHERE request_row = OLD.rowid; END`),
 	}
 	for _, table := range trackedTables() {
 		objects = append(objects, table.triggers()...)
@@ -132,14 +134,17 @@ func outboxSchema() []schemaObject {
 	return objects
 }
 
-// findOutbox returns what the file has of one.
+// findOutbox returns what the file has of one. All of it may be dropped, and a user's own table may
+// have so plain a name, so that one is known by its columns.
 func findOutbox(ctx context.Context, from querier) ([]schemaObject, error) {
-	return findSchema(ctx, from, `type = 'table' AND name IN ('outbox', 'outbox_state', 'outbox_history')
+	return findSchema(ctx, from, `type = 'table' AND name IN ('outbox_state', 'outbox_history')
+		OR type = 'table' AND name = 'outbox' AND sql GLOB '*UNIQUE (source, at, upstream, key)*'
 		OR type = 'trigger' AND name GLOB 'outbox_*'`)
 }
 
 func findSchema(ctx context.Context, from querier, where string) (found []schemaObject, err error) {
-	rows, err := from.QueryContext(ctx, "SELECT type, name, sql FROM main.sqlite_schema WHERE sql NOT NULL AND ("+where+")")
+	rows, err := from.QueryContext(ctx,
+		"SELECT type, name, sql FROM main.sqlite_schema WHERE sql NOT NULL AND ("+where+")")
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +183,8 @@ func (db *DB) mendOutbox(ctx context.Context) error {
 func (db *DB) restartOutbox(ctx context.Context) error {
 	return db.update(ctx, func(tx *sql.Tx) error {
 		var prunedReadings int64
-		_ = tx.QueryRowContext(ctx, "SELECT pruned_readings FROM outbox_state").Scan(&prunedReadings) // there may be none
+		// There may be no state yet.
+		_ = tx.QueryRowContext(ctx, "SELECT pruned_readings FROM outbox_state").Scan(&prunedReadings)
 		if err := dropOutbox(ctx, tx); err != nil {
 			return err
 		}

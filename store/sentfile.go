@@ -43,7 +43,11 @@ func (w *Writer) withFile(ctx context.Context, work func(*DB) error) error {
 func (fb *fileBackend) prepareOutbox(ctx context.Context) error {
 	if fb.sent {
 		fb.sendingAt.Store(new(time.Now()))
-		return fb.file.mendOutbox(ctx)
+		// An outbox that cannot be made must not stop the recording. The sender meets that fault too, and reports it.
+		if err := fb.file.mendOutbox(ctx); !refused(err) {
+			return err
+		}
+		return nil
 	}
 	if found, err := findOutbox(ctx, fb.file.sql); len(found) == 0 || err != nil {
 		return fb.file.explain(err)

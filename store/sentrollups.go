@@ -32,7 +32,8 @@ type Checksum struct{ Requests, RequestSum, Samples, SampleSum int64 }
 // Checksum reads only indexes.
 func (db *DB) Checksum(ctx context.Context, span record.Span) (c Checksum, err error) {
 	err = db.sql.QueryRowContext(ctx, `SELECT * FROM
-		(SELECT count(*), coalesce(sum(started_at % 1000000), 0) FROM requests WHERE started_at >= ?1 AND started_at < ?2),
+		(SELECT count(*), coalesce(sum(started_at % 1000000), 0)
+			FROM requests WHERE started_at >= ?1 AND started_at < ?2),
 		(SELECT count(*), coalesce(sum(to_at % 1000000), 0) FROM gpu_samples WHERE to_at >= ?1 AND to_at < ?2)`,
 		span.From.UnixMicro(), span.To.UnixMicro()).Scan(&c.Requests, &c.RequestSum, &c.Samples, &c.SampleSum)
 	return c, db.explain(err)

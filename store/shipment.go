@@ -90,9 +90,10 @@ func (db *DB) nextShipment(ctx context.Context, limit int) (s *Shipment, err err
 		return nil, err
 	}
 	var entries int
-	err = db.sql.QueryRowContext(ctx, `SELECT session, serial, request_row, EXISTS (SELECT 1 FROM outbox_history), entries.*
-		FROM outbox_state,
-		(SELECT count(*), coalesce(max(number), 0) FROM (SELECT number FROM outbox ORDER BY number LIMIT ?)) AS entries`,
+	err = db.sql.QueryRowContext(ctx, `
+		SELECT session, serial, request_row, EXISTS (SELECT 1 FROM outbox_history), entries.*
+		FROM outbox_state, (SELECT count(*), coalesce(max(number), 0)
+			FROM (SELECT number FROM outbox ORDER BY number LIMIT ?)) AS entries`,
 		limit).Scan(&s.After.Session, &s.After.Serial, &s.lastRow, &s.more, &entries, &s.lastEntry)
 	if err != nil {
 		return nil, db.explain(err)
@@ -231,7 +232,8 @@ type backlog struct {
 func (db *DB) backlog(ctx context.Context) (b backlog, err error) {
 	var at int64
 	err = db.sql.QueryRowContext(ctx, `SELECT
-		coalesce((SELECT max(rowid) FROM requests) - (SELECT min(rowid) FROM requests WHERE rowid > request_row) + 1, 0),
+		coalesce((SELECT max(rowid) FROM requests)
+			- (SELECT min(rowid) FROM requests WHERE rowid > request_row) + 1, 0),
 		EXISTS (SELECT 1 FROM outbox) OR EXISTS (SELECT 1 FROM outbox_history), caught_up_at,
 		(SELECT coalesce(sum(lost), 0) FROM pruned_unsent), pruned_readings
 		FROM outbox_state`).Scan(&b.requests, &b.others, &at, &b.prunedRequests, &b.prunedReadings)

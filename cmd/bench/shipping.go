@@ -102,12 +102,14 @@ func (b *shipBench) backlogRound(ctx context.Context) error {
 	b.note("Shipping, thousand rows a second", 1000/perRow(sending.wall))
 	b.note("psql's COPY, thousand rows a second", 1000/perRow(copying.wall))
 	b.note("Shipping's rate ÷ COPY's (at least 0.33)", copying.wall.Seconds()/sending.wall.Seconds())
-	b.note("The same by both sides' CPU time", (copying.host+copying.store).Seconds()/(sending.host+sending.store).Seconds())
+	b.note("The same by both sides' CPU time",
+		(copying.host+copying.store).Seconds()/(sending.host+sending.store).Seconds())
 	b.note("Shipping: the host's CPU, µs a row", perRow(sending.host))
 	b.note("Shipping: the store's CPU, µs a row", perRow(sending.store))
 	b.note(hostRollups, perRow(rolling.host))
 	b.note("Rollups for the store: the store's CPU, µs a row", perRow(rolling.store))
-	size, err := ask(ctx, shipped, "SELECT pg_total_relation_size('tacho.requests') + pg_total_relation_size('tacho.rollups')")
+	size, err := ask(ctx, shipped,
+		"SELECT pg_total_relation_size('tacho.requests') + pg_total_relation_size('tacho.rollups')")
 	b.note("The store's disk, bytes a row", float64(size)/shippedRows)
 	return err
 }
@@ -277,7 +279,8 @@ func (b *shipBench) trickle(ctx context.Context, sending *contender, d *postgres
 		}
 		return nil
 	})
-	b.note("A host with a request a second: the store's CPU, ms a second", 1000*spent.store.Seconds()/spent.wall.Seconds())
+	b.note("A host with a request a second: the store's CPU, ms a second",
+		1000*spent.store.Seconds()/spent.wall.Seconds())
 	return err
 }
 

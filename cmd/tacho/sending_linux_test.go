@@ -78,7 +78,8 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 				case <-time.After(20 * time.Millisecond):
 				}
 				body := script(fmt.Sprint("say ", 1+i%30), `"max_tokens":20`)
-				if _, _, err := call(http.MethodPost, *h.address.Load()+chatPath, body, "Authorization", "Bearer one"); err == nil {
+				_, _, err := call(http.MethodPost, *h.address.Load()+chatPath, body, "Authorization", "Bearer one")
+				if err == nil {
 					answered.Add(1)
 				}
 			}
@@ -132,7 +133,8 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 			}
 		}
 		if !slices.Equal(local, central) || len(local) < 20 {
-			t.Errorf("of %s's %d rows, the store lacks (-) or adds (+):\n%s", h.name, len(local), cmp.Diff(local, central))
+			t.Errorf("of %s's %d rows, the store lacks (-) or adds (+):\n%s",
+				h.name, len(local), cmp.Diff(local, central))
 		}
 		if log := h.log(); strings.Contains(log, database.Password) || strings.Contains(log, fleetKey) {
 			t.Errorf("a secret is in the log:\n%s", log)
@@ -140,7 +142,8 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 		files = append(files, "--db", h.name+".db")
 	}
 
-	period := []string{"report", "--format", "json", "--from", "2026-01-01", "--to", time.Now().UTC().Format(time.RFC3339Nano)}
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	period := []string{"report", "--format", "json", "--from", "2026-01-01", "--to", now}
 	fromFiles := u.run(slices.Concat(period, files)...)
 	if diff := cmp.Diff(fromFiles, u.run(append(period, "--db", database.URL)...)); diff != "" {
 		t.Errorf("the report on the files (-) and on the store (+):\n%s", diff)
@@ -159,7 +162,8 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 
 func TestAStoreThatNeverAnswersCostsTrafficNothing(t *testing.T) {
 	u := newUser(t)
-	u.fails("serve --upstream http://127.0.0.1:1 --central postgres://u:CANARY@127.0.0.1:port/db", 2, "central", "malformed")
+	u.fails("serve --upstream http://127.0.0.1:1 --central postgres://u:CANARY@127.0.0.1:port/db",
+		2, "central", "malformed")
 
 	silent := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
@@ -175,7 +179,8 @@ func TestAStoreThatNeverAnswersCostsTrafficNothing(t *testing.T) {
 	health := s.health(t)
 	check(t, health, `{"status":"ok","central.lag_seconds":[0.001,600],"central.pruned_records":0}`)
 	_, metrics := get(t, s.ui+"/metrics")
-	contains(t, metrics, "tacho_central_lag_records 3", "tacho_central_sending 0", "tacho_central_pruned_records_total 0")
+	contains(t, metrics, "tacho_central_lag_records 3", "tacho_central_sending 0",
+		"tacho_central_pruned_records_total 0")
 	if status := s.stop(); status != 0 || len(u.records()) != 3 {
 		t.Errorf("it ended with status %d and %d records", status, len(u.records()))
 	}

@@ -359,7 +359,8 @@ func TestAMovedFileIsSentToItsEnd(t *testing.T) {
 	h.stop()
 	h.start()
 	h.send()
-	if got, hosts := h.number("SELECT count(*) FROM tacho.requests"), h.number("SELECT count(*) FROM tacho.hosts"); got != 11 || hosts != 1 {
+	got, hosts := h.number("SELECT count(*) FROM tacho.requests"), h.number("SELECT count(*) FROM tacho.hosts")
+	if got != 11 || hosts != 1 {
 		t.Errorf("the store has %d requests of %d hosts, want 11 of 1", got, hosts)
 	}
 }
@@ -383,7 +384,8 @@ func TestRetentionCountsWhatItPrunesUnsent(t *testing.T) {
 		if lag := h.sender.Lag(); lag.PrunedRecords != 7 || lag.PrunedReadings != 2 {
 			t.Errorf("the lag is %+v, want 7 records and 2 readings pruned", lag)
 		}
-		stored, lost := h.number("SELECT count(*) FROM tacho.requests"), h.number("SELECT sum(lost) FROM tacho.counters")
+		stored := h.number("SELECT count(*) FROM tacho.requests")
+		lost := h.number("SELECT sum(lost) FROM tacho.counters")
 		if stored != 10 || lost != 7 {
 			t.Errorf("the store has %d requests and counts %d as lost, want 10 and 7", stored, lost)
 		}
@@ -412,7 +414,13 @@ func TestAFileThatIsNotSentHasNoOutbox(t *testing.T) {
 	h.options.Sent = false
 	h.start()
 	// It fails if any is left.
-	h.exec("CREATE TABLE probe (n CHECK (n = 0)); INSERT INTO probe SELECT count(*) FROM sqlite_schema WHERE name GLOB 'outbox*'")
+	h.exec(`CREATE TABLE probe (n CHECK (n = 0));
+		INSERT INTO probe SELECT count(*) FROM sqlite_schema WHERE name GLOB 'outbox*'`)
+	// A user's own table is left alone.
+	h.exec("CREATE TABLE outbox (mine)")
+	h.stop()
+	h.start()
+	h.exec("DROP TABLE outbox")
 	h.add("b", 3, daysAgo(1))
 	h.stop()
 	h.options.Sent = true
@@ -426,7 +434,8 @@ func TestARowThatTheStoreRefusesHoldsBackNoOther(t *testing.T) {
 	h.add("a", 3, daysAgo(1))
 	h.exec("UPDATE requests SET started_at = -9e18 WHERE id = 'a1'")
 	h.send()
-	stored, lost := h.number("SELECT count(*) FROM tacho.requests"), h.number("SELECT sum(lost) FROM tacho.counters")
+	stored := h.number("SELECT count(*) FROM tacho.requests")
+	lost := h.number("SELECT sum(lost) FROM tacho.counters")
 	if stored != 2 || lost != 1 {
 		t.Errorf("the store has %d requests and counts %d as lost, want 2 and 1", stored, lost)
 	}
@@ -440,7 +449,8 @@ func TestADeliveryThatWasCutOffGivesUpTheHostsLock(t *testing.T) {
 	conn, err := pgx.Connect(t.Context(), h.database.URL)
 	succeed(t, err)
 	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), "BEGIN; SET LOCAL application_name = '"+senderName+"'; UPDATE tacho.hosts SET unsent = 1")
+	_, err = conn.Exec(t.Context(),
+		"BEGIN; SET LOCAL application_name = '"+senderName+"'; UPDATE tacho.hosts SET unsent = 1")
 	succeed(t, err)
 	h.add("b", 3, daysAgo(1))
 	h.stop()
@@ -474,10 +484,12 @@ func TestANewerSchemaIsLeftAloneAndNamed(t *testing.T) {
 	h.await("it fails", func() bool { return h.sender.Lag().Fault != nil && h.sender.Lag().Records == 3 })
 	stop()
 	running.Wait()
-	if lag := h.sender.Lag(); !errors.Is(lag.Fault, store.ErrNewerFormat) || lag.State != store.Failing || lag.Behind == 0 {
+	lag := h.sender.Lag()
+	if !errors.Is(lag.Fault, store.ErrNewerFormat) || lag.State != store.Failing || lag.Behind == 0 {
 		t.Errorf("the lag is %+v", lag)
 	}
-	if text := log.text.String(); strings.Count(text, "upgrade tacho") != 1 || strings.Contains(text, h.database.Password) {
+	text := log.text.String()
+	if strings.Count(text, "upgrade tacho") != 1 || strings.Contains(text, h.database.Password) {
 		t.Errorf("the log is:\n%s", text)
 	}
 	if got := h.number("SELECT count(*) FROM tacho.requests"); got != 0 {
@@ -488,7 +500,8 @@ func TestANewerSchemaIsLeftAloneAndNamed(t *testing.T) {
 func TestTheStoreTakesAFilesRollupsOnlyWhereItHasTheSameRows(t *testing.T) {
 	h := newSendingHost(t)
 	h.start()
-	whole, pruned := daysAgo(5).Truncate(rollup.Hour).Add(time.Minute), daysAgo(3).Truncate(rollup.Hour).Add(time.Minute)
+	whole := daysAgo(5).Truncate(rollup.Hour).Add(time.Minute)
+	pruned := daysAgo(3).Truncate(rollup.Hour).Add(time.Minute)
 	h.add("a", 600, whole)
 	h.add("b", 600, pruned)
 	h.send()

@@ -139,8 +139,8 @@ func (d *delivery) addCounts(ctx context.Context, counts, pruned []store.Count) 
 
 func (d *delivery) addSightings(ctx context.Context, sightings []store.Seen) error {
 	return deliver(ctx, d, table{name: "sightings", onConflict: `(host, key) DO UPDATE
-		SET first_at = least(stored.first_at, excluded.first_at), last_at = greatest(stored.last_at, excluded.last_at)`},
-		sightings)
+		SET first_at = least(stored.first_at, excluded.first_at),
+		last_at = greatest(stored.last_at, excluded.last_at)`}, sightings)
 }
 
 type sentCalibration struct {
@@ -162,7 +162,8 @@ func (d *delivery) addCalibrations(ctx context.Context, calibrations []record.Ca
 			return err
 		}
 		var known record.Calibration
-		if json.Unmarshal(stored, &known) == nil && (known.Span.To.After(c.Span.To) || len(known.Levels) > len(c.Levels)) {
+		isKnown := json.Unmarshal(stored, &known) == nil
+		if isKnown && (known.Span.To.After(c.Span.To) || len(known.Levels) > len(c.Levels)) {
 			continue
 		}
 		result, err := json.Marshal(&c)
@@ -174,7 +175,8 @@ func (d *delivery) addCalibrations(ctx context.Context, calibrations []record.Ca
 			onConflict: "(host, id) DO UPDATE SET at = excluded.at, result = excluded.result",
 			json:       "result",
 		}
-		if err := deliver(ctx, d, into, []sentCalibration{{id: c.ID, at: c.Span.From, result: string(result)}}); err != nil {
+		rows := []sentCalibration{{id: c.ID, at: c.Span.From, result: string(result)}}
+		if err := deliver(ctx, d, into, rows); err != nil {
 			return err
 		}
 	}

@@ -37,15 +37,16 @@ func (d *Database) SentRows(ctx context.Context, path string) (local, central Ro
 	// Open fails only for an unknown driver.
 	uri := url.URL{Scheme: "file", Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(5000)"}
 	file, _ := sql.Open("sqlite", uri.String())
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // it was only read
 	server, _ := sql.Open("pgx", d.AdminURL)
-	defer server.Close()
+	defer server.Close() //nolint:errcheck // likewise
 	for _, table := range sentTables() {
 		columns, err := local.read(ctx, file, table, "SELECT * FROM "+table)
 		if err != nil {
 			return nil, nil, err
 		}
-		query := fmt.Sprintf(`SELECT "%s" FROM tacho.%s WHERE host = (SELECT id FROM tacho.hosts WHERE identity = '%s')`,
+		query := fmt.Sprintf(`SELECT "%s" FROM tacho.%s
+			WHERE host = (SELECT id FROM tacho.hosts WHERE identity = '%s')`,
 			strings.Join(columns, `", "`), table, identity)
 		if _, err := central.read(ctx, server, table, query); err != nil {
 			return nil, nil, err
