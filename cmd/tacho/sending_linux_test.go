@@ -20,7 +20,7 @@ import (
 	"tacho/store/postgres/postgrestest"
 )
 
-const fleetKey = "3f9a1c07be52d8464e0b7a91c5d3f268"
+const sendersKey = "3f9a1c07be52d8464e0b7a91c5d3f268"
 
 // A fleetHost is a `serve` that is killed and started again.
 type fleetHost struct {
@@ -55,7 +55,7 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 	server := postgrestest.New(t)
 	database := server.Database(t)
 	u := newUser(t)
-	u.env = append(u.env, "TACHO_CENTRAL="+database.URL, "TACHO_HASH_KEY="+fleetKey)
+	u.env = append(u.env, "TACHO_CENTRAL="+database.URL, "TACHO_HASH_KEY="+sendersKey)
 	u.write("old.jsonl", line("imported", `"completion_tokens":5`))
 	u.do("import --db a.db old.jsonl")
 	_, upstream := simulate(t, proxytest.Options{})
@@ -136,7 +136,7 @@ func TestAFleetsStoreHasWhatItsHostsHave(t *testing.T) {
 			t.Errorf("of %s's %d rows, the store lacks (-) or adds (+):\n%s",
 				h.name, len(local), cmp.Diff(local, central))
 		}
-		if log := h.log(); strings.Contains(log, database.Password) || strings.Contains(log, fleetKey) {
+		if log := h.log(); strings.Contains(log, database.Password) || strings.Contains(log, sendersKey) {
 			t.Errorf("a secret is in the log:\n%s", log)
 		}
 		files = append(files, "--db", h.name+".db")
