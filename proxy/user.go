@@ -48,7 +48,7 @@ func field(h http.Header, name string) string {
 
 // storedUser returns what is kept of a user that tacho was not told about by name.
 func (p *Proxy) storedUser(sent string) string {
-	person := withoutSession(sent)
+	person := record.Person(sent)
 	switch {
 	case person == "":
 		return ""
@@ -84,21 +84,4 @@ func userOfToken(token string) string {
 		return ""
 	}
 	return cmp.Or(gjson.GetBytes(claims, "email").Str, gjson.GetBytes(claims, "sub").Str)
-}
-
-// withoutSession reduces Claude Code's user id to its installation's, or each session would
-// be a person. Gateways copy that id into other fields and headers.
-//
-// It is {"device_id":"…","account_uuid":"…","session_id":"…"}, and in earlier releases
-// user_DEVICE_account_UUID_session_UUID.
-func withoutSession(user string) string {
-	if strings.HasPrefix(user, "{") {
-		return cmp.Or(gjson.Get(user, "device_id").Str, user)
-	}
-	rest, prefixed := strings.CutPrefix(user, "user_")
-	device, rest, _ := strings.Cut(rest, "_account_")
-	if prefixed && strings.Contains(rest, "_session_") {
-		return device
-	}
-	return user
 }

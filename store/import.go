@@ -156,7 +156,7 @@ func (db *DB) deriveHistory(ctx context.Context) error {
 			return nil
 		}
 		seen.add(r)
-		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), maxImportedSilence)
+		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), MaxImportedSilence)
 		if len(seen)+len(watched) < maxBatch {
 			return nil
 		}

@@ -10,10 +10,10 @@ import (
 	"tacho/store/record"
 )
 
-// maxImportedSilence is the longest time without a request that still counts as idle in
+// MaxImportedSilence is the longest time without a request that still counts as idle in
 // imported logs. It holds a weekend with a holiday on each side. In a longer one, it is
-// more likely that nothing was logged.
-const maxImportedSilence = 5 * 24 * time.Hour
+// more likely that nothing was logged, so every [Member] splits an import's run there.
+const MaxImportedSilence = 5 * 24 * time.Hour
 
 // maxSeam is the same between two imports. Nothing says that the server was watched then,
 // so only what is plainly one log in two pieces is joined.
@@ -51,7 +51,7 @@ func (s stretches) write(ctx context.Context, tx *sql.Tx, schema string) error {
 // joinImportedUptime adds the staged runs to the target's imported ones.
 func joinImportedUptime(ctx context.Context, tx *sql.Tx) error {
 	// One import may have been staged in several parts.
-	if err := joinRuns(ctx, tx, "main", "SELECT * FROM main.uptime", maxImportedSilence); err != nil {
+	if err := joinRuns(ctx, tx, "main", "SELECT * FROM main.uptime", MaxImportedSilence); err != nil {
 		return err
 	}
 	const both = `SELECT upstream, from_at, to_at FROM main.uptime
@@ -119,8 +119,8 @@ func (db *DB) splitAtSilences(ctx context.Context, whole record.Uptime) ([]recor
 	var pieces []record.Span
 	piece := record.Span{From: whole.From, To: whole.From}
 	after := whole.From.Add(-time.Microsecond)
-	for piece.To.Add(maxImportedSilence).Before(whole.To) {
-		reach := record.Span{From: after, To: piece.To.Add(maxImportedSilence)}
+	for piece.To.Add(MaxImportedSilence).Before(whole.To) {
+		reach := record.Span{From: after, To: piece.To.Add(MaxImportedSilence)}
 		next, err := db.oneRequest(ctx, whole.Upstream, reach, newestFirst())
 		if errors.Is(err, sql.ErrNoRows) {
 			pieces = append(pieces, piece)
