@@ -147,8 +147,8 @@ func (g *gaps) addHeadroom(r *Report) {
 
 func (g *gaps) addGPUs(u *Utilization, on string) {
 	if u.GPUs == 0 {
-		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes an NVIDIA driver on the machine "+
-			"of `tacho serve`, or dcgm_url; with several upstreams, also the gpus setting.", on)
+		g.add(true, "gpu", "The GPU%s: its utilization, power and energy. That takes NVIDIA's or AMD's driver on "+
+			"the machine of `tacho serve`, or dcgm_url; with several upstreams, also the gpus setting.", on)
 		return
 	}
 	missed := u.ObservedS - u.GPUObservedS
@@ -170,7 +170,7 @@ func (g *gaps) addEfficiency(u *Utilization, on string) {
 		}
 	}
 	g.add(len(unpowered) > 0, "efficiency", "tok/s per W of %s%s. That takes a calibration at concurrency 1, "+
-		"with an NVIDIA driver or dcgm_url.", someOf(unpowered, unnamedModel), on)
+		"with NVIDIA's or AMD's driver or dcgm_url.", someOf(unpowered, unnamedModel), on)
 	g.add(len(unpriced) > 0, "efficiency", "tok/s per $1k of %s%s. That takes a calibration at concurrency 1, "+
 		"and the launch_price setting.", someOf(unpriced, unnamedModel), on)
 }
