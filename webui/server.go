@@ -137,17 +137,12 @@ func (s *Server) route() {
 	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
 	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))
 
-	s.app.Get("/", s.filtered(s.overview))
+	s.routeOverview()
+	s.routePlanning()
+	s.routeRequests()
 	s.app.Get("/presets", s.filtered(s.presets))
 	s.app.Get("/preset", s.filtered(s.preset))
-	s.app.Get("/capacity", s.filtered(s.capacity))
-	s.app.Get("/requests", s.filtered(s.requests))
-	s.app.Get("/request", s.visit(s.request))
-	s.app.Get("/export", s.filtered(s.export))
-	s.app.Get("/live", s.visit(s.live))
-	s.app.Get("/live-rows", s.liveRows)
 	s.app.Get("/api/report", s.filtered(s.apiReport))
-	s.app.Get("/api/requests", s.filtered(s.apiRequests))
 }
 
 // Drain makes way for another process that shares the listening socket. It stops
