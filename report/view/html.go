@@ -15,10 +15,11 @@ import (
 //go:embed report.html
 var layout string
 
-// Stylesheet styles what [Fragment] returns.
-//
 //go:embed report.css
-var Stylesheet string
+var reportStyle string
+
+// Stylesheet styles what [Fragment] returns.
+var Stylesheet = reportStyle + chartStyle
 
 // Links lead from a figure to the pages of the web UI.
 type Links struct {
@@ -49,7 +50,7 @@ func page(links *Links) *template.Template {
 			encoded, err := json.Marshal(c)
 			return string(encoded), err
 		},
-	}).Parse(layout))
+	}).Parse(layout + chartLayout))
 }
 
 // HTML writes the report as one file that loads nothing and runs no script.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	_ "embed"
 	"fmt"
 	"math"
 	"strings"
@@ -9,6 +10,12 @@ import (
 	"tacho/report/unit"
 	"tacho/store/record"
 )
+
+//go:embed chart.html
+var chartLayout string
+
+//go:embed chart.css
+var chartStyle string
 
 // The plot's box inside a drawing of 480 × 190.
 const (
