@@ -1,8 +1,9 @@
 package view
 
 import (
+	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -18,17 +19,20 @@ type Chart struct {
 	Unit   string    `json:"unit"`
 	XLabel string    `json:"xLabel"`
 	X      []float64 `json:"x"`
-	// Names, if set, label the X values, which are then 0, 1, 2 and so on.
+	// Names, if set, label the X values. Unless those are times, they are then 0, 1, 2 and so on.
 	Names  []string `json:"names"`
 	Series []Series `json:"series"`
 	Marks  []Mark   `json:"marks"`
+	Spans  []Span   `json:"spans"`
+	// LogTicks, if set, make the values' axis logarithmic, from the first to the last. X may then be uneven.
+	LogTicks []float64 `json:"logTicks"`
 
-	// ZoneOffset is zone's, in seconds, for a browser that is in another.
+	// A chart over time has Ticks, and the Edges of its steps in RFC 3339. They are worked out here,
+	// as a browser may be in another zone, and cannot know the rules of this one.
+	Ticks []Mark   `json:"ticks"`
+	Edges []string `json:"edges"`
+	// ZoneOffset is the zone's at the period's end, in seconds.
 	ZoneOffset int `json:"zoneOffset"`
-
-	zone *time.Location
-	// againstLoad is set for a forecast's, whose X is unevenly spaced.
-	againstLoad bool
 }
 
 // A Series is a value for each X. An unknown one leaves a gap.
@@ -39,8 +43,9 @@ type Series struct {
 	// Unit, if set, gives it a scale of its own.
 	Unit string `json:"unit"`
 
-	// low and high are each value's range, in a chart against load.
-	low, high []report.Figure
+	// Low and High are each value's range, on a logarithmic axis.
+	Low  []report.Figure `json:"low"`
+	High []report.Figure `json:"high"`
 }
 
 // A Style tells series apart by shape as well as by colour.
@@ -53,10 +58,34 @@ const (
 	dots    Style = "dots"
 	bars    Style = "bars"
 	badBars Style = "bad"
+	// backdrop is an area behind the others, for the whole of which they are a part.
+	backdrop Style = "backdrop"
 	// Only the web UI draws these.
 	cloud Style = "cloud"
 	shade Style = "shade"
 )
+
+// layers is how many colours a stack has, besides that of its rest.
+const layers = 6
+
+// restLayer is the top of a stack, for all that has no layer of its own.
+const restLayer Style = "layer-rest"
+
+// layer returns the style of a series that stands on those before it.
+func layer(i int) Style { return Style(fmt.Sprint("layer-", i)) }
+
+func (s Style) stacks() bool { return strings.HasPrefix(string(s), "layer-") }
+
+// A Span is a shaded stretch of time.
+type Span struct {
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
+	// Kind is an incident's, and chooses the colour.
+	Kind   string `json:"kind"`
+	Detail string `json:"detail"`
+	// Requests is the query string that lists those that suffered, if any can be listed.
+	Requests string `json:"requests"`
+}
 
 // A Mark is a labelled upright line. Detail is what its short label stands for.
 type Mark struct {
@@ -72,63 +101,6 @@ func (s *Section) chart(c Chart) {
 	if len(c.Series) > 0 {
 		s.Blocks = append(s.Blocks, Block{Chart: &c})
 	}
-}
-
-// OverTime charts one upstream's period.
-func OverTime(r *report.Report, u *report.Utilization) Section {
-	s := Section{Title: join(" ", "Over time", OnUpstream(r, u)), Class: "charts"}
-	t := u.Timeline
-	over := func(title, unit string, series ...Series) Chart {
-		c := Chart{Title: title, Unit: unit, Series: series, Marks: marks(r, u.Upstream), zone: r.Zone}
-		_, c.ZoneOffset = r.Period.To.In(r.Zone).Zone()
-		for i := range t.TokS {
-			c.X = append(c.X, float64(t.Start.Add(time.Duration(i)*t.Step+t.Step/2).Unix()))
-		}
-		return c
-	}
-	throughput := over("Throughput", "tok/s", Series{
-		Name:   unit.About(u.Estimated, "Generated"),
-		Style:  area,
-		Values: t.TokS,
-	})
-	if len(u.Models) > 0 {
-		throughput.Series = append(throughput.Series, Series{
-			Name:   join(" of ", "Capability", when(len(u.Models) > 1, u.Models[0].Model)),
-			Style:  dashed,
-			Values: slices.Repeat([]report.Figure{u.Models[0].TokS}, len(t.TokS)),
-		})
-	}
-	s.chart(throughput)
-	s.chart(over("Requests in flight", "", Series{Name: "Mean", Style: area, Values: t.Concurrency}))
-	s.chart(over("GPU power", "W", Series{Name: "Mean", Style: area, Values: t.PowerW}))
-	s.chart(over("Latency", "s",
-		Series{Name: "Median", Style: line, Values: seconds(t.MedianMS)},
-		Series{Name: "p95", Style: dots, Values: seconds(t.P95MS)}))
-	s.text(when(len(s.Blocks) > 0,
-		"Each point is "+unit.Duration(t.Step.Seconds())+". A gap is time when tacho was not running."+
-			when(len(throughput.Marks) > 0, " N marks a note, and E a change of environment.")))
-	return s
-}
-
-func seconds(ms []report.Figure) []report.Figure {
-	out := slices.Clone(ms)
-	for i := range out {
-		out[i].V = unit.Round(out[i].V/1000, 12)
-	}
-	return out
-}
-
-func marks(r *report.Report, upstream string) []Mark {
-	list := []Mark{}
-	for _, n := range r.Notes {
-		list = append(list, Mark{X: float64(n.At.Unix()), Label: "N", Detail: n.Text})
-	}
-	for _, c := range r.Changes {
-		if c.Upstream == upstream {
-			list = append(list, Mark{X: float64(c.At.Unix()), Label: "E", Detail: changeText(r, c)})
-		}
-	}
-	return list[max(len(list)-50, 0):]
 }
 
 // histogram charts a preset's output lengths against its cap.

@@ -34,7 +34,7 @@ func (f forecast) charts() Section {
 }
 
 func (f forecast) chart(w wait) Chart {
-	c := Chart{Title: w.name, Unit: "s", XLabel: "× " + f.traffic(), Marks: []Mark{}, againstLoad: true}
+	c := Chart{Title: w.name, Unit: "s", XLabel: "× " + f.traffic(), Marks: []Mark{}}
 	for _, s := range f.Scenarios {
 		c.X = append(c.X, s.Scale)
 	}
@@ -49,8 +49,8 @@ func (f forecast) chart(w wait) Chart {
 			Name:   name,
 			Style:  style,
 			Values: each(func(s report.Scenario) report.Figure { return of(s).Value }),
-			low:    each(func(s report.Scenario) report.Figure { return of(s).Low }),
-			high:   each(func(s report.Scenario) report.Figure { return of(s).High }),
+			Low:    each(func(s report.Scenario) report.Figure { return of(s).Low }),
+			High:   each(func(s report.Scenario) report.Figure { return of(s).High }),
 		}
 	}
 	flagged := func(name string, style Style, holds func(report.Scenario) bool) Series {
@@ -67,19 +67,26 @@ func (f forecast) chart(w wait) Chart {
 		flagged("Extrapolated", extrapolated, func(s report.Scenario) bool { return s.Extrapolated }),
 		flagged("Overloaded", overloaded, func(s report.Scenario) bool { return s.Overloaded }),
 	}
+	c.setLogAxis()
 	if f.MaxScale.V > 0 && f.MaxScale.V < report.MaxScale {
 		c.Marks = append(c.Marks, Mark{X: f.MaxScale.V, Label: "most: " + times(f.MaxScale)})
 	}
 	return c
 }
 
-// drawAgainstLoad has a logarithmic axis, as waits grow a hundredfold once a server is full.
+// setLogAxis fits one to the series, as waits grow a hundredfold once a server is full.
+func (c *Chart) setLogAxis() {
+	if least, greatest := c.extent(); !math.IsInf(least, 1) {
+		c.LogTicks = logTicks(least, greatest)
+	}
+}
+
 func drawAgainstLoad(c *Chart) drawing {
-	ticks := logTicks(c.extent())
+	ticks := c.LogTicks
 	bottom := ticks[0]
 	top := ticks[len(ticks)-1]
 	last := c.X[len(c.X)-1]
-	x := func(v float64) float64 { return tenths(plotLeft + v/last*(plotRight-plotLeft)) }
+	x := func(v float64) float64 { return tenths(v / last * plotWidth) }
 	y := func(v float64) float64 {
 		return tenths(plotBottom - math.Log(max(v, bottom)/bottom)/math.Log(top/bottom)*(plotBottom-plotTop))
 	}
@@ -96,24 +103,24 @@ func drawAgainstLoad(c *Chart) drawing {
 	for _, v := range ticks {
 		d.YTicks = append(d.YTicks, label{At: y(v), Text: unit.Number(record.Some(v), "")})
 	}
-	for _, tick := range c.xTicks(0, last*1.001) {
-		d.XTicks = append(d.XTicks, label{At: x(tick.At), Text: tick.Text})
+	for _, tick := range c.xTicks(last * 1.001) {
+		d.XTicks = append(d.XTicks, labelAt(x(tick.X), tick.Label))
 	}
 	for _, m := range c.Marks {
 		if m.X <= last {
-			d.Marks = append(d.Marks, label{At: x(m.X), Text: m.Label})
+			d.Marks = append(d.Marks, labelAt(x(m.X), m.Label))
 		}
 	}
 	for _, s := range c.Series {
-		back := points(s.low)
+		back := points(s.Low)
 		slices.Reverse(back)
-		if outline := append(points(s.high), back...); len(outline) > 0 {
+		if outline := append(points(s.High), back...); len(outline) > 0 {
 			d.Paths = append(d.Paths, path{Style: band, D: "M" + strings.Join(outline, "L") + "Z"})
 		}
 		steps := "M" + strings.Join(points(s.Values), "L")
 		switch s.Style {
 		case dashed:
-			steps = fmt.Sprintf("M%g %gH%g", plotLeft, y(s.Values[0].V), plotRight)
+			steps = fmt.Sprintf("M0 %gH%g", y(s.Values[0].V), plotWidth)
 		case extrapolated, overloaded:
 			steps = "M" + strings.Join(points(s.Values), "h.1M") + "h.1"
 		}
@@ -127,7 +134,7 @@ func (c *Chart) extent() (least, greatest float64) {
 	const shortest = 0.001
 	least = math.Inf(1)
 	for _, s := range c.Series {
-		for _, v := range slices.Concat(s.Values, s.low, s.high) {
+		for _, v := range slices.Concat(s.Values, s.Low, s.High) {
 			if v.Known {
 				least = min(least, max(v.V, shortest))
 				greatest = max(greatest, v.V)

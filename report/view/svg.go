@@ -4,9 +4,10 @@ import (
 	_ "embed"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
-	"time"
 
+	"tacho/report"
 	"tacho/report/unit"
 	"tacho/store/record"
 )
@@ -17,10 +18,9 @@ var chartLayout string
 //go:embed chart.css
 var chartStyle string
 
-// The plot's box inside a drawing of 480 × 190.
+// The plot's box inside a drawing that is 190 high. It is stretched to any width, and its labels are not.
 const (
-	plotLeft   = 44.0
-	plotRight  = 470.0
+	plotWidth  = 426.0
 	plotTop    = 18.0
 	plotBottom = 156.0
 )
@@ -42,6 +42,9 @@ type label struct {
 	Text string
 }
 
+// labelAt places a label along the plot, in percent of its width.
+func labelAt(x float64, text string) label { return label{At: tenths(100 * x / plotWidth), Text: text} }
+
 // roundStep returns 1, 2 or 5 times a power of ten that cuts size into at most n parts.
 func roundStep(size, n float64) float64 {
 	step := math.Pow(10, math.Floor(math.Log10(size/n)))
@@ -54,11 +57,12 @@ func roundStep(size, n float64) float64 {
 }
 
 func draw(c *Chart) drawing {
-	if c.againstLoad {
+	if c.LogTicks != nil {
 		return drawAgainstLoad(c)
 	}
+	series := stacked(c.Series)
 	var top float64
-	for _, s := range c.Series {
+	for _, s := range series {
 		for _, v := range s.Values {
 			top = max(top, v.V)
 		}
@@ -71,29 +75,35 @@ func draw(c *Chart) drawing {
 	}
 	from := c.X[0] - width/2
 	to := c.X[len(c.X)-1] + width/2
-	x := func(v float64) float64 { return tenths(plotLeft + (v-from)/(to-from)*(plotRight-plotLeft)) }
+	x := func(v float64) float64 { return tenths((min(max(v, from), to) - from) / (to - from) * plotWidth) }
 	y := func(v float64) float64 { return tenths(plotBottom - v/top*(plotBottom-plotTop)) }
 
 	var d drawing
 	for v := 0.0; v <= top*1.001; v += step {
 		d.YTicks = append(d.YTicks, label{At: y(v), Text: unit.Number(record.Some(v), "")})
 	}
-	for _, tick := range c.xTicks(from, to) {
-		d.XTicks = append(d.XTicks, label{At: x(tick.At), Text: tick.Text})
-	}
-	for _, m := range c.Marks {
-		if from <= m.X && m.X <= to {
-			d.Marks = append(d.Marks, label{At: x(m.X), Text: m.Label})
+	labels := func(marks []Mark) (list []label) {
+		for _, m := range marks {
+			if from <= m.X && m.X <= to {
+				list = append(list, labelAt(x(m.X), m.Label))
+			}
 		}
+		return list
 	}
-	for _, s := range c.Series {
+	d.XTicks = labels(c.xTicks(to))
+	d.Marks = labels(c.Marks)
+	for _, span := range c.Spans {
+		outline := fmt.Sprintf("M%g %gV%gH%gV%[2]gZ", x(span.From), plotBottom, plotTop, max(x(span.To), x(span.From)+1))
+		d.Paths = append(d.Paths, path{Style: Style("span " + span.Kind), D: outline})
+	}
+	for _, s := range series {
 		var b strings.Builder
 		for i, v := range s.Values {
 			left := x(c.X[i] - width/2)
 			right := x(c.X[i] + width/2)
 			switch {
 			case !v.Known:
-			case s.Style == bars || s.Style == badBars || s.Style == area:
+			case s.Style.fills():
 				fmt.Fprintf(&b, "M%g %gV%gH%gV%[2]g", left, plotBottom, min(y(v.V), plotBottom-0.8), right)
 			case s.Style != dots && i > 0 && s.Values[i-1].Known:
 				fmt.Fprintf(&b, "L%g %g", x(c.X[i]), y(v.V))
@@ -106,21 +116,35 @@ func draw(c *Chart) drawing {
 	return d
 }
 
-func (c *Chart) xTicks(from, to float64) (ticks []label) {
-	if c.XLabel != "" {
-		step := roundStep(to, 6)
-		for v := 0.0; v <= to; v += step {
-			ticks = append(ticks, label{At: v, Text: unit.Number(record.Some(v), "")})
+func (s Style) fills() bool {
+	return s == bars || s == badBars || s == area || s == backdrop || s.stacks()
+}
+
+// stacked raises each layer by those before it. The highest comes first, so that the lower are drawn over it.
+func stacked(series []Series) (out []Series) {
+	var below []report.Figure
+	for _, s := range series {
+		if !s.Style.stacks() {
+			out = append(out, s)
+			continue
 		}
-		return ticks
+		s.Values = slices.Clone(s.Values)
+		for i := range below {
+			s.Values[i].V += below[i].V
+		}
+		below = s.Values
+		out = slices.Insert(out, 0, s)
 	}
-	layout := "Jan 2"
-	if to-from < 4*24*3600 {
-		layout = "Mon 15:04"
+	return out
+}
+
+func (c *Chart) xTicks(to float64) (ticks []Mark) {
+	if c.XLabel == "" {
+		return c.Ticks
 	}
-	for i := range 4 {
-		at := from + (to-from)*(float64(i)+0.5)/4
-		ticks = append(ticks, label{At: at, Text: time.Unix(int64(at), 0).In(c.zone).Format(layout)})
+	step := roundStep(to, 6)
+	for v := 0.0; v <= to; v += step {
+		ticks = append(ticks, Mark{X: v, Label: unit.Number(record.Some(v), "")})
 	}
 	return ticks
 }
