@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
-	"tacho/cmd/internal/demo"
 	"tacho/cmd/internal/service"
+	"tacho/internal/demo"
 	"tacho/report"
 	"tacho/report/period"
 	"tacho/report/view"

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"tacho/cmd/internal/demo"
+	"tacho/internal/demo"
 	"tacho/store"
 )
 
