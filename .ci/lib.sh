@@ -67,6 +67,15 @@ install_go() {
   export PATH=$prefix:$PATH
 }
 
+# install_npm PACKAGE VERSION unpacks a package's files, and runs none of its scripts.
+install_npm() {
+  local prefix=$tools/$1
+  if ! grep -qs "\"version\": \"$2\"" "$prefix/node_modules/$1/package.json"; then
+    command -v npm >/dev/null || install_conda node nodejs
+    npm install --silent --ignore-scripts --no-audit --prefix "$prefix" "$1@$2"
+  fi
+}
+
 # install_server NAME installs a real inference server that needs no GPU, by the script in testdata/NAME.
 install_server() {
   "testdata/$1/install" "$tools/$1"

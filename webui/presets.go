@@ -13,6 +13,11 @@ import (
 // maxPresets is the most that the page of presets lists.
 const maxPresets = 200
 
+func (s *Server) routePresets() {
+	s.addPage(pageRoute{Path: "presets", Tab: "presets", Title: "Presets", Timed: true}, s.presets)
+	s.addPage(pageRoute{Path: "preset", Tab: "presets", Title: "Preset", Timed: true, Keys: []string{"id"}}, s.preset)
+}
+
 func (s *Server) presets(v *visit) error {
 	return s.showReport(v, "Presets", "presets", func(r *report.Report) []part {
 		table := view.Presets(r, maxPresets)

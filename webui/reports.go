@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
 	"tacho/internal/interval"
@@ -14,15 +13,9 @@ import (
 	"tacho/store/record"
 )
 
-const (
-	// A report is kept for this many times as long as it took to build. So a small
-	// database is always fresh, and reloading a large one takes little CPU.
-	keepFactor       = 60
-	minKeep, maxKeep = 500 * time.Millisecond, 5 * time.Minute
-	// keptReports is few. A report holds no requests, but it does hold its period's histograms
-	// for each kind of request, and rollups make another one quick to build.
-	keptReports = 2
-)
+// keptReports leaves room for a visitor to move between a few periods and filters. A report holds
+// no requests, but it does hold its period's histograms for each kind of request.
+const keptReports = 4
 
 // A reportScope says which report is wanted.
 type reportScope struct {
@@ -57,15 +50,13 @@ func (s reportScope) during(span record.Span) reportScope {
 
 // reports builds one report at a time, and keeps the last few.
 type reports struct {
-	opts     *Options
-	building *semaphore.Weighted
-	kept     *lru.Cache[reportKey, keptReport]
+	opts *Options
+	kept *cache[reportKey, keptReport]
 }
 
 type keptReport struct {
 	*report.Report
 	scope reportScope
-	until time.Time
 }
 
 // answers also knows a report by its exact period and full names, as its findings' links
@@ -78,64 +69,52 @@ func (k keptReport) answers(scope reportScope) bool {
 	return sameFilter && interval.Of(k.scope.span) == interval.Of(scope.span)
 }
 
-func newReports(opts *Options) *reports {
-	kept, _ := lru.New[reportKey, keptReport](keptReports) // it fails only for a size below 1
-	return &reports{opts: opts, building: semaphore.NewWeighted(1), kept: kept}
-}
-
-func (rs *reports) fresh(scope reportScope) *report.Report {
-	for _, kept := range rs.kept.Values() {
-		if kept.answers(scope) && time.Now().Before(kept.until) {
-			rs.kept.Get(kept.scope.key) // which marks it as used
-			return kept.Report
-		}
-	}
-	return nil
+func newReports(opts *Options, building *semaphore.Weighted) *reports {
+	return &reports{opts: opts, kept: newCache[reportKey, keptReport](building, keptReports)}
 }
 
 func (rs *reports) of(ctx context.Context, scope reportScope) (*report.Report, error) {
-	if r := rs.fresh(scope); r != nil {
-		return r, nil
+	if kept, ok := rs.kept.find(func(k keptReport) bool { return k.answers(scope) }); ok {
+		return kept.Report, nil
 	}
-	if err := awaitTurn(ctx, rs.building); err != nil {
-		return nil, err
-	}
-	defer rs.building.Release(1)
-	if r := rs.fresh(scope); r != nil {
-		return r, nil
-	}
-	rs.kept.Remove(scope.key)
-	start := time.Now()
-	r, err := rs.build(ctx, scope)
-	if errors.Is(err, report.ErrAmbiguous) {
-		return nil, badRequest("%v", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	keep := min(max(keepFactor*time.Since(start), minKeep), maxKeep)
-	rs.kept.Add(scope.key, keptReport{Report: r, scope: scope, until: time.Now().Add(keep)})
-	// A UI that nobody looks at gives the memory back.
-	time.AfterFunc(keep, func() {
-		if kept, _ := rs.kept.Peek(scope.key); !time.Now().Before(kept.until) {
-			rs.kept.Remove(scope.key)
-		}
+	kept, err := rs.kept.of(ctx, scope.key, func() (keptReport, error) {
+		r, err := analyse(ctx, rs.opts, scope, func(source Source, opts report.Options) (*report.Report, error) {
+			return report.Build(ctx, source, opts)
+		})
+		return keptReport{Report: r, scope: scope}, err
 	})
-	return r, nil
+	return kept.Report, err
 }
 
-func (rs *reports) build(ctx context.Context, scope reportScope) (*report.Report, error) {
-	source, done, err := rs.opts.Open(ctx)
+// An analysis makes a report or the like. Its options have the period and the filter.
+type analysis[T any] func(Source, report.Options) (T, error)
+
+func analyse[T any](ctx context.Context, ui *Options, scope reportScope, build analysis[T]) (none T, _ error) {
+	source, done, err := ui.Open(ctx)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer done()
-	opts := rs.opts.Report
+	opts := ui.Report
 	opts.Span = scope.span
 	opts.Client = scope.key.filter.Client
 	opts.User = scope.key.filter.User
 	opts.Model = scope.key.filter.Model
 	opts.Upstream = scope.key.filter.Upstream
 	opts.Conversation = scope.key.filter.Conversation
-	return report.Build(ctx, source, opts)
+	result, err := build(source, opts)
+	if errors.Is(err, report.ErrAmbiguous) {
+		return none, badRequest("%v", err)
+	}
+	return result, err
+}
+
+// newStudies returns a cache for [study], which takes turns with the reports.
+func newStudies[T any](s *Server) *cache[string, T] {
+	return newCache[string, T](s.building, keptReports)
+}
+
+// study returns what build makes of a visit's period and filter, kept by its whole query string.
+func study[T any](s *Server, v *visit, kept *cache[string, T], build analysis[T]) (T, error) {
+	return kept.of(v.ctx, v.query.Encode(), func() (T, error) { return analyse(v.ctx, &s.opts, v.reportScope(), build) })
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -74,19 +73,23 @@ func (s *scene) watch(upstream string) {
 
 // write adds to the database at path, and rolls it up.
 func (s *scene) write(t *testing.T, path string, fill func(*scene)) {
-	db := must(store.Create(t.Context(), path))
+	if err := s.store(t.Context(), path, fill); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *scene) store(ctx context.Context, path string, fill func(*scene)) error {
+	db := must(store.Create(ctx, path))
 	defer db.Close()
-	err := db.Load(t.Context(), func(l *store.Loader) error {
+	err := db.Load(ctx, func(l *store.Loader) error {
 		s.Loader = l
 		fill(s)
 		return nil
 	})
-	if err == nil {
-		err = db.RollUp(t.Context())
-	}
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
+	return db.RollUp(ctx)
 }
 
 func (s *scene) path(t *testing.T) string { return filepath.Join(t.TempDir(), s.name+".db") }
@@ -107,7 +110,7 @@ func browse(t *testing.T, opts report.Options, paths ...string) site {
 // get takes a relative link, as pages have them.
 func (s site) get(link string, status int) string {
 	s.t.Helper()
-	resp := must(http.Get("http://" + s.server.ln.Addr().String() + "/" + strings.TrimPrefix(link, "./")))
+	resp := must(http.Get(s.url(link)))
 	defer resp.Body.Close()
 	body := bodyOf(resp)
 	if resp.StatusCode != status {

@@ -67,14 +67,20 @@ type Options struct {
 
 // A Server is the UI's listener.
 type Server struct {
-	opts      Options
-	app       *fiber.App
-	ln        net.Listener
-	conns     *connections
-	draining  atomic.Bool
-	templates *template.Template
-	reports   *reports
-	panics    *contain.Guard
+	opts        Options
+	app         *fiber.App
+	ln          net.Listener
+	conns       *connections
+	draining    atomic.Bool
+	templates   *template.Template
+	pages       map[string]pageRoute
+	hosts       hostCensus
+	reports     *reports
+	comparisons *cache[string, *report.CompareReport]
+	forecasts   *cache[string, *report.ForecastReport]
+	panics      *contain.Guard
+	// building admits one report, comparison or forecast at a time.
+	building *semaphore.Weighted
 	// listing admits one search of the requests at a time, and exporting the work of one export.
 	listing, exporting *semaphore.Weighted
 	// These count the exports in progress, at work or not.
@@ -96,7 +102,8 @@ func Start(ln net.Listener, opts Options) *Server {
 		ln:               ln,
 		conns:            newConnections(),
 		templates:        template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
-		reports:          newReports(&opts),
+		pages:            map[string]pageRoute{},
+		building:         semaphore.NewWeighted(1),
 		panics:           contain.NewGuard(opts.Log, "the web UI"),
 		listing:          semaphore.NewWeighted(1),
 		exporting:        semaphore.NewWeighted(1),
@@ -104,6 +111,9 @@ func Start(ln net.Listener, opts Options) *Server {
 		parquetDownloads: semaphore.NewWeighted(maxParquetDownloads),
 		done:             make(chan struct{}),
 	}
+	s.reports = newReports(&s.opts, s.building)
+	s.comparisons = newStudies[*report.CompareReport](s)
+	s.forecasts = newStudies[*report.ForecastReport](s)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.app = fiber.New(fiber.Config{
 		DisableStartupMessage: true,
@@ -137,11 +147,19 @@ func (s *Server) route() {
 	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
 	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))
 
+	// These stand until each page is served by addPage.
+	s.pages[""] = pageRoute{Title: "Overview", Timed: true}
+	s.pages["capacity"] = pageRoute{Path: "capacity", Tab: "capacity", Title: "Capacity", Timed: true}
+	s.pages["requests"] = pageRoute{
+		Path: "requests", Tab: "requests", Title: "Requests", Timed: true,
+		Keys: searchKeys(), Assets: []string{"requests.css"},
+	}
+	s.pages["request"] = pageRoute{Path: "request", Tab: "requests", Assets: []string{"requests.css"}}
+	s.pages["live"] = pageRoute{Path: "live", Tab: "live", Assets: []string{"requests.css", "live.js"}}
 	s.routeOverview()
 	s.routePlanning()
 	s.routeRequests()
-	s.app.Get("/presets", s.filtered(s.presets))
-	s.app.Get("/preset", s.filtered(s.preset))
+	s.routePresets()
 	s.app.Get("/api/report", s.filtered(s.apiReport))
 }
 

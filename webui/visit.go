@@ -1,6 +1,7 @@
 package webui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,35 +135,35 @@ func (v *visit) links() view.Links {
 	}
 }
 
-// A page is what the layout shows.
+// A page is what the layout shows. Its handler may leave empty what its route has said.
 type page struct {
 	Title, Subtitle string
-	// Tab is the path of the tab that it belongs to, and Path its own.
-	Tab, Path    string
-	Query, Scope url.Values
-	// Report is set on a page that has a period and a filter.
+	// Tab is the path of the tab that it belongs to.
+	Tab string
+	// Report is set on a page that shows one, and gives it its subtitle and chips.
 	Report *report.Report
 	Timed  bool
 	// Chips say what it is filtered by.
-	Chips  chips
+	Chips chips
+
+	// The rest is filled in by show.
+	Path            string
+	Query, Scope    url.Values
+	Navigation      []navLink
+	Styles, Scripts []string
+	// Hidden are the parameters that the filter's form keeps without showing them.
+	Hidden []string
 	Health health
 	Body   template.HTML
 }
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"link":       link,
-		"plain":      unit.Plain,
-		"list":       func(items ...string) []string { return items },
-		"hiddenKeys": hiddenKeys,
-		"others":     func() string { return record.Others },
+		"link":   link,
+		"plain":  unit.Plain,
+		"list":   func(items ...string) []string { return items },
+		"others": func() string { return record.Others },
 	}
-}
-
-// hiddenKeys are the parameters that the filter's form keeps without showing them.
-func hiddenKeys() []string {
-	keys := append(searchKeys(), "id")
-	return slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(scopeKeys(), key) })
 }
 
 // show sends a page whose body is the parts in order.
@@ -174,11 +175,21 @@ func (s *Server) show(v *visit, p page, parts ...part) error {
 		}
 		p.Body += html
 	}
-	if p.Report != nil {
-		p.Subtitle = view.Subtitle(p.Report)
-		p.Timed = true
-		p.Chips = nameChips(p.Report.Filter)
+	if route, found := s.routeOf(v.Ctx); found {
+		p.follow(route)
 	}
+	if p.Report != nil {
+		p.Subtitle = cmp.Or(p.Subtitle, view.Subtitle(p.Report))
+		p.Timed = true
+		p.Chips = append(nameChips(p.Report.Filter), p.Chips...)
+	}
+	if p.Timed && p.Chips == nil {
+		p.Chips = nameChips(v.reportScope().key.filter)
+	}
+	if v.ctx != nil {
+		s.countHosts(v.ctx)
+	}
+	p.Navigation = s.navigation(p.Tab)
 	p.Path = strings.Trim(v.Path(), "/")
 	p.Query = v.unpaged()
 	p.Scope = v.scope()
@@ -186,11 +197,32 @@ func (s *Server) show(v *visit, p page, parts ...part) error {
 	return s.templates.ExecuteTemplate(v.Type("html", "utf-8"), "layout", p)
 }
 
+func (p *page) follow(route pageRoute) {
+	p.Title = cmp.Or(p.Title, route.Title)
+	p.Tab = route.Tab
+	p.Timed = p.Timed || route.Timed
+	for _, key := range route.Keys {
+		if !slices.Contains(scopeKeys(), key) {
+			p.Hidden = append(p.Hidden, key)
+		}
+	}
+	for _, name := range route.Assets {
+		if strings.HasSuffix(name, ".css") {
+			p.Styles = append(p.Styles, name)
+		} else {
+			p.Scripts = append(p.Scripts, name)
+		}
+	}
+}
+
 type part func() (template.HTML, error)
 
 func (v *visit) sections(sections ...view.Section) part {
 	return func() (template.HTML, error) { return view.Fragment(sections, v.links()) }
 }
+
+// answer opens a page with the answer to its question, in a sentence.
+func (v *visit) answer(sentence string) part { return v.sections(view.Answer(sentence)) }
 
 func partial[T any](s *Server, name string, data T) part {
 	return func() (template.HTML, error) {
@@ -216,24 +248,18 @@ func (s *Server) fail(c *fiber.Ctx, err error) error {
 	case strings.HasPrefix(path, "/api/"):
 		return c.JSON(map[string]string{"error": err.Error()})
 	}
-	v := &visit{Ctx: c, query: url.Values{}}
-	p := page{Title: http.StatusText(status), Tab: "none"}
-	if tab, timed := timedTab(c.Path()); timed && (status == http.StatusBadRequest || status == http.StatusNotFound) {
-		// The page keeps its form and what was typed, so that it can be put right.
-		v.query, _ = queryOf(c)
-		p.Tab = tab
-		p.Timed = true
-		p.Chips = nameChips(v.reportScope().key.filter)
-		p.Chips.add(v.query.Has("preset"), "preset", "preset: "+v.query.Get("preset"))
+	// The page keeps its forms and what was typed, so that it can be put right.
+	v := &visit{Ctx: c}
+	v.query, _ = queryOf(c)
+	parts := []part{partial(s, "error", err.Error())}
+	route, found := s.routeOf(c)
+	if !found {
+		return s.show(v, page{Title: http.StatusText(status), Tab: "none"}, parts...)
 	}
-	return s.show(v, p, partial(s, "error", err.Error()))
-}
-
-// timedTab returns the tab of a page, if it has a period and a filter.
-func timedTab(path string) (tab string, timed bool) {
-	tab = strings.Trim(path, "/")
-	if tab == "preset" {
-		tab = "presets"
+	if route.Form != nil {
+		parts = append(parts, route.Form(v))
 	}
-	return tab, slices.Contains([]string{"", "presets", "capacity", "requests"}, tab)
+	p := page{Title: cmp.Or(route.Title, http.StatusText(status)), Chips: nameChips(v.reportScope().key.filter)}
+	p.Chips.add(v.query.Has("preset"), "preset", "preset: "+v.query.Get("preset"))
+	return s.show(v, p, parts...)
 }

@@ -16,6 +16,13 @@ type Document struct {
 // answerClass is that of a section which opens a document with its answer.
 const answerClass = "answer"
 
+// Answer returns such a section. It is empty without a sentence.
+func Answer(sentence string) Section {
+	s := Section{Class: answerClass}
+	s.text(sentence)
+	return s
+}
+
 // ReportDocument lays out the whole report.
 func ReportDocument(r *report.Report) Document {
 	return Document{Title: "tacho report", Subtitle: Subtitle(r), Sections: Sections(r)}

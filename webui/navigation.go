@@ -1,0 +1,100 @@
+package webui
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+
+	"tacho/store/record"
+)
+
+// A pageRoute says what is known of a page before its handler runs, and so also when that fails.
+type pageRoute struct {
+	// Path has no slash. Tab is the path of the tab that it belongs to.
+	Path, Tab string
+	Title     string
+	// Timed pages have the period's links and the filter.
+	Timed bool
+	// Keys are its own parameters, which the filter's form keeps.
+	Keys []string
+	// Assets are its own stylesheets and scripts, in static.
+	Assets []string
+	// Form, if set, is shown under an error, so that the page's own parameters can be put right.
+	Form func(*visit) part
+}
+
+// addPage serves a page.
+func (s *Server) addPage(route pageRoute, handle func(*visit) error) {
+	s.pages[route.Path] = route
+	if route.Timed {
+		s.app.Get("/"+route.Path, s.filtered(handle))
+	} else {
+		s.app.Get("/"+route.Path, s.visit(handle))
+	}
+}
+
+func (s *Server) routeOf(c *fiber.Ctx) (route pageRoute, found bool) {
+	route, found = s.pages[strings.ToLower(strings.Trim(c.Path(), "/"))]
+	return route, found
+}
+
+// A navLink is a tab in the header.
+type navLink struct{ Path, Name string }
+
+func (s *Server) navigation(current string) []navLink {
+	links := []navLink{
+		{Path: "", Name: "Overview"},
+		{Path: "capacity", Name: "Capacity"},
+		{Path: "changes", Name: "Changes"},
+		{Path: "who", Name: "Who"},
+		{Path: "presets", Name: "Presets"},
+		{Path: "requests", Name: "Requests"},
+		{Path: "live", Name: "Live"},
+	}
+	if current == "hosts" || s.hosts.several.Load() {
+		links = append(links, navLink{Path: "hosts", Name: "Hosts"})
+	}
+	return links
+}
+
+// A hostCensus remembers whether the records are those of several hosts.
+type hostCensus struct {
+	several atomic.Bool
+	// mu is held by the one page that looks, and guards due.
+	mu  sync.Mutex
+	due time.Time
+}
+
+// A fleet is a source that can tell its hosts without counting requests.
+type fleet interface {
+	Background(ctx context.Context, span record.Span) (*record.Facts, error)
+}
+
+// countHosts looks now and then. It gives up soon, as Live must open even when the database does not.
+func (s *Server) countHosts(ctx context.Context) {
+	if s.opts.Open == nil || !s.hosts.mu.TryLock() {
+		return
+	}
+	defer s.hosts.mu.Unlock()
+	now := time.Now()
+	if now.Before(s.hosts.due) {
+		return
+	}
+	s.hosts.due = now.Add(30 * time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	source, done, err := s.opts.Open(ctx)
+	if err != nil {
+		return
+	}
+	defer done()
+	if all, ok := source.(fleet); ok {
+		if facts, err := all.Background(ctx, record.Span{From: now, To: now}); err == nil {
+			s.hosts.several.Store(len(facts.Hosts) > 1)
+		}
+	}
+}
