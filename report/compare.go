@@ -118,11 +118,36 @@ func findMoment(ctx context.Context, source Source, opts *Options, split Split) 
 		return moment, fmt.Errorf("%w: no change of environment and no note lies in %s", ErrNoMoment, period)
 	case split.At.IsZero():
 		moment = moments[len(moments)-1]
+	default:
+		if i := slices.IndexFunc(moments, func(m summary.Moment) bool { return m.At.Equal(split.At) }); i >= 0 {
+			moment = moments[i]
+		}
 	}
 	if !moment.At.After(opts.Span.From) || !moment.At.Before(opts.Span.To) {
 		return moment, fmt.Errorf("%w: %s is not within %s", ErrNoMoment, unit.Time(moment.At, opts.Zone), period)
 	}
 	return moment, nil
+}
+
+// A Moment is a note or a change of environment, which a comparison can be made across.
+type Moment struct {
+	Occasion
+	// Note is nil for a change of environment, and Upstream empty for a note.
+	Note     *record.Note
+	Upstream string
+}
+
+// Moments lists those of all time, the earliest first. An upstream, or a part of its name, leaves out
+// the others' changes.
+func Moments(ctx context.Context, source Source, upstream string) ([]Moment, error) {
+	moments, _, err := summary.ReadMoments(ctx, source, record.AllTime(), upstream)
+	return listOf(moments, func(m summary.Moment) Moment {
+		moment := Moment{Occasion: newOccasion(m), Note: m.Note}
+		if len(m.Changes) > 0 {
+			moment.Upstream = m.Changes[0].Upstream
+		}
+		return moment
+	}), err
 }
 
 func newOccasion(m summary.Moment) Occasion { return Occasion{At: m.At.UTC(), Event: finding.Event(m)} }

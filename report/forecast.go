@@ -75,6 +75,32 @@ type Outlook struct {
 	Scenarios []Scenario `json:"scenarios"`
 	// Server is nil without a fit.
 	Server *FittedServer `json:"server"`
+
+	// replayed is nil where there is a doubt.
+	replayed *summary.Outlook
+}
+
+// BusiestHourCurve replays only the busiest hour, at round scales from light load to past the most that it can take.
+// That reuses the fit and reads nothing, so it is quick. It gives none where there is a doubt.
+func (o *Outlook) BusiestHourCurve(ctx context.Context) ([]Scenario, error) {
+	if o.replayed == nil {
+		return nil, nil
+	}
+	scales := roundScales(min(max(1.3*o.MaxScale.V, 1.5), MaxScale))
+	return listOf(o.replayed.BusiestHourAt(ctx, scales), newScenario), ctx.Err()
+}
+
+// roundScales are 1, and evenly spaced ones that reach greatest.
+func roundScales(greatest float64) []float64 {
+	const mostSteps = 8
+	steps := []float64{0.25, 0.5, 1, 2, 2.5, 5, 10, 20}
+	step := steps[slices.IndexFunc(steps, func(step float64) bool { return mostSteps*step >= greatest })]
+	scales := []float64{1}
+	for scale := step; scale < greatest+step; scale += step {
+		scales = append(scales, scale)
+	}
+	slices.Sort(scales)
+	return slices.Compact(scales)
 }
 
 // A Scenario is what the period's requests would meet at one scale.
@@ -187,6 +213,7 @@ func newOutlook(o *summary.Outlook, q Question) Outlook {
 	if o.Doubt != "" {
 		return out
 	}
+	out.replayed = o
 	h := o.Headroom
 	out.MaxScale = figure.Rough(record.Some(h.Scale.Value))
 	out.MaxScaleLow = figure.Rough(record.Some(h.Scale.Low))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tacho/internal/interval"
+	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
 	"tacho/report/unit"
 	"tacho/store/record"
@@ -25,12 +26,53 @@ type Host struct {
 	// Latency is that of the requests that succeeded.
 	Latency Timing `json:"latency"`
 
+	// Standings are those of the models that it served.
+	Standings []Standing `json:"-"`
+
 	silence interval.Interval
 }
 
+// A Standing is how one model on one upstream decodes beside its replicas, like for like.
+type Standing struct {
+	Upstream, Model string
+	Rank            Rank
+	// Than is the quickest replica's upstream, and Change this one's speed ÷ that one's − 1. They are for RankSlower.
+	Than   string
+	Change Figure
+}
+
+// A Rank is the outcome of setting a replica against the others, or why there is none.
+type Rank string
+
+// The ranks.
+const (
+	RankSlower = Rank(summary.Slower)
+	// RankLevel is not far behind the quickest.
+	RankLevel   = Rank(summary.Level)
+	RankUnclear = Rank(summary.Unclear)
+	// RankNoPeer is a model that no other fitted upstream runs on like hardware.
+	RankNoPeer = Rank(summary.NoPeer)
+	RankNoFit  = Rank(summary.NoFit)
+	// RankUnstudied is a model that is not among the [MaxFitted] busiest.
+	RankUnstudied Rank = "unstudied"
+)
+
+// MaxFitted is how many models a report fits, the busiest first. Each upstream's count apart.
+const MaxFitted = summary.MaxFitted
+
 // newHosts is nil for one host's records.
-func newHosts(s *summary.Summary) (hosts []Host) {
-	for _, h := range s.Hosts(time.Now()) {
+func newHosts(s *summary.Summary) []Host { return describeHosts(s, s.Hosts(time.Now())) }
+
+// newPeers are the hosts or, in one host's records, its upstreams.
+func newPeers(s *summary.Summary, hosts []Host) []Host {
+	if hosts != nil {
+		return hosts
+	}
+	return describeHosts(s, s.UpstreamsAsHosts())
+}
+
+func describeHosts(s *summary.Summary, all []*summary.Host) (hosts []Host) {
+	for _, h := range all {
 		host := Host{
 			Name:      h.Name,
 			Upstreams: append([]string{}, h.Upstreams...),
@@ -39,6 +81,7 @@ func newHosts(s *summary.Summary) (hosts []Host) {
 			Requests:  record.Opt[int64]{V: h.Requests.Count(), Known: h.Watched},
 			Failed:    record.Opt[int64]{V: h.Requests.Failed().Count(), Known: h.Watched},
 			Latency:   timingOf(summary.Group{Set: h.Requests.Succeeded()}),
+			Standings: newStandings(s, h.Upstreams),
 			silence:   h.Silence,
 		}
 		if !h.LastHeard.IsZero() {
@@ -48,6 +91,36 @@ func newHosts(s *summary.Summary) (hosts []Host) {
 		hosts = append(hosts, host)
 	}
 	return hosts
+}
+
+func newStandings(s *summary.Summary, upstreams []string) (all []Standing) {
+	for _, upstream := range upstreams {
+		m := s.Machine(upstream)
+		if m == nil {
+			continue
+		}
+		for _, model := range m.Models {
+			if len(model.Requests) > 0 {
+				all = append(all, newStanding(s, m, model))
+			}
+		}
+	}
+	return all
+}
+
+func newStanding(s *summary.Summary, m *summary.Machine, model *summary.Model) Standing {
+	out := Standing{Upstream: m.Name, Model: model.Name, Rank: RankUnstudied}
+	i := slices.IndexFunc(s.Standings, func(st summary.Standing) bool { return st.Model == model })
+	if i < 0 {
+		return out
+	}
+	st := &s.Standings[i]
+	out.Rank = Rank(st.Rank)
+	if out.Rank == RankSlower {
+		out.Than = st.Other.Name
+		out.Change = figure.Rough(record.Some(st.Change()))
+	}
+	return out
 }
 
 // silenceOf is the time since an upstream's host went silent, if it has.

@@ -58,7 +58,21 @@ type Options struct {
 	// Unfitted leaves out what takes a model of the server, such as the headroom, the comparisons and
 	// the finding slower. It is for a caller that builds often.
 	Unfitted bool
+	// Bounds are for a caller that others can ask. Past them the error is [ErrTooMuch].
+	Bounds Bounds
 }
+
+// Bounds limit the work of [BuildCompare] and [BuildForecast]. 0 means no limit.
+type Bounds struct {
+	// Read is the most requests that are read row by row, as a filtered comparison must. In a period
+	// with more, a forecast does not look for an imported workload.
+	Read int64
+	// Replayed is the most that a forecast replays, over all its models and scales.
+	Replayed int64
+}
+
+// ErrTooMuch is the error for work past the [Bounds]. It comes before that work begins.
+var ErrTooMuch = summary.ErrTooMuch
 
 // UpstreamOptions are what the configuration says about one upstream.
 type UpstreamOptions struct {
@@ -121,7 +135,9 @@ type Report struct {
 	Previous    *Previous     `json:"previous"`
 	NotMeasured []Gap         `json:"not_measured"`
 
-	Zone *time.Location `json:"-"`
+	// Peers are the Hosts or, in one host's records, its upstreams.
+	Peers []Host         `json:"-"`
+	Zone  *time.Location `json:"-"`
 }
 
 // A Name is null in JSON when it is empty.
@@ -212,6 +228,7 @@ func summarize(
 			Study:      study,
 			Unfitted:   opts.Unfitted,
 			Cuts:       cuts,
+			Bounds:     summary.Bounds(opts.Bounds),
 		})
 	}
 	filter := Filter{Client: opts.Client, User: opts.User, Model: opts.Model, Upstream: opts.Upstream}
@@ -240,6 +257,7 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Capped:       newCapped(s.Requests),
 		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
 		Hosts:        hosts,
+		Peers:        newPeers(s, hosts),
 		Clients:      newSenders(s.Clients(), s.ServerTime()),
 		Users:        newSenders(s.Users(), s.ServerTime()),
 		Prefixes:     newPrefixUses(s),

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +11,6 @@ import (
 	"tacho/report"
 	"tacho/report/view"
 	"tacho/store"
-	"tacho/store/record"
 )
 
 func compareCommand() *cobra.Command {
@@ -45,7 +42,7 @@ func compareCommand() *cobra.Command {
 		defer db.Close()
 		r, err := buildComparison(cmd.Context(), db.Set, cfg.ReportOptions(), &asked, filter)
 		if err != nil {
-			return err
+			return asUsageError(err)
 		}
 		return show(out, r, view.CompareDocument(r))
 	})
@@ -55,28 +52,13 @@ func compareCommand() *cobra.Command {
 func buildComparison(
 	ctx context.Context, db *store.Set, opts report.Options, asked *question.Compare, filter *report.Filter,
 ) (*report.CompareReport, error) {
-	now := time.Now()
-	// Any span's facts hold the notes of all time.
-	facts, err := db.Facts(ctx, record.Span{From: now, To: now})
+	span, split, err := asked.Locate(ctx, db, time.Now())
 	if err != nil {
 		return nil, err
-	}
-	span, split, err := asked.Split(facts.Notes, now)
-	if err != nil {
-		return nil, usageError(err)
 	}
 	opts.Span = span
 	if opts, err = narrowed(ctx, db, opts, filter); err != nil {
 		return nil, err
 	}
-	r, err := report.BuildCompare(ctx, db, opts, split)
-	switch {
-	case errors.Is(err, report.ErrNoMoment):
-		return nil, usagef("%w; give one with --at or --note, or widen the period with --since", err)
-	case err != nil:
-		return nil, asFilterError(err)
-	case slices.ContainsFunc(r.Comparisons, func(c report.Comparison) bool { return c.Before.Known }):
-		return r, nil
-	}
-	return r, refuseUnmatched(ctx, db, opts, "compare")
+	return asked.Answer(ctx, db, opts, split)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/internal/person"
+	"tacho/internal/question"
 	"tacho/internal/search"
 	"tacho/report"
 	"tacho/report/unit"
@@ -67,33 +68,18 @@ func warnOfMissingKey(ctx context.Context, db *store.Set, span record.Span, user
 
 func buildFilteredReport(ctx context.Context, db *store.Set, opts report.Options) (*report.Report, error) {
 	r, err := report.Build(ctx, db, opts)
-	return r, asFilterError(err)
+	if errors.Is(err, report.ErrAmbiguous) {
+		return nil, usagef("--%w", err)
+	}
+	return r, err
 }
 
-// asFilterError blames the flag, where a filter is at fault.
-func asFilterError(err error) error {
-	if errors.Is(err, report.ErrAmbiguous) {
-		return usagef("--%w", err)
+// asUsageError blames the flags, where the question is at fault.
+func asUsageError(err error) error {
+	if _, refused := errors.AsType[question.Refusal](err); refused {
+		return usageError(err)
 	}
 	return err
-}
-
-// refuseUnmatched lists the names that there are, if a filter matches none of them.
-func refuseUnmatched(ctx context.Context, db *store.Set, opts report.Options, verb string) error {
-	if opts.Client+opts.User+opts.Model+opts.Upstream == "" {
-		return nil
-	}
-	opts.Unfitted = true
-	r, err := buildFilteredReport(ctx, db, opts)
-	if err != nil {
-		return err
-	}
-	for _, gap := range r.NotMeasured {
-		if gap.Kind == "filter" {
-			return usagef("cannot %s %s", verb, strings.Replace(gap.Message, "Anything", "anything", 1))
-		}
-	}
-	return nil
 }
 
 type requestVisitor = func(*record.Request) error

@@ -1,15 +1,11 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
 	"tacho/internal/question"
-	"tacho/report"
 	"tacho/report/view"
-	"tacho/store"
 )
 
 func forecastCommand() *cobra.Command {
@@ -55,9 +51,9 @@ func forecastCommand() *cobra.Command {
 		if out.format == "html" {
 			replayed = question.ForCharts(q)
 		}
-		r, err := buildForecast(cmd.Context(), db.Set, opts, replayed)
+		r, err := asked.Answer(cmd.Context(), db.Set, opts, replayed)
 		if err != nil {
-			return err
+			return asUsageError(err)
 		}
 		return show(out, r, view.ForecastDocument(r, q))
 	})
@@ -88,14 +84,4 @@ func (l *commaList) Set(value string) error {
 	}
 	*l += commaList(value)
 	return nil
-}
-
-func buildForecast(
-	ctx context.Context, db *store.Set, opts report.Options, q report.Question,
-) (*report.ForecastReport, error) {
-	r, err := report.BuildForecast(ctx, db, opts, q)
-	if err != nil || len(r.Forecasts) > 0 {
-		return r, asFilterError(err)
-	}
-	return r, refuseUnmatched(ctx, db, opts, "forecast")
 }

@@ -1,6 +1,7 @@
 package question
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,6 +21,31 @@ type Compare struct {
 	At, Note string
 }
 
+// Locate is [Compare.Split] with the source's notes. A bad option is a [Refusal].
+func (c *Compare) Locate(ctx context.Context, source report.Source, now time.Time) (record.Span, report.Split, error) {
+	// Any span's facts hold the notes of all time.
+	facts, err := source.Facts(ctx, record.Span{From: now, To: now})
+	if err != nil {
+		return record.Span{}, report.Split{}, err
+	}
+	span, split, err := c.Split(facts.Notes, now)
+	if err != nil {
+		return span, split, Refusal{err}
+	}
+	return span, split, nil
+}
+
+// Answer compares across the split. A period without a moment, or a filter that fits no one name, is a [Refusal].
+func (c *Compare) Answer(
+	ctx context.Context, source report.Source, opts report.Options, split report.Split,
+) (*report.CompareReport, error) {
+	r, err := report.BuildCompare(ctx, source, opts, split)
+	if err == nil && !slices.ContainsFunc(r.Comparisons, func(c report.Comparison) bool { return c.Before.Known }) {
+		err = refuseUnmatched(ctx, source, opts, "compare")
+	}
+	return r, asRefusal(err, c.Period.Prefix)
+}
+
 // Split returns the period, and where to divide it. A moment without a period gets up to a week on each side.
 // The notes are those of all time. Its error names the option at fault.
 func (c *Compare) Split(notes []record.Note, now time.Time) (record.Span, report.Split, error) {
@@ -33,25 +59,25 @@ func (c *Compare) Split(notes []record.Note, now time.Time) (record.Span, report
 	}
 	var split report.Split
 	var at time.Time
-	option := prefix + "at"
+	name := prefix + "at"
 	if c.Note == "" {
 		at, err = period.Moment(c.At, now)
 		split.At = at
 	} else {
-		option = prefix + "note"
+		name = prefix + "note"
 		var note record.Note
 		note, err = findNote(c.Note, notes, now.Location())
 		split.Note = note.ID.V
 		at = note.At
 	}
 	if err != nil {
-		return span, split, fmt.Errorf("%s: %w", option, err)
+		return span, split, fmt.Errorf("%s: %w", name, err)
 	}
 
 	when := func(t time.Time) string { return unit.Time(t, now.Location()) }
 	switch {
 	case c.Period.Empty() && !at.Before(span.To):
-		err = fmt.Errorf("%s: nothing has come after %s yet; give a moment in the past", option, when(at))
+		err = fmt.Errorf("%s: nothing has come after %s yet; give a moment in the past", name, when(at))
 	case c.Period.Empty():
 		span.From = at.Add(-period.Week)
 		if end := at.Add(period.Week); end.Before(span.To) {
@@ -59,7 +85,7 @@ func (c *Compare) Split(notes []record.Note, now time.Time) (record.Span, report
 		}
 	case !at.After(span.From) || !at.Before(span.To):
 		err = fmt.Errorf("%s: %s is not within the period, %s to %s; widen the period, or leave it out",
-			option, when(at), when(span.From), when(span.To))
+			name, when(at), when(span.From), when(span.To))
 	}
 	return span, split, err
 }

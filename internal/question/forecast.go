@@ -1,7 +1,8 @@
-// Package question reads what a comparison or a forecast is asked, as people type it in flags or in a query string.
+// Package question answers comparisons and forecasts as people ask for them, in flags or in a query string.
 package question
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,26 +26,38 @@ type Forecast struct {
 	Prefix string
 }
 
-// Question returns what was asked. Its error names the option at fault.
+// Question returns what was asked. Its error is a [Refusal] that names the option at fault.
 func (f *Forecast) Question() (report.Question, error) {
 	var q report.Question
 	var err error
+	name := func(flag string) string { return option(f.Prefix, flag) }
 	if q.Scales, err = readScales(f.Scales); err != nil {
-		return q, fmt.Errorf("%sscale: %w", f.Prefix, err)
+		return q, refusef("%s: %w", name("scale"), err)
 	}
 	if q.BatchLimit, err = readCount(f.BatchLimit, maxBatchLimit); err != nil {
-		return q, fmt.Errorf("%sbatch-limit: %w; give how many requests may run at once, like 64", f.Prefix, err)
+		return q, refusef("%s: %w; give how many requests may run at once, like 64", name("batch-limit"), err)
 	}
 	if q.Replicas, err = readCount(f.Replicas, report.MaxReplicas); err != nil {
-		return q, fmt.Errorf("%sreplicas: %w; give how many servers would share the traffic, like 2", f.Prefix, err)
+		return q, refusef("%s: %w; give how many servers would share the traffic, like 2", name("replicas"), err)
 	}
 	if q.TargetFirstToken, err = readTarget(f.TargetFirstToken); err != nil {
-		return q, fmt.Errorf("%starget-first-token: %w", f.Prefix, err)
+		return q, refusef("%s: %w", name("target-first-token"), err)
 	}
 	if q.TargetLatency, err = readTarget(f.TargetLatency); err != nil {
-		return q, fmt.Errorf("%starget-latency: %w", f.Prefix, err)
+		return q, refusef("%s: %w", name("target-latency"), err)
 	}
 	return q, nil
+}
+
+// Answer replays q. A filter that fits no one name is a [Refusal].
+func (f *Forecast) Answer(
+	ctx context.Context, source report.Source, opts report.Options, q report.Question,
+) (*report.ForecastReport, error) {
+	r, err := report.BuildForecast(ctx, source, opts, q)
+	if err == nil && len(r.Forecasts) == 0 {
+		err = refuseUnmatched(ctx, source, opts, "forecast")
+	}
+	return r, asRefusal(err, f.Prefix)
 }
 
 // ForCharts adds enough scales to draw a curve through, up to the greatest that q asks about, or 2.

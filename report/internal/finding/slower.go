@@ -30,8 +30,8 @@ func slower(s *summary.Summary) []*Finding {
 		}
 		return found
 	})(s)
-	for _, l := range s.Laggards {
-		if !explained[l.Model] {
+	for _, l := range s.Standings {
+		if l.Rank == summary.Slower && !explained[l.Model] {
 			found = append(found, slowerThanReplica(l))
 		}
 	}
@@ -135,7 +135,7 @@ func Event(m summary.Moment) string {
 	return strings.Join(parts, ", ")
 }
 
-func slowerThanReplica(l summary.Laggard) *Finding {
+func slowerThanReplica(l summary.Standing) *Finding {
 	f := slowerFinding(l.Difference, l.Model.Requests.Without(record.Test).Count())
 	f.Upstream = l.Machine.Name
 	var unlike []string

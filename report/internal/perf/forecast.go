@@ -156,22 +156,36 @@ const leastError = 0.04
 
 // Scenario replays a period at a scale. busiest is its busiest hour.
 func (f *Forecaster) Scenario(ctx context.Context, period, busiest *Workload, scale float64) Scenario {
-	period = period.sampled(int(maxReplayed / max(scale, 1)))
-	best := f.replay(ctx, period.scaled(scale))
+	outcomes := f.outcomes(ctx, period.sampled(int(maxReplayed/max(scale, 1))), scale)
+	return f.scenario(scale, outcomes, f.replayPeak(ctx, busiest, scale))
+}
+
+// BusiestHour is the scenario of a period that is only that hour.
+func (f *Forecaster) BusiestHour(ctx context.Context, busiest *Workload, scale float64) Scenario {
+	outcomes := f.outcomes(ctx, busiest.peakFor(scale), scale)
+	return f.scenario(scale, outcomes, outcomes[0])
+}
+
+// Replayed is about how many requests a scenario replays, of a period that has so many.
+func Replayed(requests int64, scale float64) int64 {
+	return int64(min(float64(requests)*max(scale, 1), maxReplayed))
+}
+
+// outcomes are those of the likeliest server, the quickest and the slowest.
+func (f *Forecaster) outcomes(ctx context.Context, w *Workload, scale float64) []*outcome {
+	best := f.replay(ctx, w.scaled(scale))
 	quick, slow := f.extremes(best.load())
-	outcomes := []*outcome{
-		best,
-		quick.replay(ctx, period.scaledBy(scale, 2)),
-		slow.replay(ctx, period.scaledBy(scale, 3)),
-	}
-	peak := f.replayPeak(ctx, busiest, scale)
+	return []*outcome{best, quick.replay(ctx, w.scaledBy(scale, 2)), slow.replay(ctx, w.scaledBy(scale, 3))}
+}
+
+func (f *Forecaster) scenario(scale float64, outcomes []*outcome, peak *outcome) Scenario {
 	return Scenario{
 		Scale:        scale,
 		Latency:      timesOf(outcomes, func(o *outcome) []float64 { return o.latencies }, 0),
 		FirstToken:   timesOf(outcomes, func(o *outcome) []float64 { return o.firstTokens }, f.firstTokenError),
 		Busiest:      peak.p95(),
 		Overloaded:   peak.overloaded(),
-		Extrapolated: f.extrapolated(best) || f.extrapolated(peak),
+		Extrapolated: f.extrapolated(outcomes[0]) || f.extrapolated(peak),
 	}
 }
 
@@ -183,7 +197,12 @@ const (
 )
 
 func (s *Server) replayPeak(ctx context.Context, busiest *Workload, scale float64) *outcome {
-	return s.replay(ctx, busiest.densest(int(maxPeakReplayed/max(scale, 1))).scaled(scale))
+	return s.replay(ctx, busiest.peakFor(scale).scaled(scale))
+}
+
+// peakFor is as much of a busiest hour as is replayed at a scale.
+func (w *Workload) peakFor(scale float64) *Workload {
+	return w.densest(int(maxPeakReplayed / max(scale, 1)))
 }
 
 func (out *outcome) p95() Targets {

@@ -9,8 +9,8 @@ import (
 	"tacho/store/record"
 )
 
-// maxFitted bounds a summary's work. It is how many of its models get a fit, the busiest first.
-const maxFitted = 24
+// MaxFitted bounds a summary's work. It is how many of its models get a fit, the busiest first.
+const MaxFitted = 24
 
 // A fitted is one model on one machine.
 type fitted struct {
@@ -29,7 +29,7 @@ func (s *Summary) studied() (all []fitted) {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b fitted) int { return cmp.Compare(b.model.Tokens, a.model.Tokens) })
-	return all[:min(len(all), maxFitted)]
+	return all[:min(len(all), MaxFitted)]
 }
 
 // fitModels fits each to its present environment: what came after the last change, and the last shift in its speed.

@@ -39,6 +39,18 @@ type Outlook struct {
 	Replayed  int
 	Headroom  perf.Headroom
 	Scenarios []perf.Scenario
+
+	// These are kept so that the busiest hour can be replayed again. They are nil where there is a doubt.
+	forecaster *perf.Forecaster
+	peak       *perf.Workload
+}
+
+// BusiestHourAt replays the busiest hour alone, at each scale. It reads no rows. It takes an outlook without a doubt.
+func (o *Outlook) BusiestHourAt(ctx context.Context, scales []float64) (scenarios []perf.Scenario) {
+	for _, scale := range scales {
+		scenarios = append(scenarios, o.forecaster.BusiestHour(ctx, o.peak, scale))
+	}
+	return scenarios
 }
 
 // A Doubt is why a forecast gives no number.
@@ -60,13 +72,19 @@ const MaxFitError = 0.25
 // Outlooks forecasts every model or, without scales, each machine's busiest.
 func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ error) {
 	const mostMachines = 4
+	var models []fitted
 	for _, f := range s.studied() {
-		if len(q.Scales) == 0 && (f.model != f.Models[0] || len(all) == mostMachines) {
+		if len(q.Scales) == 0 && (f.model != f.Models[0] || len(models) == mostMachines) {
 			continue
 		}
-		if s.Study != Routine && len(f.model.Requests.Where(s.Filter.Admits)) == 0 {
-			continue
+		if s.Study == Routine || len(f.model.Requests.Where(s.Filter.Admits)) > 0 {
+			models = append(models, f)
 		}
+	}
+	if err := s.Bounds.checkReplaying(models, q.Scales); err != nil {
+		return nil, err
+	}
+	for _, f := range models {
 		o, err := s.outlook(ctx, f, q)
 		if err != nil {
 			return nil, err
@@ -75,7 +93,8 @@ func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ e
 	}
 	// Looking for a workload takes a pass over the rows, which a period of real traffic is spared.
 	answered := slices.ContainsFunc(all, func(o *Outlook) bool { return o.Doubt == "" })
-	if answered || s.Study == Routine && (len(s.Requests) > 0 || s.Filtered()) {
+	tooLong := s.Bounds.checkReading(s.Machines) != nil
+	if answered || tooLong || s.Study == Routine && (len(s.Requests) > 0 || s.Filtered()) {
 		return all, nil
 	}
 	workloads, err := s.workloadOutlooks(ctx, q)
@@ -141,6 +160,8 @@ func (o *Outlook) answer(ctx context.Context, happened, period, peak *perf.Workl
 
 func (o *Outlook) replay(ctx context.Context, f *perf.Forecaster, period, peak *perf.Workload, q Question) {
 	o.Doubt = ""
+	o.forecaster = f
+	o.peak = peak
 	o.Headroom = f.Headroom(ctx, peak, q.Targets)
 	for _, scale := range q.Scales {
 		o.Scenarios = append(o.Scenarios, f.Scenario(ctx, period, peak, scale))

@@ -33,18 +33,31 @@ func (s *Summary) Hosts(now time.Time) (hosts []*Host) {
 		if s.Filter.Upstream != "" && !slices.Contains(known.Upstreams, s.Filter.Upstream) {
 			continue
 		}
-		h := &Host{Host: known}
-		for _, name := range known.Upstreams {
-			if m := s.Machine(name); m != nil {
-				h.Requests = append(h.Requests, m.Requests.Where(s.Filter.Admits)...)
-				h.Observed = interval.Union(slices.Concat(h.Observed, m.Observed))
-				h.Watched = h.Watched || m.Watched()
-			}
-		}
+		h := s.hostOf(known)
 		if heard := known.LastHeard; !heard.IsZero() && heard.Add(maxSilence).UnixMicro() < end {
 			h.Silence = interval.Interval{From: max(heard.UnixMicro(), period.From), To: period.To}
 		}
 		hosts = append(hosts, h)
 	}
 	return hosts
+}
+
+// UpstreamsAsHosts takes each upstream for a host of its own, which has no heartbeat.
+func (s *Summary) UpstreamsAsHosts() (hosts []*Host) {
+	for _, m := range s.Machines {
+		hosts = append(hosts, s.hostOf(record.Host{Name: m.Name, Upstreams: []string{m.Name}}))
+	}
+	return hosts
+}
+
+func (s *Summary) hostOf(known record.Host) *Host {
+	h := &Host{Host: known}
+	for _, name := range known.Upstreams {
+		if m := s.Machine(name); m != nil {
+			h.Requests = append(h.Requests, m.Requests.Where(s.Filter.Admits)...)
+			h.Observed = interval.Union(slices.Concat(h.Observed, m.Observed))
+			h.Watched = h.Watched || m.Watched()
+		}
+	}
+	return h
 }

@@ -177,7 +177,7 @@ func (r *reader) findQueues(ctx context.Context, m *Machine) error {
 	q := &m.Queue
 	excused := interval.Union(slices.Concat(m.Testing, m.Calibrating, m.stalled))
 	period := interval.Of(r.Filter.Span)
-	for _, model := range m.Models[:min(len(m.Models), maxFitted)] {
+	for _, model := range m.Models[:min(len(m.Models), MaxFitted)] {
 		if signs := m.signs.models[model.Name]; signs != nil && len(signs.lates) > 0 {
 			signs.quiet.fit = perf.NewFit(m.observations(model.Name, period), m.known(model))
 		}

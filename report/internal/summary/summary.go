@@ -48,7 +48,8 @@ type Options struct {
 	// Unfitted leaves out the models' fits, and all that rests on them.
 	Unfitted bool
 	// Cuts are moments that will be compared across.
-	Cuts []time.Time
+	Cuts   []time.Time
+	Bounds Bounds
 }
 
 // A Summary describes one period.
@@ -66,7 +67,7 @@ type Summary struct {
 	// WhatIfs are the clients that took the longest first.
 	WhatIfs   []*WhatIf
 	Novelties []*Novelty
-	Laggards  []Laggard
+	Standings []Standing
 	// Previous has only the headline figures. It is nil if tacho did not run then.
 	Previous *Summary
 
@@ -104,7 +105,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	if opts.Study != Routine {
 		return s, nil
 	}
-	s.Laggards = s.laggards()
+	s.Standings = s.standings()
 	s.Presets = s.presets(previous)
 	s.WhatIfs = s.whatIfs()
 	return s, s.findNovelties(ctx, source, previous)

@@ -84,14 +84,21 @@ func (r *reader) samplesToTake(m *Machine) int {
 
 // resampleStudied takes more samples from the rows, of the machines whose models will be fitted.
 func (r *reader) resampleStudied(ctx context.Context) error {
+	var machines []*Machine
 	for _, f := range r.studied() {
-		if r.Unfitted || f.resampling == 0 || f.source == nil {
-			continue
+		if !r.Unfitted && f.resampling > 0 && f.source != nil && !slices.Contains(machines, f.Machine) {
+			machines = append(machines, f.Machine)
 		}
-		if err := r.resample(ctx, f.Machine); err != nil {
+	}
+	if r.Study == ThoroughFiltered && r.Filtered() {
+		if err := r.Bounds.checkReading(machines); err != nil {
 			return err
 		}
-		f.resampling = 0
+	}
+	for _, m := range machines {
+		if err := r.resample(ctx, m); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -120,7 +127,7 @@ func (r *reader) thinSamples(m *Machine) {
 	if r.Study != Routine || len(r.parts) <= fewParts {
 		return
 	}
-	share := fleetSamples / min(len(r.parts), maxFitted)
+	share := fleetSamples / min(len(r.parts), MaxFitted)
 	for _, slots := range m.traffic {
 		var count int
 		for _, slot := range slots {

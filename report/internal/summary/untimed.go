@@ -40,7 +40,7 @@ func (s *Summary) workloadOutlooks(ctx context.Context, q Question) (all []*Outl
 		if len(servers) == 0 {
 			all = append(all, unanswered)
 		}
-		for _, f := range servers[:min(len(servers), max(maxFitted-len(all), 0))] {
+		for _, f := range servers[:min(len(servers), max(MaxFitted-len(all), 0))] {
 			o, err := s.replayTrace(ctx, t, f, q)
 			if err != nil {
 				return nil, err
@@ -104,7 +104,7 @@ func (s *Summary) traces(ctx context.Context) ([]*trace, error) {
 		return cmp.Or(cmp.Compare(b.requests, a.requests),
 			cmp.Compare(a.Upstream, b.Upstream), cmp.Compare(a.Model, b.Model))
 	})
-	return traces[:min(len(traces), maxFitted)], err
+	return traces[:min(len(traces), MaxFitted)], err
 }
 
 // calibratedFor returns today's servers of the trace's model, or of every model if it names none. If its own
