@@ -33,6 +33,15 @@ func (r *Request) ShowsTokens() bool {
 	return r.FirstTokenMS().Known && !hidden && !inLumps
 }
 
+// Starved reports whether r is a stream that ended before its first token.
+func (r *Request) Starved() bool {
+	if !r.Stream.V || r.TTFTMS.Known {
+		return false
+	}
+	marks := r.marks()
+	return marks.Has(Failed) && !marks.Has(Generated|Unreadable)
+}
+
 // Failure is why r failed, or empty if it did not. A row without an error kind goes by its status.
 func (r *Request) Failure() ErrorKind {
 	switch {

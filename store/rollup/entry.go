@@ -88,9 +88,7 @@ func (e *entry) setMoments(r *record.Request) {
 	e.loadTime = min(micros(r.LoadMS()), e.server.Length())
 	e.queueTime = micros(min(max(r.ServerQueueMS.V, 0), r.LatencyMS.V))
 	e.decodeTime = micros(min(max(r.ServerDecodeMS.V, 0), r.LatencyMS.V))
-	marks := e.kind.Marks
-	e.starved = r.Stream.V && !r.TTFTMS.Known && marks.Has(record.Failed) &&
-		!marks.Has(record.Generated|record.Unreadable)
+	e.starved = r.Starved()
 	if !r.ShowsTokens() {
 		return
 	}

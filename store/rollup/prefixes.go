@@ -33,8 +33,35 @@ func (p *Prefixes) add(e *entry, before record.Opt[int64]) {
 		p.HeldBack++
 	}
 	p.Turns.addKnown(e.turn)
-	if !e.kind.Marks.HasAll(record.Follows | record.RepeatKnown) {
+	again, known := resendingOf(e, before)
+	if !known {
 		return
+	}
+	p.Resent += again.Resent
+	p.Growth.addKnown(again.growth)
+	if e.kind.Marks.Has(record.Broke) {
+		p.BreaksAt.addKnown(e.breakAt)
+	}
+	p.Reread += again.Reread
+	if again.Reread > 0 && e.firstToken > 0 {
+		reading := e.firstToken - e.server.From - e.loadTime - e.queueTime
+		p.RereadTime += int64(float64(max(reading, 0)) * float64(again.Reread) / float64(e.prompt.V-e.kept()))
+	}
+}
+
+// A Resending is one turn's share of the [Prefixes] of the same names.
+type Resending struct {
+	Resent, Reread int64
+	growth         record.Opt[int64]
+}
+
+// kept is the start of the prompt that no break has cost.
+func (e *entry) kept() int64 { return max(e.repeated.V, e.cached.V) }
+
+// resendingOf is unknown for a first turn, and for a prompt that was not compared.
+func resendingOf(e *entry, before record.Opt[int64]) (again Resending, known bool) {
+	if !e.kind.Marks.HasAll(record.Follows | record.RepeatKnown) {
+		return again, false
 	}
 	broke := e.kind.Marks.Has(record.Broke)
 	if !broke && e.repeated.V < e.prompt.V {
@@ -42,21 +69,25 @@ func (p *Prefixes) add(e *entry, before record.Opt[int64]) {
 		before = before.Or(e.repeated)
 	}
 	// Failing that, the conversation is taken to have grown evenly.
-	resent := min(before.Or(record.Some(e.prompt.V*(e.turn.V-1)/e.turn.V)).V, e.prompt.V)
-	p.Resent += resent
-	p.Growth.addKnown(record.Opt[int64]{V: e.prompt.V - resent, Known: before.Known && before.V <= e.prompt.V})
-	if !broke {
-		return
+	again.Resent = min(before.Or(record.Some(e.prompt.V*(e.turn.V-1)/max(e.turn.V, 1))).V, e.prompt.V)
+	again.growth = record.Opt[int64]{V: e.prompt.V - again.Resent, Known: before.Known && before.V <= e.prompt.V}
+	if broke {
+		again.Reread = max(again.Resent-e.kept(), 0)
 	}
-	p.BreaksAt.addKnown(e.breakAt)
-	kept := max(e.repeated.V, e.cached.V)
-	if reread := resent - kept; reread > 0 {
-		p.Reread += reread
-		if e.firstToken > 0 {
-			reading := e.firstToken - e.server.From - e.loadTime - e.queueTime
-			p.RereadTime += int64(float64(max(reading, 0)) * float64(reread) / float64(e.prompt.V-kept))
+	return again, true
+}
+
+// Resendings judges a conversation's requests, oldest first, as a rollup does. An unknown one is nil.
+func Resendings(requests []record.Request) []*Resending {
+	all := make([]*Resending, len(requests))
+	var latest turns
+	for i := range requests {
+		e := newEntry(&requests[i])
+		if again, known := resendingOf(&e, latest.follow(&e)); known {
+			all[i] = &again
 		}
 	}
+	return all
 }
 
 // Merge adds other to p.
