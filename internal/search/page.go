@@ -2,7 +2,6 @@ package search
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"tacho/internal/interval"
@@ -27,6 +26,23 @@ type Page struct {
 
 // Page returns up to limit matches. Its memory grows with the limit and the offset only.
 func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error) {
+	keys, more, err := s.keysAt(ctx, at, limit)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Requests: []*record.Request{}, More: more}
+	err = s.lookUp(ctx, keys, func(r *record.Request) error {
+		page.Requests = append(page.Requests, r)
+		return nil
+	})
+	if at.Back {
+		slices.Reverse(page.Requests)
+	}
+	return page, err
+}
+
+// keysAt returns those of a page, the nearest to the position first.
+func (s *Search) keysAt(ctx context.Context, at Position, limit int) (keys []Key, more bool, err error) {
 	p := &pageFinder{Search: s, at: at, limit: limit, window: Window{Order: s.order, First: at.Key}}
 	if at.Back {
 		p.window = Window{Order: s.order, Last: at.Key}
@@ -35,25 +51,25 @@ func (s *Search) Page(ctx context.Context, at Position, limit int) (Page, error)
 		p.at.Offset = 0
 	}
 	if err := p.search(ctx); err != nil {
-		return Page{}, err
+		return nil, false, err
 	}
 	p.trim()
-	keys := p.keys[min(p.at.Offset, len(p.keys)):]
-	page := Page{Requests: []*record.Request{}, More: len(keys) > limit}
-	for _, key := range keys[:min(len(keys), limit)] {
+	keys = p.keys[min(p.at.Offset, len(p.keys)):]
+	return keys[:min(len(keys), limit)], len(keys) > limit, nil
+}
+
+// lookUp leaves out a request that has been pruned since its key was found.
+func (s *Search) lookUp(ctx context.Context, keys []Key, visit func(*record.Request) error) error {
+	for _, key := range keys {
 		r, err := s.source.Request(ctx, key.ID)
+		if r != nil && err == nil {
+			err = visit(r)
+		}
 		if err != nil {
-			return Page{}, err
-		}
-		// It may have been pruned since it was found.
-		if r != nil {
-			page.Requests = append(page.Requests, r)
+			return err
 		}
 	}
-	if at.Back {
-		slices.Reverse(page.Requests)
-	}
-	return page, nil
+	return nil
 }
 
 // A pageFinder keeps the keys that are nearest to a position.
@@ -211,8 +227,5 @@ func (p *pageFinder) collect(ctx context.Context, span interval.Interval) error 
 	if len(p.keys) > p.wanted() {
 		p.trim()
 	}
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
+	return unlessEnough(err)
 }

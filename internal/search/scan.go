@@ -54,30 +54,36 @@ func (s *Search) read(ctx context.Context, from rows, scan *Scan, visit func(*re
 		}
 		return visit(r)
 	}
-	if store, ok := from.(sifter); ok {
-		return store.Sift(ctx, scan, check)
-	}
-	if scan.NewestFirst {
-		return s.source.Latest(ctx, scan.Query.Span, check, scan.Fields...)
-	}
-	return from.Requests(ctx, scan.Query.Span, check, scan.Fields...)
+	return sift(ctx, from, scan, check)
 }
 
-// onlyNames reports whether the query asks for no more than an upstream, a client, a user and a model.
+// sift visits the scan's matches, and maybe other rows of its span.
+func sift(ctx context.Context, from rows, scan *Scan, visit func(*record.Request) error) error {
+	if store, ok := from.(sifter); ok {
+		return store.Sift(ctx, scan, visit)
+	}
+	if source, ok := from.(Source); ok && scan.NewestFirst {
+		return source.Latest(ctx, scan.Query.Span, visit, scan.Fields...)
+	}
+	return from.Requests(ctx, scan.Query.Span, visit, scan.Fields...)
+}
+
+// onlyNames reports whether the query asks for no more than a host, an upstream, a client, a user and a model.
 func (s *Search) onlyNames() bool {
 	q := &s.query
 	return q.Show == "" && !q.Production && q.Preset == nil && q.MinTokens == 0 && q.Combination == nil &&
 		q.Error == "" && q.Conversation == "" && q.During == nil
 }
 
-func (s *Search) unfiltered() bool { return s.onlyNames() && !HasNames(s.query) }
+func (s *Search) unfiltered() bool { return s.onlyNames() && !HasNames(s.query) && s.query.Host == nil }
 
 // fields are those that decide whether a row matches. Each costs time in every row.
 func (s *Search) fields() []string {
 	if !s.onlyNames() {
 		return record.KindFields()
 	}
-	fields := []string{"started_at", "latency_ms", "purpose", "upstream"}
+	// The last four tell what was cut and what failed.
+	fields := []string{"started_at", "latency_ms", "purpose", "upstream", "api", "outcome", "truncated", "max_tokens"}
 	if s.query.Model != "" {
 		fields = append(fields, "model", "served_model")
 	}

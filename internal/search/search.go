@@ -7,6 +7,7 @@ package search
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"tacho/internal/interval"
 	"tacho/store/record"
@@ -78,14 +79,21 @@ func (s *Search) Each(ctx context.Context, visit func(*record.Request) error) er
 		// One scan sees all of an import or none, and rollups would have nothing to skip.
 		return s.read(ctx, s.source, s.scanOf(s.span, nil), visit)
 	}
-	return s.each(ctx, s.span, nil, visit)
+	return s.each(ctx, s.span, Scan{}, visit)
 }
 
 var errEnough = errors.New("the search has found enough")
 
-func (s *Search) each(
-	ctx context.Context, span interval.Interval, fields []string, visit func(*record.Request) error,
-) error {
+// unlessEnough is nil for a scan that was ended on purpose.
+func unlessEnough(err error) error {
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+// each takes its fields and its direction from like.
+func (s *Search) each(ctx context.Context, span interval.Interval, like Scan, visit func(*record.Request) error) error {
 	if s.stored.has(span) {
 		if t, err := s.tally(ctx, span); err != nil || t.matches == 0 {
 			return err
@@ -93,10 +101,15 @@ func (s *Search) each(
 	}
 	pieces := s.stored.split(span)
 	if pieces == nil {
-		return s.read(ctx, s.source, s.scanOf(span, fields), visit)
+		scan := s.scanOf(span, like.Fields)
+		scan.NewestFirst = like.NewestFirst
+		return s.read(ctx, s.source, scan, visit)
+	}
+	if like.NewestFirst {
+		slices.Reverse(pieces)
 	}
 	for _, piece := range pieces {
-		if err := s.each(ctx, piece, fields, visit); err != nil {
+		if err := s.each(ctx, piece, like, visit); err != nil {
 			return err
 		}
 	}
@@ -130,7 +143,7 @@ func NamesMatch(ctx context.Context, source Source, q record.Query) (bool, error
 	if err != nil {
 		return false, err
 	}
-	err = s.each(ctx, s.span, s.fields(), func(*record.Request) error { return errEnough })
+	err = s.each(ctx, s.span, Scan{Fields: s.fields()}, func(*record.Request) error { return errEnough })
 	if errors.Is(err, errEnough) {
 		return true, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -111,6 +112,7 @@ func randomQuery(rng *rand.Rand) record.Query {
 		func() { q.Model = pick(rng, "m", "m:latest", "big") },
 		func() { q.Show = pick(rng, record.Selections()...) },
 		func() { q.Production = true },
+		func() { q.Host = &record.Host{Upstreams: []string{"default", "default@one"}} },
 		func() { q.MinTokens = 500 },
 		func() { q.Combination = &record.Combination{Model: "big", SystemPrompt: pick(rng, "", "p1")} },
 		func() {
@@ -210,6 +212,28 @@ func compareWithScan(t *testing.T, rng *rand.Rand, source search.Source, all []r
 	})
 	if total := must(s.Total(t.Context())); total != int64(len(want)) || visited != len(want) {
 		t.Fatalf("%T, %+v: counted %d and visited %d, want %d", source, q, total, visited, len(want))
+	}
+	// Three passes show that each starts where the last ended.
+	const pass = 5
+	var passed []string
+	s.InPasses(t.Context(), pass, func(r *record.Request) error {
+		if len(passed) == 2*pass+1 {
+			return io.EOF
+		}
+		passed = append(passed, r.ID)
+		return nil
+	})
+	if first := want[:min(len(want), 2*pass+1)]; !slices.Equal(passed, first) {
+		t.Fatalf("%T, %+v, %+v: in passes %v, want %v", source, q, order, passed, first)
+	}
+	if troubles := must(s.Troubles(t.Context())); troubles != nil && q.Show == "" {
+		cut, failed := q, q
+		cut.Show = record.ShowCut
+		failed.Show = record.ShowFailed
+		count := func(q record.Query) int64 { return int64(len(sorted(all, q, order))) }
+		if *troubles != (search.Troubles{Cut: count(cut), Failed: count(failed)}) {
+			t.Fatalf("%T, %+v: wrong %+v", source, q, troubles)
+		}
 	}
 	check := func(position search.Position, from, to int, more bool) {
 		t.Helper()

@@ -17,15 +17,30 @@ type part struct {
 	tallies map[interval.Interval]tally
 }
 
+// Troubles count the matches that are under [record.ShowCut] and [record.ShowFailed].
+type Troubles struct{ Cut, Failed int64 }
+
+func (t *Troubles) count(marks record.Marks, requests int64) {
+	if record.ShowCut.Holds(marks) {
+		t.Cut += requests
+	}
+	if record.ShowFailed.Holds(marks) {
+		t.Failed += requests
+	}
+}
+
 // A tally describes the matches in a span.
 type tally struct {
 	matches int64
+	Troubles
 	// lead is a value that none of them comes before in the search's order.
 	lead record.Opt[float64]
 }
 
 func (t *tally) add(other tally, order Order) {
 	t.matches += other.matches
+	t.Cut += other.Cut
+	t.Failed += other.Failed
 	if order.compareValues(other.lead, t.lead) < 0 {
 		t.lead = other.lead
 	}
@@ -35,6 +50,15 @@ func (t *tally) add(other tally, order Order) {
 func (s *Search) Total(ctx context.Context) (int64, error) {
 	t, err := s.tally(ctx, s.span)
 	return t.matches, err
+}
+
+// Troubles costs nothing after Total. It is nil for a combination, whose rollups do not say how requests ended.
+func (s *Search) Troubles(ctx context.Context) (*Troubles, error) {
+	if s.query.Combination != nil {
+		return nil, nil
+	}
+	t, err := s.tally(ctx, s.span)
+	return &t.Troubles, err
 }
 
 func (s *Search) tally(ctx context.Context, span interval.Interval) (sum tally, err error) {
@@ -81,6 +105,8 @@ func (s *Search) tallyRollup(ctx context.Context, p *part, span interval.Interva
 	for _, cell := range r.Cells {
 		if s.query.Admits(&cell.Kind) {
 			t.add(tally{lead: s.order.leadOf(cell)}, s.order)
+			requests, _ := cell.Count(&s.query) // it is exact, as the rollup's is
+			t.count(cell.Kind.Marks, requests)
 		}
 	}
 	return t, true, nil
@@ -89,7 +115,8 @@ func (s *Search) tallyRollup(ctx context.Context, p *part, span interval.Interva
 func (s *Search) tallyPieces(ctx context.Context, p *part, span interval.Interval) (sum tally, err error) {
 	pieces := p.stored.split(span)
 	if pieces == nil {
-		err = s.read(ctx, p.rows, s.scanOf(span, s.fields()), func(*record.Request) error {
+		err = s.read(ctx, p.rows, s.scanOf(span, s.fields()), func(r *record.Request) error {
+			sum.count(r.Kind().Marks, 1)
 			sum.add(tally{matches: 1, lead: s.order.utmost()}, s.order)
 			return nil
 		})

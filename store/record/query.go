@@ -29,6 +29,8 @@ type Query struct {
 	// Production leaves out test traffic.
 	Production bool
 	Preset     *Preset
+	// Host admits only its upstreams.
+	Host *Host
 
 	// The rest asks for more than a request's [Kind].
 
@@ -76,6 +78,7 @@ func (q *Query) Matches(r *Request) bool {
 func (q *Query) Admits(k *Kind) bool {
 	switch {
 	case q.Upstream != "" && q.Upstream != k.Upstream,
+		q.Host != nil && !slices.Contains(q.Host.Upstreams, k.Upstream),
 		q.Model != "" && !k.UsesModel(q.Model),
 		q.User != "" && q.User != k.User,
 		q.Conversation != "" && q.Conversation != k.Conversation,

@@ -27,6 +27,11 @@ const (
 	ShowPrefixBroken Selection = "prefix_broken"
 	ShowRepeats      Selection = "repeats"
 	ShowCacheMissed  Selection = "cache_missed"
+	// With ShowCut, ShowLeft and ShowFailed, the next three hold every request once.
+	ShowCompleted  Selection = "completed"
+	ShowDeliberate Selection = "deliberate"
+	ShowShutdown   Selection = "shutdown"
+	ShowConversing Selection = "conversing"
 )
 
 // Selections lists them all.
@@ -34,7 +39,8 @@ func Selections() []Selection {
 	return []Selection{
 		ShowCut, ShowNoAnswer, ShowContext, ShowThought, ShowLeft, ShowFailed, ShowCutByCap, ShowCutAlone,
 		ShowCutWhileThinking, ShowAnswers, ShowUncapped, ShowPastCap, ShowTrimmed, ShowWasted, ShowTaken,
-		ShowHeld, ShowLoaded, ShowPrefixBroken, ShowRepeats, ShowCacheMissed,
+		ShowHeld, ShowLoaded, ShowPrefixBroken, ShowRepeats, ShowCacheMissed, ShowCompleted, ShowDeliberate,
+		ShowShutdown, ShowConversing,
 	}
 }
 
@@ -43,6 +49,10 @@ func (s Selection) Holds(m Marks) bool {
 	switch s {
 	case ShowCut:
 		return m.Has(Cut) && !m.Has(DeliberatelyCapped)
+	case ShowDeliberate:
+		return m.HasAll(Cut | DeliberatelyCapped)
+	case ShowCompleted:
+		return !m.Has(Cut | Failed)
 	case ShowCutAlone:
 		return m.Has(Cut) && !m.Has(SeveralChoices)
 	case ShowNoAnswer:
@@ -88,6 +98,10 @@ func (s Selection) marks() Marks {
 		return Missed
 	case ShowLoaded:
 		return Loaded
+	case ShowShutdown:
+		return Interrupted
+	case ShowConversing:
+		return Conversing
 	}
 	return 0
 }

@@ -106,7 +106,7 @@ func (s *Sieve) addContent(q *record.Query) {
 	}
 	switch q.Show {
 	case record.ShowCut, record.ShowCutByCap, record.ShowCutAlone, record.ShowNoAnswer, record.ShowCutWhileThinking,
-		record.ShowContext:
+		record.ShowContext, record.ShowDeliberate:
 		s.add("truncated")
 	case record.ShowUncapped:
 		s.add("cap_state = ?", string(record.CapNone))
@@ -114,6 +114,10 @@ func (s *Sieve) addContent(q *record.Query) {
 		s.add("reasoning_tokens > 0")
 	case record.ShowLeft, record.ShowWasted:
 		s.add("outcome = ?", string(record.ClientLeft))
+	case record.ShowShutdown:
+		s.add("outcome = ?", string(record.Shutdown))
+	case record.ShowConversing:
+		s.add("conversation IS NOT NULL")
 	case record.ShowFailed:
 		s.add("outcome IN (?, ?)", string(record.Rejected), string(record.UpstreamError))
 	}
