@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"tacho/report/unit"
@@ -10,6 +11,9 @@ import (
 
 // Took writes one request's own duration, which no report has rounded.
 func Took(ms record.Opt[float64]) string {
+	if ms.V < 0 {
+		return unit.Unknown
+	}
 	ms.V = unit.Round(ms.V, 3)
 	return unit.Millis(ms)
 }
@@ -33,6 +37,74 @@ func Result(r *record.Request) (text string, bad bool) {
 		return join(" ", "cut", causes[r.TruncatedBy]) + when(r.Answered.Is(false), ", no answer"), !r.Deliberate()
 	}
 	return cmp.Or(string(r.Outcome), unit.Unknown), false
+}
+
+// Ending says in a sentence how a request ended, unless its reply came to an end.
+func Ending(r *record.Request) string {
+	after := " after " + Took(r.LatencyMS)
+	switch r.Outcome {
+	case record.ClientLeft:
+		return "The client left" + after + "."
+	case record.Rejected:
+		return "It was rejected" + after + ": " + errorText(r.Failure()) + "."
+	case record.UpstreamError:
+		return "It failed" + after + ": " + errorText(r.Failure()) + "."
+	case record.Shutdown:
+		return "tacho shut down and ended it" + after + "."
+	case record.OK:
+	}
+	return ""
+}
+
+// Break names the part of a turn that changed, and the place.
+func Break(r *record.Request) string {
+	if r.PrefixBreak == record.InSystem && r.PrefixBreakAt.Known {
+		return "a change " + breakPlace(r)
+	}
+	part := strings.Replace(string(r.PrefixBreak), string(record.InSystem), "system prompt", 1)
+	return join(" ", "a change in the "+part, breakPlace(r))
+}
+
+// cutText says what cut a reply, and why the server's word for its end may differ.
+func cutText(r *record.Request) string {
+	if !r.Truncated.V {
+		return ""
+	}
+	limit := when(r.MaxTokens.Known, " of "+unit.Tokens(r.MaxTokens))
+	window := when(r.ContextWindow.Known, " of "+unit.Tokens(r.ContextWindow))
+	var text string
+	switch r.TruncatedBy {
+	case record.ByRequestCap:
+		text = "It reached its cap" + limit +
+			when(r.Deliberate(), ", which is so low that the cut is taken to be meant") + "."
+	case record.ByContext:
+		both := when(r.PromptTokens.Known && r.CompletionTokens.Known,
+			" ("+unit.Tokens(r.PromptTokens)+" + "+unit.Tokens(r.CompletionTokens)+" tokens)")
+		text = "Its prompt and output" + both + " filled the context window" + window + "." +
+			when(r.MaxTokens.Known, " A higher cap would not help.")
+	case record.ByServerLimit:
+		text = "It reached neither a cap" + limit + " nor the context window" + window +
+			", so a limit in the server's own settings cut it."
+	default:
+		text = "tacho can't tell which limit cut it: " + unknownCause(r) + "."
+	}
+	if said := r.FinishReason; slices.Contains([]string{"completed", "tool_calls", "tool_use", "stop"}, said) {
+		text += " The server said " + said + ", as it does of some cut replies too; the token count shows the cut."
+	}
+	return text
+}
+
+// unknownCause says what is missing to tell the cap, the window and the server's limit apart.
+func unknownCause(r *record.Request) string {
+	missing := join(", nor ",
+		when(!r.CompletionTokens.Known || r.CompletionSource == record.Estimated, "the output's exact length"),
+		when(!r.PromptTokens.Known, "the prompt's length"),
+		when(!r.MaxTokens.Known && r.CapState != record.CapNone, "the cap"),
+		when(!r.ContextWindow.Known, "the context window"))
+	if missing == "" {
+		return "its counts do not single out the cap, the context window or the server's own limit"
+	}
+	return "it does not know " + missing
 }
 
 // Figures are a request's latency, first token, prompt, output, thinking, cap and
@@ -88,10 +160,10 @@ func Request(r *record.Request) []Section {
 		{
 			Label: "Result",
 			Value: result,
-			Detail: join("; ",
+			Detail: cmp.Or(cutText(r), join("; ",
 				errorText(r.ErrorKind),
 				when(r.FinishReason != "", "the server said "+r.FinishReason),
-				when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens))),
+				when(r.MaxTokens.Known, "cap "+unit.Tokens(r.MaxTokens)))),
 		},
 		{
 			Label: "Latency",
@@ -128,6 +200,9 @@ func Request(r *record.Request) []Section {
 	t := &Table{Names: 2, Head: []string{"Key", "Value"}}
 	for _, f := range r.Fields() {
 		value, _ := f.MarshalJSON()
+		if f.Name == "latency_ms" && r.Untimed() {
+			continue
+		}
 		if f.Text != nil && *f.Text != "" {
 			t.row(f.Name, *f.Text)
 		} else if string(value) != "null" {
