@@ -20,14 +20,18 @@ import (
 )
 
 const (
-	// These bound the memory of paused downloads. One in Parquet holds a row group.
+	// These bound the memory of paused downloads. One in Parquet holds a row group, and one that is
+	// sorted by a figure its keys, so those two kinds share the lower limit.
 	maxDownloads, maxParquetDownloads = 32, 4
 	// maxPause is how long a visitor may read nothing of a reply.
 	maxPause = 10 * time.Minute
 )
 
-// export sends every request that passes the filter, oldest first.
+// export sends every request that passes the filter: in the list's order if one is given, and else oldest first.
 func (s *Server) export(v *visit) error {
+	if err := v.only(append(searchKeys(), "format")...); err != nil {
+		return err
+	}
 	format := cmp.Or(v.query.Get("format"), exchange.Formats()[0])
 	if !slices.Contains(exchange.Formats(), format) {
 		return badRequest("format: %q is not one of %s", format, strings.Join(exchange.Formats(), ", "))
@@ -37,11 +41,15 @@ func (s *Server) export(v *visit) error {
 		return err
 	}
 	slots := s.downloads
-	if format == "parquet" {
+	if format == "parquet" || q.order.Column != search.ByTime {
 		slots = s.parquetDownloads
 	}
 	if !slots.TryAcquire(1) {
 		return busy("too many downloads are in progress; finish or cancel one, or use `tacho export`")
+	}
+	each := (*search.Search).Each
+	if v.query.Has("sort") || v.query.Has("order") {
+		each = (*search.Search).Sorted
 	}
 	// The download outlives the visit, which ends when this handler returns.
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -50,7 +58,7 @@ func (s *Server) export(v *visit) error {
 	from, to := io.Pipe()
 	go func() {
 		w := &turnWriter{ctx: ctx, turn: s.exporting, to: to, conn: conn}
-		err := s.panics.Run(func() error { return s.writeAll(ctx, q, format, w) })
+		err := s.panics.Run(func() error { return s.writeAll(ctx, q, each, format, w) })
 		w.leave()
 		slots.Release(1)
 		to.CloseWithError(err)
@@ -66,7 +74,10 @@ func (s *Server) export(v *visit) error {
 	return v.SendStream(body)
 }
 
-func (s *Server) writeAll(ctx context.Context, q *question, format string, to *turnWriter) error {
+// A traversal visits all of a search's matches.
+type traversal func(*search.Search, context.Context, func(*record.Request) error) error
+
+func (s *Server) writeAll(ctx context.Context, q *question, each traversal, format string, to *turnWriter) error {
 	if err := to.take(); err != nil {
 		return err
 	}
@@ -75,7 +86,7 @@ func (s *Server) writeAll(ctx context.Context, q *question, format string, to *t
 		return err
 	}
 	defer done()
-	matches, err := search.New(ctx, source, q.query, search.Order{Column: search.ByTime})
+	matches, err := search.New(ctx, source, q.query, q.order)
 	if err != nil {
 		return err
 	}
@@ -86,7 +97,7 @@ func (s *Server) writeAll(ctx context.Context, q *question, format string, to *t
 	}
 	buffer := bufio.NewWriterSize(to, 32<<10)
 	w := exchange.New(format, buffer)
-	err = matches.Each(ctx, func(r *record.Request) error {
+	err = each(matches, ctx, func(r *record.Request) error {
 		r.Client = q.query.Rules.Name(r)
 		return w.Write(r)
 	})

@@ -20,8 +20,8 @@ type tab struct {
 // tabs are the common selections, and the one that is shown if a finding has led to another.
 func tabs(shown record.Selection) (list []tab) {
 	common := []record.Selection{
-		"", record.ShowCut, record.ShowNoAnswer, record.ShowContext, record.ShowThought, record.ShowLeft,
-		record.ShowFailed,
+		"", record.ShowCompleted, record.ShowCut, record.ShowNoAnswer, record.ShowContext, record.ShowDeliberate,
+		record.ShowLeft, record.ShowFailed, record.ShowShutdown, record.ShowThought,
 	}
 	if !slices.Contains(common, shown) {
 		common = append(common, shown)
@@ -35,12 +35,16 @@ func tabs(shown record.Selection) (list []tab) {
 func selectionLabel(s record.Selection) string {
 	return map[record.Selection]string{
 		"":                          "All",
+		record.ShowCompleted:        "Completed",
+		record.ShowDeliberate:       "Cut on purpose",
+		record.ShowShutdown:         "Ended by shutdown",
+		record.ShowConversing:       "In a conversation",
 		record.ShowCut:              "Cut",
 		record.ShowCutByCap:         "Cut by the cap",
 		record.ShowCutAlone:         "Cut, with one choice",
-		record.ShowNoAnswer:         "Cut before any answer",
+		record.ShowNoAnswer:         "Cut, no answer",
 		record.ShowCutWhileThinking: "Cut while thinking",
-		record.ShowContext:          "Cut by the context window",
+		record.ShowContext:          "Cut by the window",
 		record.ShowAnswers:          "Whole or cut answers",
 		record.ShowUncapped:         "Answers with no cap",
 		record.ShowPastCap:          "Longer than the cap",
@@ -87,6 +91,9 @@ func (q *question) chips() chips {
 		Upstream:     asked.Upstream,
 		Conversation: asked.Conversation,
 	})
+	if asked.Host != nil {
+		c.add(true, "host", "host: "+asked.Host.Name)
+	}
 	if q.preset != nil {
 		c.add(true, "preset", "preset: "+q.preset.Label)
 	}

@@ -40,7 +40,10 @@ func (s *Server) authorise(c *fiber.Ctx) error {
 	if s.authorised(c) {
 		return c.Next()
 	}
-	c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="tacho: any name, and ui_token as the password"`)
+	// A challenge would hold Live's request behind a password dialog, where it looks like no answer.
+	if c.Path() != "/live-rows" {
+		c.Set(fiber.HeaderWWWAuthenticate, `Basic realm="tacho: any name, and ui_token as the password"`)
+	}
 	const refusal = "give ui_token as a bearer token, or as the password with any name\n"
 	return c.Status(http.StatusUnauthorized).SendString(refusal)
 }

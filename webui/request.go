@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/gofiber/fiber/v2"
 
+	"tacho/internal/search"
 	"tacho/report/view"
 	"tacho/store/record"
 )
@@ -32,25 +34,32 @@ func phasesOf(r *record.Request) (phases []phase) {
 		}
 	}
 	if !r.TTFTMS.Known {
-		until("No first token was seen, as when a reply is not streamed", "wait", r.LatencyMS)
-		return phases
+		// One bar that fills the width would say nothing.
+		return nil
 	}
-	until("Wait", "wait", r.TTFTMS)
+	until("Wait", "waited", r.TTFTMS)
 	if r.ReasoningTokens.V > 0 {
 		until("Thinking", "thinking", r.FirstAnswerMS.Or(r.LatencyMS))
 	}
-	until("Answer", "answer", r.LatencyMS)
+	until("Answer", "ran", r.LatencyMS)
 	return phases
 }
 
+// A requestPage is what the page of one request draws.
+type requestPage struct {
+	Phases []phase
+	// Picture is nil for a request whose time is not known.
+	Picture      *picture
+	Conversation string
+}
+
 func (s *Server) request(v *visit) error {
-	source, done, err := s.opts.Open(v.ctx)
-	if err != nil {
-		return err
-	}
-	defer done()
 	id := v.query.Get("id")
-	r, err := source.Request(v.ctx, id)
+	var r *record.Request
+	err := s.searching(v.ctx, func(source Source) (err error) {
+		r, err = source.Request(v.ctx, id)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -59,14 +68,50 @@ func (s *Server) request(v *visit) error {
 		return fiber.NewError(http.StatusNotFound, message)
 	}
 	r.Client = s.opts.Report.Rules.Name(r)
-	sections := view.Request(r)
 	p := page{
 		Title:    "Request from " + cmp.Or(r.Client, "an unnamed client"),
 		Subtitle: r.StartedAt.Local().Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID,
-		Tab:      "requests",
 	}
 	if r.User != "" {
 		p.Title += ", for " + r.User
 	}
-	return s.show(v, p, v.sections(sections[0]), partial(s, "phases", phasesOf(r)), v.sections(sections[1:]...))
+	q := &inquiry{request: r}
+	body := requestPage{Phases: phasesOf(r)}
+	if r.Conversation != "" {
+		body.Conversation = conversationLink(r, v.scope())
+	}
+	if r.LatencyMS.V > 0 && r.LatencyMS.V <= record.Millis(record.MaxLatency).V {
+		others, err := s.investigate(v, q)
+		if err != nil {
+			return err
+		}
+		body.Picture = new(others.picture(r, v.scope()))
+	}
+	sections := view.Request(r)
+	return s.show(v, p, v.answer(q.answer()), v.sections(sections[0]), partial(s, "request", body),
+		v.sections(sections[1:]...))
+}
+
+// investigate gives q what it needs, and returns what ran beside its request.
+func (s *Server) investigate(v *visit, q *inquiry) (others *company, err error) {
+	r := q.request
+	rules := s.opts.Report.Rules
+	var own, all []record.Request
+	err = s.searching(v.ctx, func(source Source) (err error) {
+		if own, all, err = search.Peers(v.ctx, source, r, rules); err != nil {
+			return err
+		}
+		others, err = companyOf(v.ctx, source, r, rules)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	q.timing = timingOf(r)
+	q.usual = usualFor(r, own, all)
+	q.busiest = others.busiest()
+	waiting := r.AtServer()
+	waiting.To = waiting.From.Add(time.Duration((q.load + q.wait) * float64(time.Millisecond)))
+	q.queued = others.queuedDuring(waiting)
+	return others, nil
 }

@@ -1,7 +1,10 @@
 package webui
 
 import (
+	"cmp"
+	"maps"
 	"net/url"
+	"slices"
 	"time"
 
 	"tacho/internal/search"
@@ -12,36 +15,48 @@ import (
 )
 
 func (s *Server) routeRequests() {
-	s.app.Get("/requests", s.filtered(s.requests))
-	s.app.Get("/request", s.visit(s.request))
+	lists := []string{"requests.css"}
+	bars := []string{"requests.css", "bars.css"}
+	s.addPage(pageRoute{
+		Path: "requests", Tab: "requests", Title: "Requests", Timed: true, Keys: searchKeys(), Assets: lists,
+	}, s.requests)
+	s.addPage(pageRoute{Path: "request", Tab: "requests", Title: "Request", Assets: bars}, s.request)
+	s.addPage(pageRoute{Path: "conversation", Tab: "requests", Title: "Conversation", Assets: bars}, s.conversation)
+	s.addPage(pageRoute{Path: "live", Tab: "live", Title: "Live", Assets: append(lists, "live.js")}, s.live)
 	s.app.Get("/export", s.filtered(s.export))
-	s.app.Get("/live", s.visit(s.live))
 	s.app.Get("/live-rows", s.liveRows)
 	s.app.Get("/api/requests", s.filtered(s.apiRequests))
 }
 
 // A listing is the page of requests.
 type listing struct {
-	// Query is the filter and the order, without the place in the list.
-	Query   url.Values
-	Tabs    []tab
-	Formats []string
-	Columns []column
-	Rows    []row
-	// Count says how many match, and which of them are shown.
-	Count string
+	// Query is the filter and the order, without the place in the list. Export has them in full, and the very period.
+	Query, Export url.Values
+	Tabs          []tab
+	Hosts         []record.Host
+	Formats       []string
+	Columns       []column
+	Rows          []row
+	// Count says how many match, and which of them are shown. Page is empty if one holds them all.
+	Count, Page string
 	// Unmatched explains an empty list whose filter has a name that nothing goes by.
 	Unmatched             []string
 	First, Previous, Next string
+	Conversations         string
 }
 
 type column struct{ Name, Link, Sorted string }
 
 type row struct {
-	Link, Time, Client, Model, Result string
-	Bad                               bool
-	Figures                           []string
+	Link, Time, Client, User, Model, Host, Result string
+	// Turn labels the link to its Conversation.
+	Conversation, Turn string
+	Bad                bool
+	Figures            []labelled
 }
+
+// A labelled figure has its column's name, which a phone shows beside it.
+type labelled struct{ Label, Text string }
 
 func (s *Server) requests(v *visit) error {
 	q, err := s.readQuestion(v)
@@ -52,16 +67,23 @@ func (s *Server) requests(v *visit) error {
 	if err != nil {
 		return err
 	}
+	zone := q.query.Span.To.Local().Format("MST")
 	l := listing{
-		Query:     v.unpaged(),
-		Tabs:      tabs(q.query.Show),
-		Formats:   exchange.Formats(),
-		Columns:   columnsOf(v.unpaged(), q.order),
-		Count:     a.count(),
-		Unmatched: unmatched(q.report),
+		Query:         v.unpaged(),
+		Export:        pinned(v.unpaged(), q.query.Span),
+		Tabs:          tabs(q.query.Show),
+		Hosts:         a.hosts,
+		Formats:       exchange.Formats(),
+		Columns:       columnsOf(v.unpaged(), q.order, zone),
+		Count:         a.count(),
+		Page:          a.page(q.limit),
+		Unmatched:     unmatched(q.report),
+		Conversations: link("conversation", v.scope()),
 	}
+	l.Export.Set("sort", q.order.Column)
+	l.Export.Del("limit")
 	for _, r := range a.requests {
-		l.Rows = append(l.Rows, rowOf(r, v.scope()))
+		l.Rows = append(l.Rows, l.rowOf(r, v.scope(), zone))
 	}
 	if a.offset > 0 || a.previous != "" || q.at.Key != nil && len(a.requests) == 0 {
 		l.First = link("requests", l.Query)
@@ -72,15 +94,58 @@ func (s *Server) requests(v *visit) error {
 	if a.next != "" {
 		l.Next = link("requests", l.Query, "cursor", a.next)
 	}
-	span := q.query.Span
-	p := page{
-		Title:    "Requests",
-		Subtitle: unit.Time(span.From, time.Local) + " to " + unit.Time(span.To, time.Local),
-		Tab:      "requests",
-		Timed:    true,
-		Chips:    q.chips(),
+	p := page{Subtitle: spanText(q.query.Span), Chips: q.chips()}
+	return s.show(v, p, v.answer(a.sentence(q.query.Show, len(p.Chips) > 0)), partial(s, "requests", l))
+}
+
+// pinned returns the query with a period that does not move on.
+func pinned(query url.Values, span record.Span) url.Values {
+	query = maps.Clone(query)
+	query.Del("since")
+	query.Set("from", span.From.UTC().Format(time.RFC3339Nano))
+	query.Set("to", span.To.UTC().Format(time.RFC3339Nano))
+	return query
+}
+
+const minuteAndZone = "2006-01-02 15:04 MST"
+
+func spanText(span record.Span) string {
+	from := span.From.Local()
+	to := span.To.Local()
+	if from.Format("MST") == to.Format("MST") {
+		return unit.Time(from, time.Local) + " to " + to.Format(minuteAndZone)
 	}
-	return s.show(v, p, partial(s, "requests", l))
+	return from.Format(minuteAndZone) + " to " + to.Format(minuteAndZone)
+}
+
+// clock names t's zone only if that is not its column's, as after the clocks have changed.
+func clock(t time.Time, zone string) string {
+	if t = t.Local(); t.Format("MST") != zone {
+		return t.Format("Jan 2 15:04:05 MST")
+	}
+	return t.Format("Jan 2 15:04:05")
+}
+
+func clientName(name string) string { return cmp.Or(name, record.Unnamed) }
+
+func modelName(name string) string { return cmp.Or(name, "(unknown)") }
+
+func (a *answer) sentence(shown record.Selection, filtered bool) string {
+	text := "This period has " + unit.Of(a.total, "request")
+	if a.total == 0 {
+		text = "This period has no request"
+	}
+	if filtered {
+		text += " under the filter"
+	}
+	if shown != "" || a.troubles == nil || a.total == 0 {
+		return text + "."
+	}
+	if *a.troubles == (search.Troubles{}) {
+		return text + ". None was cut short by accident, and none failed."
+	}
+	return text + ": " + unit.Count(a.troubles.Cut) + " cut short, and " + unit.Count(a.troubles.Failed) +
+		" failed or rejected."
 }
 
 func (a *answer) count() string {
@@ -93,8 +158,24 @@ func (a *answer) count() string {
 	return unit.Count(before+1) + " to " + unit.Count(before+shown) + " of " + all
 }
 
-func columnsOf(query url.Values, order search.Order) (columns []column) {
-	names := []string{"Started", "Latency", "1st token", "Prompt", "Output", "Thinking", "Cap", "At once"}
+func (a *answer) page(size int) string {
+	if a.previous == "" && a.next == "" {
+		return ""
+	}
+	pagesFor := func(rows int64) int64 { return (max(rows, 0) + int64(size) - 1) / int64(size) }
+	number := pagesFor(int64(a.offset)) + 1
+	// A late arrival may be on an earlier page, and is in the total all the same.
+	var later int64
+	if a.next != "" {
+		later = max(pagesFor(a.total-int64(a.offset+len(a.requests))), 1)
+	}
+	return "Page " + unit.Count(number) + " of " + unit.Count(number+later)
+}
+
+func columnsOf(query url.Values, order search.Order, zone string) (columns []column) {
+	names := []string{
+		"Started (" + zone + ")", "Latency", "1st token", "Prompt", "Output", "Thinking", "Cap", "At once",
+	}
 	for i, key := range search.Columns() {
 		c := column{Name: names[i], Link: link("requests", query, "sort", key, "order", "")}
 		switch {
@@ -110,15 +191,30 @@ func columnsOf(query url.Values, order search.Order) (columns []column) {
 	return columns
 }
 
-func rowOf(r *record.Request, scope url.Values) row {
-	result, bad := view.Result(r)
-	return row{
-		Link:    link("request", scope, "id", r.ID),
-		Time:    r.StartedAt.Local().Format("Jan 2 15:04:05"),
-		Client:  r.Client,
-		Model:   r.AnsweringModel(),
-		Result:  result,
-		Bad:     bad,
-		Figures: view.Figures(r),
+func (l *listing) rowOf(r *record.Request, scope url.Values, zone string) row {
+	out := row{
+		Link:   link("request", scope, "id", r.ID),
+		Time:   clock(r.StartedAt, zone),
+		Client: clientName(r.Client),
+		User:   r.User,
+		Model:  modelName(r.AnsweringModel()),
+		Host:   unit.Unknown,
 	}
+	out.Result, out.Bad = view.Result(r)
+	for i, text := range view.Figures(r) {
+		out.Figures = append(out.Figures, labelled{Label: l.Columns[i+1].Name, Text: text})
+	}
+	for _, host := range l.Hosts {
+		if slices.Contains(host.Upstreams, r.Kind().Upstream) {
+			out.Host = host.Name
+		}
+	}
+	if r.Conversation != "" {
+		out.Conversation = conversationLink(r, scope)
+		out.Turn = "conversation"
+		if r.Turn.Known {
+			out.Turn = "turn " + unit.Tokens(r.Turn)
+		}
+	}
+	return out
 }

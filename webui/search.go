@@ -20,7 +20,7 @@ const (
 )
 
 func searchKeys() []string {
-	return append(querystring.Keys(), "sort", "order", "limit", "offset", "cursor")
+	return append(querystring.Keys(), "host", "sort", "order", "limit", "offset", "cursor")
 }
 
 // A question is what a URL asks of the list of requests.
@@ -82,6 +82,9 @@ func (s *Server) readQuestion(v *visit) (*question, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.findHost(v, q); err != nil {
+		return nil, err
+	}
 	id := v.query.Get("preset")
 	if id == "" {
 		if whole, err := s.hasWholeNames(v, q); whole || err != nil {
@@ -110,6 +113,30 @@ func (s *Server) readQuestion(v *visit) (*question, error) {
 	q.query.Span = own.Span
 	q.query.Preset = own.Preset
 	return q, nil
+}
+
+func (s *Server) findHost(v *visit, q *question) error {
+	typed := v.query.Get("host")
+	if typed == "" {
+		return nil
+	}
+	return s.searching(v.ctx, func(source Source) error {
+		hosts, err := search.Hosts(v.ctx, source)
+		if err != nil {
+			return err
+		}
+		if len(hosts) == 0 {
+			return badRequest("host: these are the records of one host; leave it out")
+		}
+		var names []string
+		for i := range hosts {
+			if hosts[i].Name == typed {
+				q.query.Host = &hosts[i]
+			}
+			names = append(names, hosts[i].Name)
+		}
+		return v.oneOf("host", names)
+	})
 }
 
 func (s *Server) hasWholeNames(v *visit, q *question) (whole bool, err error) {
@@ -141,6 +168,9 @@ func (s *Server) searching(ctx context.Context, do func(Source) error) error {
 type answer struct {
 	requests []*record.Request
 	total    int64
+	// troubles may be nil, and hosts is unless there are several.
+	troubles *search.Troubles
+	hosts    []record.Host
 	// offset is how many rows come before it, leaving out any that arrived while paging.
 	offset int
 	// previous and next are cursors, or empty at that end of the list.
@@ -156,6 +186,12 @@ func (s *Server) find(v *visit, q *question) (*answer, error) {
 			return err
 		}
 		if a.total, err = matches.Total(v.ctx); err != nil {
+			return err
+		}
+		if a.troubles, err = matches.Troubles(v.ctx); err != nil {
+			return err
+		}
+		if a.hosts, err = search.Hosts(v.ctx, source); err != nil {
 			return err
 		}
 		page, err = matches.Page(v.ctx, q.at, q.limit)

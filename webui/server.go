@@ -150,12 +150,6 @@ func (s *Server) route() {
 	// These stand until each page is served by addPage.
 	s.pages[""] = pageRoute{Title: "Overview", Timed: true}
 	s.pages["capacity"] = pageRoute{Path: "capacity", Tab: "capacity", Title: "Capacity", Timed: true}
-	s.pages["requests"] = pageRoute{
-		Path: "requests", Tab: "requests", Title: "Requests", Timed: true,
-		Keys: searchKeys(), Assets: []string{"requests.css"},
-	}
-	s.pages["request"] = pageRoute{Path: "request", Tab: "requests", Assets: []string{"requests.css"}}
-	s.pages["live"] = pageRoute{Path: "live", Tab: "live", Assets: []string{"requests.css", "live.js"}}
 	s.routeOverview()
 	s.routePlanning()
 	s.routeRequests()
