@@ -28,6 +28,8 @@ type stallGuard struct {
 
 	mu        sync.Mutex
 	receiving bool // the read deadline is whileMoving
+	// deadline is the one for reads, and armed the socket's own, which is never later. Zero is none.
+	deadline, armed time.Time
 }
 
 func guardStalls(socket net.Conn, timeout time.Duration) *stallGuard {
@@ -42,10 +44,35 @@ func (g *stallGuard) SetReadDeadline(deadline time.Time) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.receiving = meansWhileMoving(deadline)
-	if g.receiving {
-		return nil
+	if !g.receiving {
+		g.limitReads(deadline)
 	}
-	return g.Conn.SetReadDeadline(deadline)
+	return nil
+}
+
+// limitReads leaves a socket's earlier deadline alone, to be put off when it comes. A request
+// moves the deadline four times, and each move of a timer can wake another thread.
+func (g *stallGuard) limitReads(deadline time.Time) {
+	g.deadline = deadline
+	if !deadline.IsZero() && (g.armed.IsZero() || deadline.Before(g.armed)) {
+		g.arm()
+	}
+}
+
+func (g *stallGuard) arm() {
+	g.armed = g.deadline
+	_ = g.Conn.SetReadDeadline(g.armed) // on a closed connection the read fails too
+}
+
+// putOff reports whether a read that timed out has more time.
+func (g *stallGuard) putOff() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.deadline.IsZero() && time.Until(g.deadline) <= 0 {
+		return false
+	}
+	g.arm()
+	return true
 }
 
 // SetWriteDeadline does nothing: the guard has that deadline to itself.
@@ -62,10 +89,15 @@ func (g *stallGuard) Read(p []byte) (int, error) {
 		if g.timeout > 0 {
 			deadline = time.Now().Add(g.timeout)
 		}
-		_ = g.Conn.SetReadDeadline(deadline) // on a closed connection the read fails too
+		g.limitReads(deadline)
 	}
 	g.mu.Unlock()
-	return g.Conn.Read(p)
+	for {
+		n, err := g.Conn.Read(p)
+		if !errors.Is(err, os.ErrDeadlineExceeded) || !g.putOff() {
+			return n, err
+		}
+	}
 }
 
 // Write takes the deadline for a time to look at the client's progress. The kernel
