@@ -16,7 +16,8 @@ import (
 // The net package announces each call as one that may block. On a mostly idle
 // process, which a proxy between two tokens is, that wakes the runtime's monitor
 // thread, at a cost like the call's own. These sockets never block: waiting is
-// still left to the poller, and so deadlines and Close work as ever.
+// still left to the poller, and so deadlines and Close work as ever. They use
+// recv and send, which skip the checks that read and write make for files.
 type quietSocket struct {
 	net.Conn
 	raw         syscall.RawConn
@@ -49,8 +50,8 @@ func quiet(conn net.Conn) net.Conn {
 	s := &quietSocket{
 		Conn:  conn,
 		raw:   raw,
-		read:  socketCall{trap: syscall.SYS_READ},
-		write: socketCall{trap: syscall.SYS_WRITE},
+		read:  socketCall{trap: unix.SYS_RECVFROM},
+		write: socketCall{trap: unix.SYS_SENDTO},
 	}
 	s.read.try = s.read.attempt
 	s.write.try = s.write.attempt
@@ -61,14 +62,15 @@ func quiet(conn net.Conn) net.Conn {
 func (c *socketCall) attempt(fd uintptr) bool {
 	for {
 		rest := c.buf[c.done:]
-		n, _, errno := syscall.RawSyscall(c.trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
+		n, _, errno := syscall.RawSyscall6(c.trap, fd,
+			uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), unix.MSG_NOSIGNAL, 0, 0)
 		switch errno {
 		case syscall.EINTR:
 		case syscall.EAGAIN:
 			return false
 		case 0:
 			c.done += int(n)
-			if c.trap == syscall.SYS_READ || c.done == len(c.buf) {
+			if c.trap == unix.SYS_RECVFROM || c.done == len(c.buf) {
 				return true
 			}
 		default:
