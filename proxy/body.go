@@ -31,11 +31,19 @@ const (
 type BodyLimits struct {
 	each   int64
 	budget *budget
+	pieces sync.Pool
 }
+
+// A bodyPiece is where a part of a long body waits for the rest.
+type bodyPiece [smallBody]byte
 
 // NewBodyLimits allows bodies of up to each bytes, and total bytes at once.
 func NewBodyLimits(each, total int64) *BodyLimits {
-	return &BodyLimits{each: each, budget: &budget{total: total}}
+	return &BodyLimits{
+		each:   each,
+		budget: &budget{total: total},
+		pieces: sync.Pool{New: func() any { return new(bodyPiece) }},
+	}
 }
 
 func (l *BodyLimits) forReplies() replyBudget { return replyBudget{budget: l.budget} }
@@ -100,12 +108,19 @@ func (l *BodyLimits) read(req *fasthttp.Request, limit int64) (*requestBody, *re
 func (l *BodyLimits) fill(b *requestBody, stream io.Reader, claimed, limit int64) *refusal {
 	var full [][]byte
 	var piece []byte
+	defer func() {
+		for _, used := range full {
+			if cap(used) == smallBody {
+				l.pieces.Put((*bodyPiece)(used[:smallBody]))
+			}
+		}
+	}()
 	for arrived := int64(0); arrived != claimed; {
 		if len(piece) == cap(piece) {
 			if piece != nil {
 				full = append(full, piece)
 			}
-			piece = make([]byte, 0, pieceSize(arrived, claimed))
+			piece = l.newPiece(pieceSize(arrived, claimed))
 		}
 		n, err := stream.Read(piece[len(piece):cap(piece)])
 		piece = piece[:len(piece)+n]
@@ -125,9 +140,17 @@ func (l *BodyLimits) fill(b *requestBody, stream io.Reader, claimed, limit int64
 	}
 	b.bytes = piece
 	if full != nil {
-		b.bytes = bytes.Join(append(full, piece), nil)
+		full = append(full, piece)
+		b.bytes = bytes.Join(full, nil)
 	}
 	return nil
+}
+
+func (l *BodyLimits) newPiece(size int64) []byte {
+	if size < smallBody {
+		return make([]byte, 0, size)
+	}
+	return l.pieces.Get().(*bodyPiece)[:0] //nolint:forcetypeassert // it holds no other kind
 }
 
 func pieceSize(arrived, claimed int64) int64 {

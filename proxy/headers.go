@@ -33,11 +33,25 @@ func hasToken(lists []string, token string) bool {
 
 // clientHeader copies the request's fields as they were sent.
 func clientHeader(c *fasthttp.RequestCtx) http.Header {
-	h := make(http.Header, 8)
+	// All names and values share one allocation, and their lists another.
+	var text strings.Builder
+	text.Grow(len(c.Request.Header.RawHeaders()))
+	keep := func(p []byte) string {
+		text.Write(p)
+		return text.String()[text.Len()-len(p):]
+	}
+	lines := bytes.Count(c.Request.Header.RawHeaders(), []byte{'\n'})
+	values := make([]string, 0, lines)
+	h := make(http.Header, lines)
 	// All would merge and unquote cookies.
 	for name, value := range c.Request.Header.AllInOrder() {
-		key := string(name)
-		h[key] = append(h[key], string(value))
+		key := keep(name)
+		if earlier := h[key]; earlier != nil {
+			h[key] = append(earlier, keep(value))
+			continue
+		}
+		values = append(values, keep(value))
+		h[key] = slices.Clip(values[len(values)-1:])
 	}
 	return h
 }

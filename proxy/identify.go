@@ -12,16 +12,16 @@ import (
 
 // identify writes who sent a request into rec.
 func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
-	rec.Client = record.Name(h.Get("X-Tacho-Client"))
-	rec.Preset = record.Name(h.Get("X-Tacho-Preset"))
-	rec.Purpose = record.Name(strings.ToLower(h.Get("X-Tacho-Purpose")))
-	rec.UserAgent = record.Product(h.Get("User-Agent"))
+	rec.Client = record.Name(field(h, "X-Tacho-Client"))
+	rec.Preset = record.Name(field(h, "X-Tacho-Preset"))
+	rec.Purpose = record.Name(strings.ToLower(field(h, "X-Tacho-Purpose")))
+	rec.UserAgent = record.Product(field(h, "User-Agent"))
 	p.identifyUser(rec, h)
 	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
 		rec.Address = addr.String()
 	}
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key"} {
-		if words := strings.Fields(h.Get(name)); len(words) > 0 {
+		if words := strings.Fields(field(h, name)); len(words) > 0 {
 			// Without its scheme, one key hashes alike in every header.
 			rec.KeyHash = p.opts.Sink.Hash(words[len(words)-1])
 			break

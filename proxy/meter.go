@@ -63,7 +63,7 @@ func (p *Proxy) newMeter(api measure.API, h http.Header, peer net.Addr) *meter {
 		Upstream:      p.opts.Name,
 		UsageInjected: record.Some(false),
 	}
-	m := &meter{p: p, api: api, rec: rec, traceparent: h.Get("Traceparent"), tracestate: h.Get("Tracestate")}
+	m := &meter{p: p, api: api, rec: rec, traceparent: field(h, "Traceparent"), tracestate: field(h, "Tracestate")}
 	m.identify(h, peer)
 	p.finisher.expect()
 	return m
