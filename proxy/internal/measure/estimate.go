@@ -28,16 +28,18 @@ func (t *tally) weigh(chunk string) {
 	last := other
 	run := 0
 	for _, r := range chunk {
+		latin := r|0x20 >= 'a' && r|0x20 <= 'z'
+		if latin && last == letter && run < 6 {
+			run++ // most characters, and they weigh nothing
+			continue
+		}
 		// first is the weight of a character that starts a run of its class, and further that of a later one.
 		class := mark
 		first, further := 1.0, 0.3
 		switch {
-		case r|0x20 >= 'a' && r|0x20 <= 'z':
+		case latin:
 			class = letter
-			further = 0
-			if run >= 6 {
-				further = 0.2
-			}
+			further = 0.2
 		case r >= '0' && r <= '9':
 			class = digit
 			further = 0.6

@@ -77,7 +77,11 @@ func (c *choice) readOpening(text string) string {
 // readUntilCloser counts text up to a closing tag, and returns what is answer.
 func (c *choice) readUntilCloser(text string) string {
 	seen := len(c.held)
-	window := string(c.held) + text
+	window := text
+	if seen > 0 {
+		var room [4 * longestTag]byte // spares a stream an allocation for each token
+		window = view(append(append(room[:0], c.held...), text...))
+	}
 	c.held = append(c.held[:0], window[max(0, len(window)-longestTag):]...)
 
 	at, closer := c.findCloser(window)
