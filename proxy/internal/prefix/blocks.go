@@ -35,6 +35,14 @@ func appendMarks(marks []mark, seed maphash.Seed, from mark, text []byte) []mark
 	return marks
 }
 
+func sums(marks []mark) []uint64 {
+	all := make([]uint64, len(marks))
+	for i, m := range marks {
+		all[i] = m.sum
+	}
+	return all
+}
+
 // A hashSet remembers hashes in a fixed space, with nothing for the garbage collector to trace.
 type hashSet struct{ buckets []bucket }
 
@@ -81,6 +89,14 @@ func (s *hashSet) add(sum uint64, now time.Duration) {
 
 // repeated returns the length of the longest start of a prompt that was added recently.
 func (s *hashSet) repeated(marks []mark, now time.Duration) int {
+	// Each bucket is a miss of the processor's cache. In a loop this short, many are fetched at once.
+	var heads uint64
+	for _, m := range marks {
+		heads |= s.bucket(m.sum)[0]
+	}
+	if heads == 0 {
+		return 0
+	}
 	for i := len(marks) - 1; i >= 0; i-- {
 		if isRecent(s.find(marks[i].sum), now) {
 			return marks[i].end

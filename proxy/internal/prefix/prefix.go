@@ -74,7 +74,8 @@ type Prompt struct {
 	cache  *Cache
 	turn   *turn
 	sender uint64
-	marks  []mark
+	// unread are the sums of its marks, until the server has read it.
+	unread []uint64
 	share  record.Opt[float64]
 }
 
@@ -112,13 +113,15 @@ func (c *Cache) Observe(q *Request) *Prompt {
 		s.marks = slices.DeleteFunc(s.marks, func(m mark) bool { return m.end > r.instructionsEnd })
 	}
 
+	unread := sums(s.marks)
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found := s.find()
 	s.place(found)
 	share := s.share(found)
 	s.remember(found)
-	return &Prompt{cache: c, turn: s.turn, sender: s.sender, marks: s.marks, share: share}
+	return &Prompt{cache: c, turn: s.turn, sender: s.sender, unread: unread, share: share}
 }
 
 func (c *Cache) recycle(r *rendering) {
@@ -130,7 +133,7 @@ func (c *Cache) recycle(r *rendering) {
 
 // marks ends a block with each part too, so that a turn that only grew repeats all of the last.
 func (r *rendering) marks(scope uint64) []mark {
-	marks := make([]mark, 0, min(len(r.text)/16, 256)+len(r.messages)+3)
+	marks := r.blocks[:0]
 	from := mark{sum: scope}
 	markUpTo := func(end int) {
 		if end > from.end {
@@ -144,6 +147,7 @@ func (r *rendering) marks(scope uint64) []mark {
 		markUpTo(m.end)
 	}
 	markUpTo(len(r.text))
+	r.blocks = marks
 	return marks
 }
 
@@ -161,11 +165,10 @@ func (r *rendering) describe() *turn {
 		t.head = join(t.head, t.tools[i])
 		start = end
 	}
-	blocks := appendMarks(make([]mark, 0, 256), r.seed, mark{}, r.text[start:r.systemEnd])
-	t.system = make([]uint64, len(blocks))
-	for i, block := range blocks {
-		t.system[i] = block.sum
-		t.head = join(t.head, block.sum)
+	r.systemBlocks = appendMarks(r.systemBlocks[:0], r.seed, mark{}, r.text[start:r.systemEnd])
+	t.system = sums(r.systemBlocks)
+	for _, sum := range t.system {
+		t.head = join(t.head, sum)
 	}
 	t.instructions = maphash.Bytes(r.seed, r.text[start:r.instructionsEnd])
 	t.history = make([]uint64, len(r.messages))
@@ -271,10 +274,11 @@ func (p *Prompt) Read(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p.turn.read = true
-	for _, m := range p.marks {
-		c.seen.add(m.sum, now.Sub(c.started))
+	at := now.Sub(c.started)
+	for _, sum := range p.unread {
+		c.seen.add(sum, at)
 	}
-	p.marks = nil
+	p.unread = nil
 }
 
 // Failed notes that the request ended with no sign that the server had read it.

@@ -31,6 +31,8 @@ type rendering struct {
 	toolEnds                   []int
 	instructionsEnd, systemEnd int
 	messages                   []message
+	// blocks are the marks of the whole text, and systemBlocks those of the system prompt alone.
+	blocks, systemBlocks []mark
 	// plain is set for a prompt that is one text, with no messages.
 	plain bool
 	// previous is the id of the response that the prompt continues. salt divides the server's cache.
