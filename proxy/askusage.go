@@ -106,6 +106,9 @@ func strippable(resp *http.Response) bool {
 		(encoding == "" || encoding == "identity")
 }
 
+// ready reports whether Read needs nothing more from the upstream.
+func (s *usageStripper) ready() bool { return len(s.pending) > 0 || s.err != nil }
+
 func (s *usageStripper) Read(p []byte) (int, error) {
 	for len(s.pending) == 0 {
 		if s.err != nil {

@@ -1,28 +1,18 @@
 package proxy
 
 import (
-	"errors"
 	"io"
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 )
 
-const (
-	// watchAfter spares quick requests the goroutine that watches for a hang-up.
-	watchAfter = 25 * time.Millisecond
-	// maxPushback is how much of a pipelined request is held while watching.
-	maxPushback = 64 << 10
-	// lingerFor is how long the rest of a refused upload is waited for, between two bytes.
-	lingerFor = 2 * time.Second
-)
+// lingerFor is how long the rest of a refused upload is waited for, between two bytes.
+const lingerFor = 2 * time.Second
 
-// A clientConn can tell when its client hangs up, which fasthttp never checks
-// while a handler runs. Peeking at the socket is not enough: it misses a close
-// that follows pipelined bytes.
+// A clientConn is a client's connection, with what fasthttp lacks for a proxy.
 type clientConn struct {
 	net.Conn
 	socket   net.Conn // under any TLS, and without a limit on stalls
@@ -30,6 +20,7 @@ type clientConn struct {
 	// turns counts the starts and ends of requests, so it is even while none is under way.
 	turns    atomic.Uint64
 	closed   atomic.Bool
+	watching hangUpWatch
 	pushback []byte // read while watching, and owed to the next Read
 	// linger is set when a request's body was left unread. Closing at once would
 	// reset the connection and destroy the reply that says why.
@@ -52,34 +43,29 @@ func (c *clientConn) Read(p []byte) (int, error) {
 }
 
 func (c *clientConn) Write(p []byte) (int, error) {
-	if c.corked {
-		c.corked = false
-		c.held = append(make([]byte, 0, len(p)+1024), p...)
+	hold := c.corked && len(p) <= headroom
+	c.corked = false
+	if hold {
+		c.held = append(c.held, p...)
 		return len(p), nil
 	}
-	owed := len(c.held)
-	if owed > 0 {
-		p = append(c.held, p...)
-		c.held = nil
-	}
-	n, err := c.Conn.Write(p)
-	return max(n-owed, 0), err
+	c.uncork()
+	return c.Conn.Write(p)
+}
+
+// takeHeld returns the header that has waited, if any, for the caller to send.
+func (c *clientConn) takeHeld() []byte {
+	header := c.held
+	c.held = header[:0]
+	return header
 }
 
 // uncork sends a header that no body followed.
 func (c *clientConn) uncork() {
 	c.corked = false
-	if c.held != nil {
-		_, _ = c.Write(nil) // the transfer is broken either way
+	if header := c.takeHeld(); len(header) > 0 {
+		_, _ = c.Conn.Write(header) // the transfer is broken either way
 	}
-}
-
-// ReadFrom makes fasthttp's bufio.Writer pass on the pieces of a body of known
-// length as they come, instead of collecting 4 KB of them.
-func (c *clientConn) ReadFrom(r io.Reader) (int64, error) {
-	buf := c.listener.buffers.Get().(*copyBuffer) //nolint:forcetypeassert // it holds no other kind
-	defer c.listener.buffers.Put(buf)
-	return io.CopyBuffer(struct{ io.Writer }{c}, r, buf[:])
 }
 
 // closeUnread makes this request the connection's last. What is left of its body
@@ -139,35 +125,6 @@ func (c *clientConn) discardRest() {
 	for c.socket.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 		if _, err := c.socket.Read(buf[:]); err != nil {
 			return
-		}
-	}
-}
-
-// watch calls hungUp if the client closes its side before stop is called. In
-// between, nothing else may read from c.
-func (c *clientConn) watch(hungUp func()) (stop func()) {
-	// A deadline left from reading the request would end the watch unnoticed.
-	_ = c.SetReadDeadline(time.Time{})
-	done := make(chan struct{})
-	timer := time.AfterFunc(watchAfter, func() {
-		defer close(done)
-		buf := make([]byte, 256)
-		for len(c.pushback) < maxPushback {
-			n, err := c.Conn.Read(buf)
-			c.pushback = append(c.pushback, buf[:n]...)
-			if err != nil {
-				if !errors.Is(err, os.ErrDeadlineExceeded) {
-					hungUp()
-				}
-				return
-			}
-		}
-	})
-	return func() {
-		if !timer.Stop() {
-			c.interruptRead()
-			<-done
-			_ = c.SetReadDeadline(time.Time{})
 		}
 	}
 }

@@ -21,6 +21,7 @@ type listener struct {
 	timeout  time.Duration
 	problems *problemLog
 	buffers  sync.Pool
+	alarm    closeAlarm
 	// stopping is set once no more connections are accepted.
 	stopping atomic.Bool
 
@@ -31,7 +32,7 @@ type listener struct {
 	served    sync.WaitGroup
 }
 
-type copyBuffer [8 << 10]byte
+type copyBuffer [32 << 10]byte
 
 func newListener(ln net.Listener, config *tls.Config, timeout time.Duration, problems *problemLog) *listener {
 	return &listener{
@@ -71,9 +72,11 @@ func (l *listener) setAccepting(accepting bool) {
 
 func (l *listener) track(socket net.Conn) (net.Conn, error) {
 	c := &clientConn{Conn: guardStalls(socket, l.timeout), socket: socket, listener: l}
-	// The watch must sit above TLS to see a close_notify.
+	// The watch must sit above TLS to see a close_notify, which the kernel cannot tell from data.
 	if l.tls != nil {
 		c.Conn = tls.Server(c.Conn, l.tls)
+	} else {
+		l.alarm.add(c)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -88,6 +91,7 @@ func (l *listener) track(socket net.Conn) (net.Conn, error) {
 
 // forget is called once for each connection, when it has been closed.
 func (l *listener) forget(c *clientConn) {
+	l.alarm.remove(c)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.open, c)
@@ -172,5 +176,6 @@ func (l *listener) closeAll() {
 		_ = c.socket.Close()
 	}
 	l.mu.Unlock()
+	l.alarm.close()
 	l.served.Wait()
 }

@@ -25,8 +25,8 @@ type relay struct {
 	request *requestBody
 	upload  *upload
 
-	stopWatch func() // nil until the request has been read
-	silence   *silenceTimer
+	watched bool // from when the request has been read
+	silence *silenceTimer
 
 	from     *http.Response
 	body     *upstreamBody
@@ -36,7 +36,8 @@ type relay struct {
 
 // watchClient frees the upstream as soon as the client hangs up.
 func (r *relay) watchClient() {
-	r.stopWatch = r.conn.watch(func() { r.cancel(errClientLeft) })
+	r.watched = true
+	r.conn.watch(func() { r.cancel(errClientLeft) })
 }
 
 // answer passes the upstream's reply on to the client.
@@ -64,7 +65,7 @@ func (r *relay) answer(c *fasthttp.RequestCtx, method string, http11, stripUsage
 	to.ImmediateHeaderFlush = true
 	r.conn.corked = r.from.Body != http.NoBody && length > 0 && r.body.arrived()
 	// SetBodyStreamWriter would end the client's transfer cleanly when the upstream dies.
-	to.SetBodyStream(body, int(length))
+	to.SetBodyStream(&pump{ReadCloser: body, relay: r, chunked: length < 0}, int(length))
 }
 
 // lastReply is the upstream's reply as the last on the client's connection.
@@ -111,14 +112,20 @@ func (r *relay) answerLast(c *fasthttp.RequestCtx, reply *http.Response) {
 	})
 }
 
+// awaitPiece returns once reading the reply has something to go on.
+func (r *relay) awaitPiece() {
+	if r.stripper != nil && r.stripper.ready() {
+		return
+	}
+	defer r.survive(&r.body.broke)
+	r.silence.resume()
+	defer r.silence.pause()
+	r.body.await()
+}
+
 // Read hands on one piece, which is sent at once.
 func (r *relay) Read(p []byte) (n int, err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			r.fault(v)
-			n, err = 0, errFault
-		}
-	}()
+	defer r.survive(&err)
 	r.silence.resume()
 	n, err = r.body.Read(p)
 	r.silence.pause()
@@ -141,6 +148,14 @@ func (r *relay) passTrailers() {
 		for _, value := range values {
 			r.trailers.Add(name, value)
 		}
+	}
+}
+
+// survive, when deferred, turns a panic into an error.
+func (r *relay) survive(err *error) {
+	if v := recover(); v != nil {
+		r.fault(v)
+		*err = errFault
 	}
 }
 
@@ -190,9 +205,9 @@ func (r *relay) release() {
 	r.cancel(nil)
 	r.silence.pause()
 	r.upload.stop()
-	if r.stopWatch != nil {
-		r.stopWatch()
-		r.stopWatch = nil
+	if r.watched {
+		r.conn.stopWatching()
+		r.watched = false
 	}
 	if r.request != nil {
 		r.request.release()

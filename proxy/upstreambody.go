@@ -15,12 +15,27 @@ type upstreamBody struct {
 	detach func() bool // from the request's context
 	// keep is set if both sides allow the connection to be used again.
 	keep, ended bool
+	// broke is an error that await met. A socket reports a reset once, and then reads as if closed cleanly.
+	broke error
 }
 
 func (b *upstreamBody) Read(p []byte) (int, error) {
+	if b.broke != nil {
+		return 0, b.broke
+	}
 	n, err := b.Reader.Read(p)
 	b.ended = b.ended || errors.Is(err, io.EOF)
 	return n, err
+}
+
+// await returns once a byte has come, or none will.
+func (b *upstreamBody) await() {
+	if b.ended {
+		return
+	}
+	if _, err := b.conn.replies.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+		b.broke = err
+	}
 }
 
 // arrived reports whether reading on will not wait.
