@@ -83,7 +83,7 @@ func (in *insertion) addRequests(ctx context.Context, list []*record.Request) er
 	if len(list) == 0 {
 		return nil
 	}
-	requests, err := newInserter[record.Request](ctx, in.tx, "requests")
+	requests, err := newInserter[record.Request](ctx, in.tx, "requests", list...)
 	if err != nil {
 		return err
 	}

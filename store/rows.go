@@ -68,23 +68,44 @@ func collect[T any, P row[T]](ctx context.Context, db *DB, into *[]T, from strin
 type inserter[T any] struct {
 	stmt    *sql.Stmt
 	current *T
-	fields  []record.Field
+	cells   []cell
 	args    []any
 }
 
-// newInserter prepares a statement that lasts as long as tx.
-func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string) (*inserter[T], error) {
-	current := new(T)
-	fields := P(current).Fields()
-	stmt, err := tx.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s) ON CONFLICT DO NOTHING",
-		table, columns(fields), strings.Repeat(", ?", len(fields)-1)))
-	return &inserter[T]{stmt: stmt, current: current, fields: fields, args: make([]any, len(fields))}, err
+// newInserter prepares a statement that lasts as long as tx. Given all the rows that it will add,
+// it spells out NULL where none has a value, as binding costs as much as inserting.
+func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string, all ...*T) (*inserter[T], error) {
+	in := &inserter[T]{current: new(T)}
+	fields := P(in.current).Fields()
+	used := make([]bool, len(fields))
+	for _, t := range all {
+		*in.current = *t
+		for i := range fields {
+			used[i] = used[i] || (*cell)(&fields[i]).known()
+		}
+	}
+	values := make([]string, len(fields))
+	for i := range fields {
+		values[i] = "NULL"
+		if used[i] || len(all) == 0 {
+			values[i] = "?"
+			in.cells = append(in.cells, cell(fields[i]))
+		}
+	}
+	in.args = make([]any, len(in.cells))
+	var err error
+	in.stmt, err = tx.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING",
+		table, columns(fields), strings.Join(values, ", ")))
+	return in, err
 }
 
 func (in *inserter[T]) add(ctx context.Context, t *T) (added bool, err error) {
 	*in.current = *t
-	for i := range in.fields {
-		in.args[i] = (*cell)(&in.fields[i]).value()
+	for i := range in.cells {
+		// Most values are those of the row before, and a new one is an allocation.
+		if c := &in.cells[i]; !c.holds(in.args[i]) {
+			in.args[i] = c.value()
+		}
 	}
 	result, err := in.stmt.ExecContext(ctx, in.args...)
 	if err != nil {
@@ -108,20 +129,36 @@ func insert[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string, rows
 // A cell converts between a field and SQLite's value for it.
 type cell record.Field
 
+func (c *cell) known() bool {
+	return c.Time != nil || c.Text != nil && *c.Text != "" || c.Int != nil && c.Int.Known ||
+		c.Real != nil && c.Real.Known || c.Bool != nil && c.Bool.Known
+}
+
+// holds reports whether v is the cell's text or integer.
+func (c *cell) holds(v any) bool {
+	switch v := v.(type) {
+	case string:
+		return *c.Text == v
+	case int64:
+		return c.Int != nil && *c.Int == record.Some(v)
+	}
+	return false
+}
+
 func (c *cell) value() any {
 	switch {
+	case !c.known():
+		return nil
 	case c.Time != nil:
 		return c.Time.UnixMicro()
-	case c.Text != nil && *c.Text != "":
+	case c.Text != nil:
 		return *c.Text
-	case c.Int != nil && c.Int.Known:
+	case c.Int != nil:
 		return c.Int.V
-	case c.Real != nil && c.Real.Known:
+	case c.Real != nil:
 		return c.Real.V
-	case c.Bool != nil && c.Bool.Known:
-		return c.Bool.V
 	}
-	return nil
+	return c.Bool.V
 }
 
 // Scan reads a value of the wrong type, which only an edit by hand can put
