@@ -62,8 +62,8 @@ type labels struct {
 // A series holds the counters of one set of labels, which saves looking each up.
 type series struct {
 	labels
-	prompt, completion, reasoning, estimated, answers prometheus.Counter
-	latency, firstToken                               prometheus.Observer
+	succeeded, prompt, completion, reasoning, estimated, answers prometheus.Counter
+	latency, firstToken                                          prometheus.Observer
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -125,7 +125,11 @@ func (m *Metrics) countRequest(r *record.Request) {
 		return
 	}
 	s := m.seriesOf(r)
-	m.requests.WithLabelValues(s.Upstream, s.Model, s.client, string(r.Outcome)).Inc()
+	if r.Outcome == record.OK {
+		s.succeeded.Inc()
+	} else {
+		m.requests.WithLabelValues(s.Upstream, s.Model, s.client, string(r.Outcome)).Inc()
+	}
 	s.prompt.Add(float64(r.PromptTokens.V))
 	if r.CachedTokens.Known {
 		// A server that never says gets no series, as 0 would read as no hits.
@@ -157,6 +161,9 @@ func (m *Metrics) seriesOf(r *record.Request) *series {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if known := m.series[key]; known != nil {
+		return known
+	}
 	// A name that no reply confirmed may be a typo, and must not use up a place.
 	if !m.models[key.Served] && (len(m.models) >= maxModels || r.ServedModel == "" && r.Outcome != record.OK) {
 		key.Model = other
@@ -181,11 +188,12 @@ func (m *Metrics) newSeries(key labels) *series {
 	for _, cause := range causes {
 		with(m.cuts, string(cause))
 	}
-	for _, outcome := range []record.Outcome{record.OK, record.ClientLeft, record.Rejected, record.UpstreamError} {
+	for _, outcome := range []record.Outcome{record.ClientLeft, record.Rejected, record.UpstreamError} {
 		with(m.requests, string(outcome))
 	}
 	return &series{
 		labels:     key,
+		succeeded:  with(m.requests, string(record.OK)),
 		prompt:     with(m.tokens, "prompt"),
 		completion: with(m.tokens, "completion"),
 		reasoning:  with(m.tokens, "reasoning"),
