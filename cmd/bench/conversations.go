@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/jedib0t/go-pretty/v6/table"
-	"golang.org/x/sync/errgroup"
 )
 
 const liveConversations = 200
@@ -63,30 +62,6 @@ func (s *side) query() []byte {
 	req := small()
 	copy(req[len(req)-800:], fmt.Sprint(s.queries.Add(1)))
 	return req
-}
-
-// cpuOver sends requests from eight clients.
-func (s *side) cpuOver(length time.Duration, next func() []byte) (float64, error) {
-	return s.cpuPer(func() (float64, error) {
-		before := s.sent.Load()
-		end := time.Now().Add(length)
-		var group errgroup.Group
-		for range 8 {
-			group.Go(func() error {
-				conn, err := s.dial()
-				if err != nil {
-					return err
-				}
-				defer conn.Close()
-				for err == nil && time.Now().Before(end) {
-					err = conn.do(next())
-				}
-				return err
-			})
-		}
-		err := group.Wait()
-		return float64(s.sent.Load() - before), err
-	})
 }
 
 // latency is the median over one turn of each conversation, with a pause in place of the model's work.

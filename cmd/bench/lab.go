@@ -63,6 +63,7 @@ const nginxSettings = `daemon off; master_process off; pid %[1]s/nginx.pid; erro
 events { worker_connections 30000; }
 http {
   access_log off; keepalive_requests 100000000;
+  client_max_body_size 0; client_body_buffer_size 1m;
   client_body_temp_path %[1]s; proxy_temp_path %[1]s; fastcgi_temp_path %[1]s;
   uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
   upstream server { server %[3]s; keepalive 1024; keepalive_requests 100000000; }

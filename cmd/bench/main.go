@@ -80,6 +80,8 @@ func main() {
 type measurement struct {
 	name string
 	take func(*contender) (float64, error)
+	// limit is what tacho must reach, and goal what it aims for. Either may be empty.
+	limit, goal string
 }
 
 func run(rounds int, each time.Duration, streams int, soak time.Duration) (err error) {
@@ -91,24 +93,42 @@ func run(rounds int, each time.Duration, streams int, soak time.Duration) (err e
 	if soak > 0 {
 		return l.soak(soak)
 	}
+	turns := map[*contender]*agents{}
+	for _, c := range l.contenders() {
+		turns[c] = newAgents()
+	}
 	out := table.NewWriter()
-	out.AppendHeader(table.Row{"Median (range)", "direct", "nginx", "ReverseProxy", "tacho", "tacho ÷ nginx"})
+	out.AppendHeader(table.Row{
+		"Median (range)", "direct", "nginx", "ReverseProxy", "tacho", "tacho ÷ nginx", "Limit", "Goal",
+	})
 	for _, m := range []measurement{
 		{
-			name: "CPU per 1 KB request, 32 clients, µs",
-			take: func(c *contender) (float64, error) { return c.cpuPerRequest(each) },
+			name:  "CPU per 1 KB request, 32 clients, µs",
+			take:  func(c *contender) (float64, error) { return c.cpuPerRequest(each) },
+			limit: "3×",
+			goal:  "2×",
 		},
 		{
-			name: "CPU per chunk at a 10 ms pace, 64 streams, µs",
-			take: func(c *contender) (float64, error) { return c.cpuPerChunk(each) },
+			name: "CPU per 400 KB prompt, 8 clients, µs",
+			take: func(c *contender) (float64, error) { return c.cpuOver(each, turns[c].next) },
 		},
 		{
-			name: "Added median latency, one client, µs",
-			take: func(c *contender) (float64, error) { return l.addedLatency(c, each) },
+			name:  "CPU per chunk at a 10 ms pace, 64 streams, µs",
+			take:  func(c *contender) (float64, error) { return c.cpuPerChunk(each) },
+			limit: "1.3×",
+			goal:  "1×",
 		},
 		{
-			name: fmt.Sprintf("Memory per open stream, %d open, KB", streams),
-			take: func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) },
+			name:  "Added median latency, one client, µs",
+			take:  func(c *contender) (float64, error) { return l.addedLatency(c, each) },
+			limit: "2.5×",
+			goal:  "1.5×",
+		},
+		{
+			name:  fmt.Sprintf("Memory per open stream, %d open, KB", streams),
+			take:  func(c *contender) (float64, error) { return l.memoryPerStream(c, streams) },
+			limit: "40 KB",
+			goal:  "18 KB",
 		},
 		{
 			name: "Requests a second, 32 clients",
@@ -144,7 +164,7 @@ func (l *lab) compare(m measurement, rounds int) (table.Row, error) {
 	for _, c := range l.contenders() {
 		row = append(row, summary(figures[c], "%.0f"))
 	}
-	return append(row, summary(ratios, "%.2f")), nil
+	return append(row, summary(ratios, "%.2f"), m.limit, m.goal), nil
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

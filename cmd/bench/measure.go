@@ -48,6 +48,33 @@ func (c *contender) cpuPerRequest(length time.Duration) (float64, error) {
 	return c.cpuPer(func() (float64, error) { return c.hammer(32, length, small()) })
 }
 
+// cpuOver sends requests from eight clients.
+func (c *contender) cpuOver(length time.Duration, next func() []byte) (float64, error) {
+	if c.process == nil {
+		return 0, nil
+	}
+	return c.cpuPer(func() (float64, error) {
+		before := c.sent.Load()
+		end := time.Now().Add(length)
+		var group errgroup.Group
+		for range 8 {
+			group.Go(func() error {
+				conn, err := c.dial()
+				if err != nil {
+					return err
+				}
+				defer conn.Close()
+				for err == nil && time.Now().Before(end) {
+					err = conn.do(next())
+				}
+				return err
+			})
+		}
+		err := group.Wait()
+		return float64(c.sent.Load() - before), err
+	})
+}
+
 func (c *contender) cpuPerChunk(length time.Duration) (float64, error) {
 	if c.process == nil {
 		return 0, nil
