@@ -24,6 +24,9 @@ const (
 	MaxReplicas = 64
 )
 
+// MinFitted is the fewest answers that a model is fitted to.
+const MinFitted = perf.MinObservations
+
 // A Question is what a forecast is asked. Its zero value asks about 1, 2 and 5 times the traffic on today's server.
 type Question struct {
 	// Scales are above 0, and at most [MaxScale]. 1 is always among the scenarios.

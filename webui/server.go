@@ -78,6 +78,7 @@ type Server struct {
 	reports     *reports
 	comparisons *cache[string, *report.CompareReport]
 	forecasts   *cache[string, *report.ForecastReport]
+	curves      *cache[*report.Report, []report.Scenario]
 	panics      *contain.Guard
 	// building admits one report, comparison or forecast at a time.
 	building *semaphore.Weighted
@@ -114,6 +115,7 @@ func Start(ln net.Listener, opts Options) *Server {
 	s.reports = newReports(&s.opts, s.building)
 	s.comparisons = newStudies[*report.CompareReport](s)
 	s.forecasts = newStudies[*report.ForecastReport](s)
+	s.curves = newCache[*report.Report, []report.Scenario](s.building, 1)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.app = fiber.New(fiber.Config{
 		DisableStartupMessage: true,
@@ -149,7 +151,6 @@ func (s *Server) route() {
 
 	// These stand until each page is served by addPage.
 	s.pages[""] = pageRoute{Title: "Overview", Timed: true}
-	s.pages["capacity"] = pageRoute{Path: "capacity", Tab: "capacity", Title: "Capacity", Timed: true}
 	s.routeOverview()
 	s.routePlanning()
 	s.routeRequests()

@@ -106,7 +106,7 @@ func TestPagesInABrowser(t *testing.T) {
 	u := seeded(t)
 	s, b := u.browse(), newBrowser(t)
 	const week = "from=2026-03-02&to=2026-03-09"
-	for name, charts := range map[string]int{"presets?": 0, "preset?id=general&": 2, "capacity?": 1, "requests?": 0, "request?id=simulated-9&": 0, "?": 4} {
+	for name, charts := range map[string]int{"presets?": 0, "preset?id=general&": 2, "capacity?": 3, "requests?": 0, "request?id=simulated-9&": 0, "?": 4} {
 		b.open(s.ui + "/" + name + week)
 		page, _, _ := strings.Cut(name, "?")
 		b.inspect("demo-"+page, charts)

@@ -52,6 +52,22 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 			"scenarios.#": 3, "scenarios.2.scale": 3, "target_latency_ms": 120000,
 			"max_scale": [%v, %v]}`, 1.7*one, 2.3*one)
 	})
+	step("the API gives the commands' JSON", func(t *testing.T, u *user) {
+		ui := u.browse().ui
+		const week = "&from=2026-03-02&to=2026-03-09"
+		for args, query := range map[string]string{
+			"compare --note 1":                    "compare?note=1",
+			"compare --client chat " + goldenWeek: "compare?client=chat" + week,
+			"forecast --scale 2 --scale 0.5 --batch-limit 8 --replicas 2 --target-first-token 3s --target-latency 2m " +
+				"--client chat " + goldenWeek: "forecast?scale=2&scale=0.5&batch-limit=8&replicas=2" +
+				"&target_first_token=3s&target-latency=2m&client=chat" + week,
+		} {
+			_, reply := get(t, ui+"/api/"+query)
+			if printed := gjson.Get(u.do(args+" --format json"), "@ugly").Raw; reply != printed {
+				t.Errorf("%s gives\n%s\nand the command\n%s", query, reply, printed)
+			}
+		}
+	})
 	step("refusals", func(_ *testing.T, u *user) {
 		u.fails("forecast --scale 0", 2, "--scale", "like 1,2,5")
 		u.fails("forecast --scale=", 2, "--scale is empty")

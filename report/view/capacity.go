@@ -11,7 +11,9 @@ import (
 )
 
 // Hardware sets the driver's figures beside tacho's, for one upstream.
-func Hardware(r *report.Report, u *report.Utilization) Section {
+func Hardware(r *report.Report, u *report.Utilization) Section { return hardware(r, u, speedLimits(u)) }
+
+func hardware(r *report.Report, u *report.Utilization, limits []Fact) Section {
 	s := Section{Title: join(" ", "Hardware", OnUpstream(r, u))}
 	var facts []Fact
 	add := func(known bool, label, value string, details ...string) {
@@ -33,7 +35,7 @@ func Hardware(r *report.Report, u *report.Utilization) Section {
 		add(m.TokS.Known, "Capability", capabilityText(&m.Capability, "tok/s"),
 			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))
 	}
-	facts = append(facts, speedLimits(u)...)
+	facts = append(facts, limits...)
 	add(u.RealByPhase.Known, "With prompts", withPrompts(u),
 		"real utilization, plus reading more prompt tokens than the calibration had",
 		when(u.RealByPhaseIsUpperBound, "less if prompts were cached"))

@@ -19,7 +19,7 @@ func CompareDocument(r *report.CompareReport) Document {
 	answer := Section{Class: answerClass}
 	var details []Section
 	for _, c := range shown {
-		answer.text(join(" ", c.headline(c.name), c.otherChanges(), c.blame()))
+		answer.text(c.answer())
 		details = append(details, c.details())
 	}
 	answer.text(when(len(all) == 0, nothingToStudy(r.Filter)))
@@ -105,6 +105,14 @@ type metricStyle struct {
 	likeForLike bool
 }
 
+// kind says how the metric is compared.
+func (s metricStyle) kind() string {
+	if s.likeForLike {
+		return "Like for like"
+	}
+	return "As people met it"
+}
+
 func styleOf(metric string) metricStyle {
 	in := func(name string) func(report.Figure) string {
 		return func(x report.Figure) string { return unit.Number(x, name) }
@@ -136,6 +144,8 @@ func (c contrast) metric(name string) report.Comparison {
 	}
 	return report.Comparison{Verdict: report.Unknown}
 }
+
+func (c contrast) answer() string { return join(" ", c.headline(c.name), c.otherChanges(), c.blame()) }
 
 // headline is about decoding, which takes most of an answer's time.
 func (c contrast) headline(name string) string {
@@ -183,17 +193,10 @@ func (c contrast) blame() string {
 
 func (c contrast) details() Section {
 	s := Section{Title: c.name, Class: "figures"}
-	for _, likeForLike := range []bool{true, false} {
-		kind := "As people met it"
-		if likeForLike {
-			kind = "Like for like"
-		}
-		t := &Table{Names: 2, Head: []string{kind, "Verdict", "Before", "After", "Change", "95% interval"}}
-		for _, m := range c.metrics {
-			if style := styleOf(m.Metric); style.likeForLike == likeForLike {
-				t.row(style.label, string(m.Verdict), style.write(m.Before), style.write(m.After),
-					signed(m.Change), changeInterval(m))
-			}
+	for _, group := range c.drawn().Groups {
+		t := &Table{Names: 2, Head: []string{group.Title, "Verdict", "Before", "After", "Change", "95% interval"}}
+		for _, f := range group.Figures {
+			t.row(f.Label, string(f.Verdict), f.Before, f.After, f.Change, f.Interval)
 		}
 		s.table(t, len(t.Rows))
 	}

@@ -31,7 +31,7 @@ func ForecastDocument(r *report.ForecastReport, q report.Question) Document {
 		}
 		answer.text(f.answer())
 		if o.Doubt == "" {
-			details = append(details, f.charts(), f.scenarios(), f.basis())
+			details = append(details, f.charts(), f.scenarios(), f.basis("with --target-first-token and --target-latency"))
 		}
 	}
 	answer.text(when(len(shown) == 0, nothingToStudy(r.Filter)))
@@ -72,11 +72,19 @@ func (f forecast) subject() string {
 }
 
 func (f forecast) answer() string {
+	if f.Doubt != "" {
+		return "No forecast for " + f.name + ". " + f.Message
+	}
+	return join(" ", f.room(),
+		when(f.MaxScaleExtrapolated, "That is extrapolated; `tacho calibrate` would measure it."),
+		f.limit())
+}
+
+// room says how much it can take, where there is no doubt.
+func (f forecast) room() string {
 	target := targetText(f.Outlook)
 	var room string
 	switch {
-	case f.Doubt != "":
-		return "No forecast for " + f.name + ". " + f.Message
 	case f.LimitedBy == limitedByTarget:
 		return fmt.Sprintf("%s cannot meet a p95 of %s at any load, as requests take longer even alone. "+
 			"Give a longer target.", f.subject(), target)
@@ -93,14 +101,12 @@ func (f forecast) answer() string {
 		room = fmt.Sprintf("has no room to grow: even a small part of %s leaves the busiest hour's p95 beyond %s.",
 			f.traffic(), target)
 	}
-	return join(" ", f.subject(), room,
-		when(f.MaxScaleExtrapolated, "That is extrapolated; `tacho calibrate` would measure it."),
-		f.limit())
+	return f.subject() + " " + room
 }
 
 // limit says what holds the server back, and which option tries the remedy.
 func (f forecast) limit() string {
-	if f.LimitedBy == "" {
+	if f.LimitedBy == "" || f.LimitedBy == limitedByTarget {
 		return ""
 	}
 	next := fmt.Sprintf("--replicas %d tries another server", max(f.asked.Replicas, 1)+1)
@@ -170,8 +176,8 @@ func timeRange(e report.Estimate) string {
 	return strings.TrimSuffix(low, " "+sharedUnit) + "–" + high
 }
 
-// basis is what a reader needs to decide how far to trust the forecast.
-func (f forecast) basis() Section {
+// basis is what a reader needs to decide how far to trust the forecast. how says where targets are given.
+func (f forecast) basis(how string) Section {
 	s := Section{Title: "What it rests on"}
 	server := f.Server
 	if server == nil {
@@ -210,8 +216,7 @@ func (f forecast) basis() Section {
 	}
 	s.facts(facts)
 	s.text(when(f.asked.TargetFirstToken == 0 && f.asked.TargetLatency == 0,
-		"The targets are tacho's own, from an idle server's times. "+
-			"Give yours with --target-first-token and --target-latency."))
+		"The targets are tacho's own, from an idle server's times. Give yours "+how+"."))
 	return s
 }
 

@@ -14,13 +14,6 @@ const (
 	limitedByTarget report.Name = "target"
 )
 
-// Room is the verdict's line on how much more the busiest hour can take, for a page that has no verdict.
-func Room(r *report.Report) Section {
-	var s Section
-	s.facts(roomToGrow(r))
-	return s
-}
-
 // roomToGrow says how much more each upstream's busiest hour can take. Where tacho cannot tell, the gaps say why.
 func roomToGrow(r *report.Report) (facts []Fact) {
 	for i := range r.Headroom {
@@ -45,27 +38,63 @@ func roomSubject(r *report.Report, o *report.Outlook) string {
 	return ""
 }
 
-// room gives way to the findings: a replay of one hour knows nothing of another hour's queue, or of a fault.
-func room(r *report.Report, o *report.Outlook) Fact {
-	found := func(kind string) bool {
-		return slices.ContainsFunc(r.Findings, func(f report.Finding) bool {
-			return f.Kind == kind && (f.Upstream == "" || string(f.Upstream) == o.Upstream)
-		})
+// A roomKind says whether an upstream can take more. They are in order of urgency.
+type roomKind int
+
+const (
+	saturatedRoom roomKind = iota
+	beyondTarget
+	stalledRoom
+	failingRoom
+	someRoom
+	doubtedRoom
+)
+
+// findingOn returns nil if an upstream has none of that kind.
+func findingOn(findings []report.Finding, kind, upstream string) *report.Finding {
+	i := slices.IndexFunc(findings, func(f report.Finding) bool {
+		return f.Kind == kind && (f.Upstream == "" || string(f.Upstream) == upstream)
+	})
+	if i < 0 {
+		return nil
 	}
-	f := Fact{Label: "Room to grow"}
+	return &findings[i]
+}
+
+// judgeRoom gives way to the findings: a replay of one hour knows nothing of another hour's queue, or of a fault.
+func judgeRoom(findings []report.Finding, o *report.Outlook) roomKind {
+	found := func(kind string) bool { return findingOn(findings, kind, o.Upstream) != nil }
 	switch {
 	case found("saturated"):
-		f.Value = "none"
-		f.Detail = "requests already wait for a slot; `tacho forecast` tries remedies"
-	case o.MaxScale.V < 1:
-		f.Value = "none"
-		f.Detail = "the busiest hour's p95 is already beyond " + targetText(o) + "; see `tacho forecast`"
+		return saturatedRoom
+	case o.MaxScale.Known && o.MaxScale.V < 1:
+		return beyondTarget
 	case found("stalled"):
-		f.Value = "unknown"
-		f.Detail = "the server stalled; mend that before adding traffic"
+		return stalledRoom
 	case found("failing_requests"):
-		f.Value = "unknown"
-		f.Detail = "requests are failing; mend that, or see `tacho forecast`"
+		return failingRoom
+	case o.MaxScale.Known:
+		return someRoom
+	}
+	return doubtedRoom
+}
+
+// roomFact is the figure and its reason, without a next step.
+func roomFact(kind roomKind, o *report.Outlook) Fact {
+	f := Fact{Label: "Room to grow", Value: "unknown"}
+	switch {
+	case kind == saturatedRoom:
+		f.Value = "none"
+		f.Detail = "requests already wait for a slot"
+	case kind == beyondTarget:
+		f.Value = "none"
+		f.Detail = "the busiest hour's p95 is already beyond " + targetText(o)
+	case kind == stalledRoom:
+		f.Detail = "the server stalled; mend that before adding traffic"
+	case kind == failingRoom:
+		f.Detail = "requests are failing; mend that"
+	case kind == doubtedRoom:
+		f.Detail = lacking(o)
 	case o.MaxScale.V >= report.MaxScale:
 		f.Value = "≥" + times(o.MaxScale)
 		f.Detail = "the busiest hour's traffic" + when(o.MaxScaleExtrapolated, " (extrapolated)") +
@@ -77,6 +106,41 @@ func room(r *report.Report, o *report.Outlook) Fact {
 	}
 	return f
 }
+
+func room(r *report.Report, o *report.Outlook) Fact {
+	kind := judgeRoom(r.Findings, o)
+	f := roomFact(kind, o)
+	f.Detail += map[roomKind]string{
+		saturatedRoom: "; `tacho forecast` tries remedies",
+		beyondTarget:  "; see `tacho forecast`",
+		failingRoom:   ", or see `tacho forecast`",
+	}[kind]
+	return f
+}
+
+// lacking says in a clause what an outlook would need to have numbers.
+func lacking(o *report.Outlook) string {
+	switch o.Doubt {
+	case "too_few_requests":
+		return fmt.Sprintf("a forecast takes %d answers with counted tokens, since the environment or the speed "+
+			"last changed", report.MinFitted)
+	case "never_batched":
+		return "requests hardly ever ran together, so nothing shows how the server batches"
+	case "poor_fit":
+		return "a replay misses what happened by " + unit.Percent(o.FitError) +
+			"; the batch_limit and kv_tokens settings may mend that"
+	case "no_calibration":
+		return "an imported workload is replayed against a calibration, and there is none"
+	case "workload":
+		return "the period has an imported workload, which is replayed only when asked"
+	case noTrafficDoubt:
+		return "no request came in this period"
+	}
+	return "only the busiest few upstreams are replayed together; choose this one"
+}
+
+// noTrafficDoubt is that of an upstream which the report had nothing to replay of.
+const noTrafficDoubt report.Name = "no_traffic"
 
 func times(scale report.Figure) string { return unit.Number(scale, "") + "×" }
 

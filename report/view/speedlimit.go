@@ -84,3 +84,13 @@ func whyNoSpeedLimit(l *report.SpeedLimit) string {
 		when(!l.ActiveShare.Known, "it is a mixture of experts"),
 		when(ofRAM, "it runs on the CPU, so give the RAM's bandwidth"))
 }
+
+// speedLimitSection sets one request's speed beside what memory allows.
+func speedLimitSection(u *report.Utilization) Section {
+	s := Section{Title: "Speed limit"}
+	facts := speedLimits(u)
+	s.facts(facts)
+	s.text(when(len(facts) > 0,
+		"Each token reads the weights once, so the memory's bandwidth bounds one request's speed."))
+	return s
+}

@@ -119,8 +119,7 @@ func busiestHour(u *report.Utilization) string {
 	if hour == nil || !u.Real.Known || hour.Real.V <= 1.1*max(u.Real.V, u.RealByPhase.V) {
 		return ""
 	}
-	upperBound := u.RealIsUpperBound || u.RealByPhaseIsUpperBound
-	return "; " + realShare(hour.Real, upperBound, u.Estimated) + " in its busiest hour"
+	return "; " + busiestHourShare(u) + " in its busiest hour"
 }
 
 // promptsMatter reports whether reading prompts took enough time to change the headline.
