@@ -8,6 +8,7 @@
 //	go run ./cmd/bench -shipping
 //	go run ./cmd/bench -conversations
 //	go run ./cmd/bench -reports FOLDER -release BINARY
+//	go run ./cmd/bench -pages DATABASE
 //	go run ./cmd/bench -fleet FOLDER
 //	go run ./cmd/bench -traces FOLDER
 package main
@@ -37,6 +38,8 @@ func main() {
 	flag.StringVar(&reading.release, "release", "", "with -reports, the `binary` of the release to compare with")
 	flag.StringVar(&reading.duckdb, "duckdb", "duckdb", "with -reports, DuckDB's `binary`")
 	flag.IntVar(&reading.hugeWeek, "requests", 10_000_000, "with -reports or -fleet, how many the peers read")
+	var pages pageBench
+	flag.Func("pages", "instead, measure each page of the UI on this `database`, which may be repeated", pages.add)
 	var fleet fleetBench
 	flag.StringVar(&fleet.folder, "fleet", "", "instead, measure a fleet's report, on files kept in this `folder`")
 	flag.IntVar(&fleet.hosts, "hosts", 50, "with -fleet, how many hosts share the requests")
@@ -59,6 +62,9 @@ func main() {
 		err = runBulk()
 	case tracing.folder != "":
 		err = tracing.run(context.Background())
+	case len(pages.databases) > 0:
+		pages.rounds = *rounds
+		err = pages.run()
 	case fleet.folder != "":
 		fleet.requests = reading.hugeWeek
 		fleet.rounds = *rounds

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,7 +69,8 @@ func (b *readBench) run() (err error) {
 	b.tacho = b.lab.binary()
 	b.table = table.NewWriter()
 	b.table.AppendHeader(table.Row{"", "Measured", "Limit", "Goal"})
-	for _, measure := range []func() error{b.growth, b.peers, b.forecasting, b.browsing, b.recording, b.share} {
+	measures := []func() error{b.growth, b.peers, b.forecasting, b.browsing, b.opening, b.recording, b.share}
+	for _, measure := range measures {
 		if err := measure(); err != nil {
 			return err
 		}
@@ -203,9 +206,7 @@ func (b *readBench) browsing() error {
 	if err != nil {
 		return err
 	}
-	ui := &contender{name: "tacho ui", command: func(addr string) *exec.Cmd {
-		return exec.Command(b.tacho, "ui", "--db", db, "--ui-listen", addr)
-	}}
+	ui := browser(b.tacho, db)
 	defer ui.stop()
 	if err := ui.start(); err != nil {
 		return err
@@ -225,6 +226,23 @@ func (b *readBench) browsing() error {
 	peak, err := ui.peakMB()
 	b.row("Peak memory of the UI while filtering it", fmt.Sprintf("%.0f MB", peak), "150 MB", "60 MB")
 	return err
+}
+
+// opening gives the slowest page. -pages has them all.
+func (b *readBench) opening() error {
+	db, err := b.rolledUp(b.hugeWeek)
+	if err != nil {
+		return err
+	}
+	pages := pageBench{databases: []string{db}, rounds: b.rounds, tacho: b.tacho}
+	timings, err := pages.measure()
+	if err != nil {
+		return err
+	}
+	byRatio := func(a, b pageTiming) int { return cmp.Compare(median(a.ratios), median(b.ratios)) }
+	slowest := slices.MaxFunc(timings, byRatio)
+	b.row("The slowest page from cold ÷ the report", summary(slowest.ratios, "%.1f×")+", "+slowest.path, "2×", "1×")
+	return nil
 }
 
 func visit(address string) error {
