@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -72,7 +73,8 @@ func (s *Set) requests(
 	ctx context.Context, scan requestScan, before func(a, b *record.Request) bool,
 	span record.Span, visit func(*record.Request) error, fields []string,
 ) error {
-	if len(s.members) > 1 && len(fields) > 0 {
+	several := len(s.members) > 1 || len(s.members) == 1 && len(s.members[0].earlier) > 0
+	if several && len(fields) > 0 {
 		fields = append(slices.Clip(fields), "id", "started_at")
 	}
 	return merge(s, before, visit, func(m *member, visit func(*record.Request) error) error {
@@ -105,7 +107,19 @@ func (s *Set) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Re
 		own.Fields = only
 		return db.Sift(ctx, &own, to)
 	}
-	return s.requests(ctx, sift, before, scan.Query.Span, visit, scan.Fields)
+	return s.having(scan.Query.Upstream).requests(ctx, sift, before, scan.Query.Span, visit, scan.Fields)
+}
+
+// having leaves out the members that cannot have an upstream called name@host.
+// No sieve can do that, as every one of them stores it as name.
+func (s *Set) having(upstream string) *Set {
+	renames := func(m *member) bool { return slices.Contains(slices.Collect(maps.Values(m.renamed)), upstream) }
+	if !slices.ContainsFunc(s.members, renames) {
+		return s
+	}
+	return &Set{members: slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool {
+		return !renames(m) && !slices.Contains(m.about.Upstreams, upstream)
+	})}
 }
 
 // Request is [DB.Request]. It takes the ids that [Set.Requests] gives.
