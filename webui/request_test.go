@@ -64,6 +64,11 @@ var slowCases = []slowCase{
 		r.LatencyMS.V = 9000
 		r.ServerQueueMS = record.Some(7500.0)
 	}, "slow for its length, because it spent 7.5 s in the server's queue."},
+	{"unstreamed", func(r *record.Request) {
+		r.Stream.V = false
+		r.TTFTMS = record.Opt[float64]{}
+		r.LatencyMS.V = 50_000
+	}, "it got 4 tok/s and not the usual 20; its tokens were not streamed, so tacho can't tell how much was waiting."},
 	{"starved", func(r *record.Request) {
 		r.Outcome = record.ClientLeft
 		r.TTFTMS = record.Opt[float64]{}
@@ -98,6 +103,7 @@ var slowDB = fixture("slow", func(s *scene) {
 	const crowdAt = 20*time.Hour + 10*time.Minute
 	s.watch("default")
 	s.add(48, 0, 30*time.Minute, func(_ int, r *record.Request) { streamed(r) })
+	s.add(48, 5*time.Minute, 30*time.Minute, func(int, *record.Request) {})
 	s.add(len(slowCases), 10*time.Hour+10*time.Minute, 30*time.Minute, func(i int, r *record.Request) {
 		streamed(r)
 		r.ID = slowCases[i].id

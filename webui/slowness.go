@@ -141,6 +141,8 @@ type cause struct {
 	clause string
 }
 
+func byTime(a, b cause) int { return cmp.Compare(a.ms, b.ms) }
+
 const cannotTell = "; tacho can't tell why"
 
 func took(ms float64) string { return view.Took(record.Some(ms)) }
@@ -171,8 +173,13 @@ func (q *inquiry) answer() string {
 	case usual == nil:
 		return ending
 	case r.LatencyMS.V >= max(slowFactor*usual.latency.V, usual.latency.V+noticedMS):
-		return sentences(ending, fmt.Sprintf("It took %s, where %s usually take %s, because %s.",
-			latency, usual.whose, view.Took(usual.latency), chief(append(delays, q.length()))))
+		text := fmt.Sprintf("It took %s, where %s usually take %s", latency, usual.whose, view.Took(usual.latency))
+		causes := append(delays, q.length())
+		// Medians need not add up, so a slow request may have no part that is unusual.
+		if excess := r.LatencyMS.V - usual.latency.V; 4*slices.MaxFunc(causes, byTime).ms < excess {
+			return sentences(ending, text+cannotTell+".")
+		}
+		return sentences(ending, text+", because "+chief(causes)+".")
 	case delayed:
 		return sentences(ending, "It took "+latency+", which is slow for its length, because "+chief(delays)+".")
 	case ending != "":
@@ -191,7 +198,7 @@ func sentences(first, second string) string {
 
 // chief words the largest cause, and the next if that is near.
 func chief(causes []cause) string {
-	slices.SortStableFunc(causes, func(a, b cause) int { return cmp.Compare(b.ms, a.ms) })
+	slices.SortStableFunc(causes, func(a, b cause) int { return byTime(b, a) })
 	if second := causes[1]; second.ms >= max(causes[0].ms/2, noticedMS) {
 		return causes[0].clause + "; and " + second.clause
 	}
