@@ -19,11 +19,7 @@ import (
 	"tacho/store/record"
 )
 
-const (
-	turnsPerPage = 100
-	// These keep the page of a conversation, which looks both ways, within five seconds however large the database.
-	likelyPatience, unlikelyPatience = 2 * time.Second, 400 * time.Millisecond
-)
+const turnsPerPage = 100
 
 // conversationLink carries r's time, which is where the turns are looked for.
 func conversationLink(r *record.Request, scope url.Values) string {
@@ -64,8 +60,7 @@ func (s *Server) conversation(v *visit) error {
 	}
 	var found *search.Conversation
 	err := s.searching(v.ctx, func(source Source) (err error) {
-		patience := search.Patience{Likely: likelyPatience, Unlikely: unlikelyPatience}
-		found, err = search.FindConversation(v.ctx, source, id, near, patience)
+		found, err = search.FindConversation(v.ctx, source, id, near, s.patience)
 		return err
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"tacho/internal/search"
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/store/record"
@@ -65,8 +66,33 @@ var talksDB = fixture("talks", func(s *scene) {
 	})
 })
 
-func TestAConversationsBarsInABrowser(t *testing.T) {
+// talksSite never gives up a search, however busy the machine.
+func talksSite(t *testing.T) site {
 	site := browse(t, report.Options{}, talksDB())
+	site.server.patience = search.Patience{Likely: time.Hour, Unlikely: time.Hour}
+	return site
+}
+
+func TestAConversationSaysWhereItStoppedLooking(t *testing.T) {
+	site := talksSite(t)
+	link := captured(site.page("request?id=long1000"), `href="([^"]*)">See its conversation`)[0]
+	site.server.patience = search.Patience{}
+	page := site.page(link)
+	if !strings.Contains(page, "Turns were looked for from") {
+		t.Errorf("it says %q", captured(page, `class="remark">([^<]*)`))
+	}
+	list := site.page(captured(page, `href="([^"]*)">Search a week`)[0])
+	if !strings.Contains(list, "of 2,000 requests") {
+		t.Error("the wider search misses turns")
+	}
+	refusal := site.get("conversation?id=mixed", http.StatusNotFound)
+	if !strings.Contains(refusal, "looked for back to") {
+		t.Errorf("one that is out of reach gets %s", refusal)
+	}
+}
+
+func TestAConversationsBarsInABrowser(t *testing.T) {
+	site := talksSite(t)
 	tab := site.open("request?id=step2")
 	tab.Follow(".onward a")
 	tab.Shows(".answer", "It has 11 requests, of which 2 changed what had been sent before, so the server had to read "+
@@ -91,7 +117,7 @@ func TestAConversationsBarsInABrowser(t *testing.T) {
 }
 
 func TestALongConversationInABrowser(t *testing.T) {
-	site := browse(t, report.Options{}, talksDB())
+	site := talksSite(t)
 	tab := site.open("conversation")
 	tab.Shows(".answer", "This period has 2 conversations of more than one turn, of which 2 changed")
 	tab.Inspect("odd-conversations")
@@ -103,7 +129,7 @@ func TestALongConversationInABrowser(t *testing.T) {
 }
 
 func TestAConversationIsFoundFromAnywhere(t *testing.T) {
-	site := browse(t, report.Options{}, talksDB())
+	site := talksSite(t)
 	fromList := captured(site.page("requests?conversation=mixed"), `href="([^"]*)">turn 3<`)[0]
 	for _, link := range []string{
 		fromList, "conversation?id=mixed", "conversation?conversation=mixed&since=1h",

@@ -52,7 +52,7 @@ func (s *Server) conversations(v *visit) error {
 		if err != nil {
 			return err
 		}
-		all, err = matches.Recent(v.ctx, recentTurns, likelyPatience, func(r *record.Request) {
+		all, err = matches.Recent(v.ctx, recentTurns, s.patience.Likely, func(r *record.Request) {
 			read++
 			if byID[r.Conversation] == nil {
 				byID[r.Conversation] = &thread{latest: *r}

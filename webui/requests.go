@@ -15,6 +15,8 @@ import (
 )
 
 func (s *Server) routeRequests() {
+	// A conversation is looked for both ways, and so in about five seconds at most.
+	s.patience = search.Patience{Likely: 2 * time.Second, Unlikely: 400 * time.Millisecond}
 	lists := []string{"requests.css"}
 	bars := []string{"requests.css", "bars.css"}
 	s.addPage(pageRoute{

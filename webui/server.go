@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"tacho/internal/contain"
+	"tacho/internal/search"
 	"tacho/report"
 	"tacho/report/view"
 	"tacho/store"
@@ -88,6 +89,8 @@ type Server struct {
 	downloads, parquetDownloads *semaphore.Weighted
 	ctx                         context.Context
 	cancel                      context.CancelFunc
+	// patience bounds the search for conversations.
+	patience search.Patience
 	// done is closed when no more connections are accepted.
 	done chan struct{}
 }
