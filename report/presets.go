@@ -27,9 +27,11 @@ type Preset struct {
 	// Before is what these settings replaced, with its requests of this period and the last.
 	Before *Settings `json:"before"`
 	// Replaced is set for settings that are no longer in use.
-	Replaced   bool `json:"replaced"`
-	Deliberate bool `json:"deliberate"`
-	Test       bool `json:"test"`
+	Replaced bool `json:"replaced"`
+	// ReplacedBy is the id of the preset that took over from them.
+	ReplacedBy string `json:"replaced_by,omitempty"`
+	Deliberate bool   `json:"deliberate"`
+	Test       bool   `json:"test"`
 
 	from *summary.Preset
 }
@@ -50,6 +52,9 @@ func newPreset(p *summary.Preset) Preset {
 		Deliberate: p.Deliberate,
 		Test:       p.Test,
 		from:       p,
+	}
+	if p.Successor != nil {
+		out.ReplacedBy = p.Successor.ID
 	}
 	if p.Before != nil {
 		out.Before = new(newSettings(p.Before))

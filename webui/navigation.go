@@ -42,6 +42,22 @@ func (s *Server) routeOf(c *fiber.Ctx) (route pageRoute, found bool) {
 	return route, found
 }
 
+// rootOf is the relative link to the UI's root, or empty for a path that is right under it. tacho
+// does not know a front proxy's prefix, so no link may be absolute.
+func rootOf(c *fiber.Ctx) string {
+	return strings.Repeat("../", max(strings.Count(c.Path(), "/")-1, 0))
+}
+
+// dropSlashes sends a visitor from /requests/ to /requests, where the page's links work.
+func (s *Server) dropSlashes(c *fiber.Ctx) error {
+	route, isPage := s.routeOf(c)
+	if !isPage || rootOf(c) == "" {
+		return c.Next()
+	}
+	query := string(c.Request().URI().QueryString())
+	return c.Redirect(strings.TrimSuffix(rootOf(c)+route.Path+"?"+query, "?"))
+}
+
 // A navLink is a tab in the header.
 type navLink struct{ Path, Name string }
 

@@ -3,6 +3,7 @@ package webui
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/gofiber/fiber/v2"
 
@@ -10,19 +11,49 @@ import (
 	"tacho/report/view"
 )
 
-// maxPresets is the most that the page of presets lists.
-const maxPresets = 200
+const (
+	// The page of presets lists at most maxPresets, and draws the first few.
+	maxPresets   = 200
+	drawnPresets = 4
+)
 
 func (s *Server) routePresets() {
-	s.addPage(pageRoute{Path: "presets", Tab: "presets", Title: "Presets", Timed: true}, s.presets)
+	s.addPage(pageRoute{Path: "presets", Tab: "presets", Title: "Presets", Timed: true, Keys: []string{"view"}}, s.presets)
 	s.addPage(pageRoute{Path: "preset", Tab: "presets", Title: "Preset", Timed: true, Keys: []string{"id"}}, s.preset)
 }
 
+// A segment is one of a page's views.
+type segment struct {
+	Label, Link string
+	Current     bool
+}
+
+func presetViews(query url.Values) (segments []segment) {
+	for _, view := range [][2]string{{"", "Caps"}, {"latency", "Latency"}, {"thinking", "Thinking"}} {
+		key, label := view[0], view[1]
+		to := link("presets", query, "view", key)
+		segments = append(segments, segment{Label: label, Link: to, Current: key == query.Get("view")})
+	}
+	return segments
+}
+
 func (s *Server) presets(v *visit) error {
+	if err := v.oneOf("view", []string{"latency", "thinking"}); err != nil {
+		return err
+	}
 	return s.showReport(v, "Presets", "presets", func(r *report.Report) []part {
-		table := view.Presets(r, maxPresets)
-		table.Title = ""
-		return []part{v.sections(table, view.Breaker(r, 12), view.Latency(r), view.Thinking(r))}
+		var sections []view.Section
+		switch v.query.Get("view") {
+		case "latency":
+			sections = []view.Section{view.LatencyAnswer(r), view.Latency(r)}
+		case "thinking":
+			sections = view.ThinkingByPreset(r, maxPresets)
+		default:
+			table := view.Presets(r, maxPresets)
+			table.Title = ""
+			sections = []view.Section{view.PresetsAnswer(r), table, view.Lengths(r, drawnPresets), view.Breaker(r, 12)}
+		}
+		return []part{v.sections(sections[0]), partial(s, "views", presetViews(v.query)), v.sections(sections[1:]...)}
 	})
 }
 
@@ -41,9 +72,16 @@ func (s *Server) preset(v *visit) error {
 	if err != nil {
 		return err
 	}
-	p, err := presetIn(r, "id", v.query.Get("id"))
-	if err != nil {
-		return err
+	id := v.query.Get("id")
+	if p := r.Preset(id); p != nil {
+		return s.show(v, page{Title: p.Label, Report: r}, v.sections(view.Preset(r, p)...))
 	}
-	return s.show(v, page{Title: p.Label, Tab: "presets", Report: r}, v.sections(view.Preset(r, p)...))
+	// A period or filter that leaves a preset out is no error. A link with neither leads nowhere.
+	if len(v.scope()) == 0 {
+		v.Status(http.StatusNotFound)
+	}
+	others := view.Presets(r, maxPresets)
+	others.Title = "Presets that had some"
+	absent := fmt.Sprintf("The preset %q had no requests in this period and filter. Choose a longer period above.", id)
+	return s.show(v, page{Title: id, Report: r}, v.answer(absent), v.sections(others))
 }

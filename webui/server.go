@@ -143,7 +143,7 @@ func Start(ln net.Listener, opts Options) *Server {
 func (s *Server) route() {
 	s.app.Use(s.closeWhenDraining, s.containPanics, s.guard)
 	s.app.Get("/healthz", s.healthz)
-	s.app.Use(s.authorise)
+	s.app.Use(s.authorise, s.dropSlashes)
 
 	if s.opts.Metrics != nil {
 		s.app.Get("/metrics", adaptor.HTTPHandler(s.containHandler(s.opts.Metrics)))
@@ -158,6 +158,8 @@ func (s *Server) route() {
 	s.routePlanning()
 	s.routeRequests()
 	s.routePresets()
+	s.routeManual()
+	s.app.Get("/suggestions", s.visit(s.suggestions))
 	s.app.Get("/api/report", s.filtered(s.apiReport))
 }
 

@@ -1,13 +1,8 @@
 package webui
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"html/template"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,9 +10,7 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
-	"tacho/report"
 	"tacho/report/period"
-	"tacho/report/unit"
 	"tacho/report/view"
 	"tacho/store/record"
 )
@@ -40,10 +33,6 @@ func periodOf(query url.Values) period.Query {
 	return period.Query{Since: query.Get("since"), From: query.Get("from"), To: query.Get("to")}
 }
 
-func badRequest(format string, args ...any) error {
-	return fiber.NewError(http.StatusBadRequest, fmt.Sprintf(format, args...))
-}
-
 func (s *Server) visit(handle func(*visit) error) fiber.Handler {
 	return func(c *fiber.Ctx) error {
 		query, err := queryOf(c)
@@ -51,8 +40,12 @@ func (s *Server) visit(handle func(*visit) error) fiber.Handler {
 			return badRequest("the query string is malformed: %v", err)
 		}
 		v := &visit{Ctx: c, query: query}
+		if _, isPage := s.routeOf(c); isPage && query.Has("from") {
+			// The form still holds the length that a link of the period put there.
+			query.Del("since")
+		}
 		asked := periodOf(query)
-		if v.span, err = asked.Span(time.Now()); err != nil {
+		if v.span, err = asked.Span(s.now()); err != nil {
 			return badRequest("%v", err)
 		}
 		var cancel context.CancelFunc
@@ -122,6 +115,8 @@ func link(path string, from url.Values, changes ...string) string {
 
 func (v *visit) links() view.Links {
 	return view.Links{
+		Manual: link("findings", v.scope()),
+		JSON:   link("api/report", v.scope()),
 		Preset: func(id string) string { return link("preset", v.scope(), "id", id) },
 		Requests: func(filter url.Values) string {
 			if filter.Has("from") {
@@ -133,133 +128,4 @@ func (v *visit) links() view.Links {
 			return link("requests", query)
 		},
 	}
-}
-
-// A page is what the layout shows. Its handler may leave empty what its route has said.
-type page struct {
-	Title, Subtitle string
-	// Tab is the path of the tab that it belongs to.
-	Tab string
-	// Report is set on a page that shows one, and gives it its subtitle and chips.
-	Report *report.Report
-	Timed  bool
-	// Chips say what it is filtered by.
-	Chips chips
-
-	// The rest is filled in by show.
-	Path            string
-	Query, Scope    url.Values
-	Navigation      []navLink
-	Styles, Scripts []string
-	// Hidden are the parameters that the filter's form keeps without showing them.
-	Hidden []string
-	Health health
-	Body   template.HTML
-}
-
-func templateFuncs() template.FuncMap {
-	return template.FuncMap{
-		"link":   link,
-		"plain":  unit.Plain,
-		"list":   func(items ...string) []string { return items },
-		"others": func() string { return record.Others },
-	}
-}
-
-// show sends a page whose body is the parts in order.
-func (s *Server) show(v *visit, p page, parts ...part) error {
-	for _, render := range parts {
-		html, err := render()
-		if err != nil {
-			return err
-		}
-		p.Body += html
-	}
-	if route, found := s.routeOf(v.Ctx); found {
-		p.follow(route)
-	}
-	if p.Report != nil {
-		p.Subtitle = cmp.Or(p.Subtitle, view.Subtitle(p.Report))
-		p.Timed = true
-		p.Chips = append(nameChips(p.Report.Filter), p.Chips...)
-	}
-	if p.Timed && p.Chips == nil {
-		p.Chips = nameChips(v.reportScope().key.filter)
-	}
-	if v.ctx != nil {
-		s.countHosts(v.ctx)
-	}
-	p.Navigation = s.navigation(p.Tab)
-	p.Path = strings.Trim(v.Path(), "/")
-	p.Query = v.unpaged()
-	p.Scope = v.scope()
-	p.Health = s.health()
-	return s.templates.ExecuteTemplate(v.Type("html", "utf-8"), "layout", p)
-}
-
-func (p *page) follow(route pageRoute) {
-	p.Title = cmp.Or(p.Title, route.Title)
-	p.Tab = route.Tab
-	p.Timed = p.Timed || route.Timed
-	for _, key := range route.Keys {
-		if !slices.Contains(scopeKeys(), key) {
-			p.Hidden = append(p.Hidden, key)
-		}
-	}
-	for _, name := range route.Assets {
-		if strings.HasSuffix(name, ".css") {
-			p.Styles = append(p.Styles, name)
-		} else {
-			p.Scripts = append(p.Scripts, name)
-		}
-	}
-}
-
-type part func() (template.HTML, error)
-
-func (v *visit) sections(sections ...view.Section) part {
-	return func() (template.HTML, error) { return view.Fragment(sections, v.links()) }
-}
-
-// answer opens a page with the answer to its question, in a sentence.
-func (v *visit) answer(sentence string) part { return v.sections(view.Answer(sentence)) }
-
-func partial[T any](s *Server, name string, data T) part {
-	return func() (template.HTML, error) {
-		var b strings.Builder
-		err := s.templates.ExecuteTemplate(&b, name, data)
-		return template.HTML(b.String()), err
-	}
-}
-
-func (s *Server) fail(c *fiber.Ctx, err error) error {
-	status := http.StatusInternalServerError
-	if known, ok := errors.AsType[*fiber.Error](err); ok {
-		status = known.Code
-	}
-	c.Status(status)
-	if status == http.StatusServiceUnavailable {
-		c.Set(fiber.HeaderRetryAfter, "10")
-	}
-	switch path := c.Path(); {
-	case c.GetRespHeader(fiber.HeaderContentSecurityPolicy) == "":
-		// It never got past the guard, and so is owed no details.
-		return c.SendString(http.StatusText(status))
-	case strings.HasPrefix(path, "/api/"):
-		return c.JSON(map[string]string{"error": err.Error()})
-	}
-	// The page keeps its forms and what was typed, so that it can be put right.
-	v := &visit{Ctx: c}
-	v.query, _ = queryOf(c)
-	parts := []part{partial(s, "error", err.Error())}
-	route, found := s.routeOf(c)
-	if !found {
-		return s.show(v, page{Title: http.StatusText(status), Tab: "none"}, parts...)
-	}
-	if route.Form != nil {
-		parts = append(parts, route.Form(v))
-	}
-	p := page{Title: cmp.Or(route.Title, http.StatusText(status)), Chips: nameChips(v.reportScope().key.filter)}
-	p.Chips.add(v.query.Has("preset"), "preset", "preset: "+v.query.Get("preset"))
-	return s.show(v, p, parts...)
 }

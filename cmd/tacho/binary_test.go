@@ -24,6 +24,7 @@ func TestMain(m *testing.M) {
 	} else {
 		status = m.Run()
 	}
+	chromium.Close()
 	os.RemoveAll(folder)
 	os.Exit(status)
 }

@@ -46,7 +46,7 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:]))
 }
 
-func run(ctx context.Context, args []string) int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tacho",
 		Short: "A tachograph for inference servers",
@@ -59,10 +59,27 @@ func run(ctx context.Context, args []string) int {
 	}
 	root.PersistentFlags().String("config", "", "read settings from this TOML `FILE` (see config.example.toml)")
 	root.AddCommand(
-		serveCommand(), reportCommand(), compareCommand(), forecastCommand(), calibrateCommand(),
-		exportCommand(), importCommand(), backupCommand(), noteCommand(),
+		serveCommand(), reportCommand(), explainCommand(), compareCommand(), forecastCommand(),
+		calibrateCommand(), exportCommand(), importCommand(), backupCommand(), noteCommand(),
 		uiCommand(), demoCommand(), versionCommand(), nvmlCommand(),
 	)
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if f.Value.Type() == "bool" {
+				f.Value = bareSwitch{Value: f.Value}
+			}
+		})
+		return usage(cmd)
+	})
+	return root
+}
+
+// A bareSwitch hides the method by which pflag's help would add "[=true|false]" to a flag.
+type bareSwitch struct{ pflag.Value }
+
+func run(ctx context.Context, args []string) int {
+	root := rootCommand()
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)

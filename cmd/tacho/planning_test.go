@@ -79,15 +79,15 @@ func TestPlanningOnTheDemosWeeks(t *testing.T) {
 		u.fails("compare --from 2026-02-24 --to 2026-02-26", 2, "no change of environment", "--at or --note")
 	})
 	step("in a browser", func(t *testing.T, u *user) {
-		b := newBrowser(t)
+		b := chromium.Tab(t)
 		for _, command := range []string{"compare", "forecast"} {
 			u.do(command + " --out " + command + ".html " + goldenWeek)
-			b.open("file://" + u.path(command+".html"))
-			b.inspect(command, 0)
-			contains(t, b.text(".answer"), "simulated-27b")
+			b.Open("file://" + u.path(command+".html"))
+			b.Inspect(command)
+			contains(t, b.Text(".answer"), "simulated-27b")
 		}
 		const paths = `[...document.querySelectorAll('svg :is(.line, .peak, .band, .dashed)')]`
-		if got := b.eval(paths + ".filter(p => p.getBBox().width > 300).length"); got != "10" {
+		if got := b.Eval(paths + ".filter(p => p.getBBox().width > 300).length"); got != "10" {
 			t.Errorf("%s paths cross the two charts; each needs two p95s, two ranges and the target", got)
 		}
 	})

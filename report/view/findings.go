@@ -9,7 +9,7 @@ import (
 	"tacho/report/unit"
 )
 
-// perKind is how many findings of one kind are shown, so that a thousand clients
+// perKind is how many findings of one kind are shown at first, so that a thousand clients
 // with one fault do not hide another.
 const perKind = 5
 
@@ -17,23 +17,25 @@ const perKind = 5
 func Findings(r *report.Report, presetID string) Section {
 	s := Section{Title: "What to change"}
 	about := func(f report.Finding) bool { return presetID == "" || string(f.PresetID) == presetID }
-	var items []Item
+	var items, folded []Item
 	shown := map[string]int{}
-	more := 0
 	for _, f := range r.Findings {
 		if !about(f) {
 			continue
 		}
+		item := Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: requestsBehind(f)}
 		shown[f.Kind]++
 		if shown[f.Kind] > perKind {
-			more++
-			continue
+			folded = append(folded, item)
+		} else {
+			items = append(items, item)
 		}
-		items = append(items, Item{Tag: string(f.Severity), Text: f.Message, Code: f.Kind, Requests: requestsBehind(f)})
 	}
 	s.items(items)
 	s.text(when(len(items) == 0, "No findings."+when(r.Capped.Answers < 30, " Most take 30 answers to judge.")))
-	s.text(moreText(more))
+	if len(folded) > 0 {
+		s.Blocks = append(s.Blocks, Block{Folded: folded})
+	}
 	var ignored []string
 	for _, f := range r.Ignored {
 		if text := fmt.Sprintf("%s (%s)", f.Kind, f.Reason); about(f) && !slices.Contains(ignored, text) {

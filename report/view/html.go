@@ -1,11 +1,13 @@
 package view
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"html/template"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 
 	"tacho/report"
@@ -25,6 +27,8 @@ var Stylesheet = reportStyle + chartStyle
 type Links struct {
 	Requests func(url.Values) string
 	Preset   func(id string) string
+	// Manual is the page that shows [Manual], and JSON the whole report.
+	Manual, JSON string
 }
 
 // page returns the templates. Without links they make a file that stands alone.
@@ -39,6 +43,12 @@ func page(links *Links) *template.Template {
 				return links.Preset(preset)
 			}
 			return links.Requests(requests)
+		},
+		// A file that stands alone holds the entries of the manual that it links to.
+		"manual": func() string { return cmp.Or(links, &Links{}).Manual },
+		"whole":  func() string { return cmp.Or(links, &Links{}).JSON },
+		"coded": func(s string) template.HTML {
+			return template.HTML(codeSpan.ReplaceAllString(template.HTMLEscapeString(s), "<code>$1</code>"))
 		},
 		"plain": unit.Plain,
 		"prose": func(s string) template.HTML {
@@ -58,6 +68,11 @@ func HTML(w io.Writer, r *report.Report) error { return ReportDocument(r).HTML(w
 
 // HTML writes the document as one file that loads nothing and runs no script.
 func (d Document) HTML(w io.Writer) error {
+	if kinds := kindsIn(d.Sections...); len(kinds) > 0 {
+		heading := Section{Title: "What the findings mean"}
+		heading.text("Before a change, mark the moment with `tacho note`: each check compares across the latest note.")
+		d.Sections = slices.Concat(d.Sections, []Section{heading}, Manual(kinds...))
+	}
 	return page(nil).Execute(w, struct {
 		Document
 		Style template.CSS

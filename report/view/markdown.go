@@ -64,13 +64,16 @@ func escapeAll(cells []string) string {
 
 // escape keeps users' text from becoming markup, a link or a table's cell.
 func escape(s string) string {
-	s = strings.NewReplacer(
-		`\`, `\\`, "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`,
+	markup := strings.NewReplacer(
+		`\`, `\\`, "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "`", "\\`",
 		"#", `\#`, "$", `\$`, "<", "&lt;", ">", "&gt;", "&", "&amp;", "://", `\://`, "www.", `www\.`,
-	).Replace(unit.Plain(s))
-	// Only a command keeps its backticks. Plain text has no NUL.
-	s = command.ReplaceAllString(s, "\x00$1\x00")
-	s = strings.NewReplacer("`", "\\`", "\x00", "`").Replace(s)
+	)
+	// Only a command keeps its backticks, between which nothing is markup. Plain text has no NUL.
+	pieces := strings.Split(command.ReplaceAllString(unit.Plain(s), "\x00$1\x00"), "\x00")
+	for i := 0; i < len(pieces); i += 2 {
+		pieces[i] = markup.Replace(pieces[i])
+	}
+	s = strings.Join(pieces, "`")
 	// A paragraph may start with a name, which must open no list and no block of code.
 	return listMarker.ReplaceAllString(strings.TrimLeft(s, " "), `$1\$2`)
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,7 +30,7 @@ func Preset(r *report.Report, p *report.Preset) []Section {
 			Label:    "Requests",
 			Value:    unit.Count(p.Requests),
 			Requests: requestsWith("preset", p.ID),
-			Detail:   fmt.Sprintf("from %s to %s", p.Client, p.Model),
+			Detail:   fmt.Sprintf("from %s to %s", cmp.Or(p.Client, "an unnamed client"), cmp.Or(p.Model, "an unknown model")),
 		},
 		{
 			Label:    "Latency",
@@ -52,7 +53,17 @@ func Preset(r *report.Report, p *report.Preset) []Section {
 	changed.table(t, 1)
 	thought := thinking(r.ThinkingOf(p))
 	thought.Title = "Thinking, in all of " + p.Name
-	return []Section{verdict, Findings(r, p.ID), lengths, changed, thought}
+	return []Section{presetAnswer(p), successor(r, p), verdict, Findings(r, p.ID), lengths, changed, thought}
+}
+
+func successor(r *report.Report, p *report.Preset) Section {
+	s := Section{Title: "Replaced by"}
+	if next := r.Preset(p.ReplacedBy); next != nil {
+		t := presetsTable()
+		t.addPreset(next)
+		s.table(t, 1)
+	}
+	return s
 }
 
 func advice(p *report.Preset) string {

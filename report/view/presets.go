@@ -12,30 +12,14 @@ import (
 // Presets is the table of up to limit presets, and of those whose settings changed.
 func Presets(r *report.Report, limit int) Section {
 	s := Section{Title: "Presets"}
-	t := &Table{
-		Names: 1,
-		Head:  []string{"Preset", "Cap", "Answers", "Cut", "95% interval", "p99 length", "Headroom", "Suggested"},
-	}
+	t := presetsTable()
 	changed := changesTable()
 	for i := range r.Presets {
 		p := &r.Presets[i]
 		if p.Deliberate {
 			continue
 		}
-		row := t.row(
-			p.Label,
-			capText(&p.Settings),
-			unit.Count(p.Answers),
-			unit.Percent(p.CappedRate),
-			interval(&p.CutRate),
-			atLeast(p, p.LongTokens),
-			headroom(p),
-			suggested(p))
-		row[0].Preset = p.ID
-		row[2].Requests = requestsWith("preset", p.ID)
-		if p.Capped > 0 {
-			row[3].Requests = requestsWith("preset", p.ID, "show", "cut")
-		}
+		t.addPreset(p)
 		changed.addChange(p)
 	}
 	s.table(t, limit)
@@ -46,6 +30,33 @@ func Presets(r *report.Report, limit int) Section {
 	}
 	s.table(changed, limit)
 	return s
+}
+
+func presetsTable() *Table {
+	return &Table{
+		Names: 1,
+		Head:  []string{"Preset", "Cap", "Answers", "Cut", "95% interval", "p99 length", "Headroom", "Suggested"},
+	}
+}
+
+func (t *Table) addPreset(p *report.Preset) {
+	row := t.row(
+		p.Label,
+		capText(&p.Settings),
+		unit.Count(p.Answers),
+		unit.Percent(p.CappedRate),
+		interval(&p.CutRate),
+		atLeast(p, p.LongTokens),
+		headroom(p),
+		suggested(p))
+	row[0].Preset = p.ID
+	row[2].Requests = requestsWith("preset", p.ID)
+	if p.Capped > 0 {
+		row[3].Requests = requestsWith("preset", p.ID, "show", "cut")
+	}
+	if p.LongTokens.Known && p.MaxTokens.V > 0 {
+		row[5].Fill = fmt.Sprint(min(100*p.LongTokens.V/p.MaxTokens.V, 100), "%")
+	}
 }
 
 func changesTable() *Table {
@@ -114,10 +125,10 @@ func Breaker(r *report.Report, limit int) Section {
 	return s
 }
 
-// lengthCharts draws the presets that cut the most answers.
-func lengthCharts(r *report.Report) Section {
+// Lengths draws up to limit presets, those that cut the most answers first.
+func Lengths(r *report.Report, limit int) Section {
 	s := Section{Class: "charts"}
-	for i := 0; i < len(r.Presets) && len(s.Blocks) < 2; i++ {
+	for i := 0; i < len(r.Presets) && len(s.Blocks) < limit; i++ {
 		if p := &r.Presets[i]; !p.Deliberate && p.Answers > 0 {
 			c := histogram(p)
 			c.Title += " of " + p.Label

@@ -104,22 +104,31 @@ func (t *terminal) paragraph(lead, body string, colours ...text.Color) {
 }
 
 func (t *terminal) facts(facts []Fact) {
-	clip := func(s string) string { return text.Snip(unit.Plain(s), 30, "…") }
+	// A longer label or value is never cut, as it may be a name. It stands outside its column.
+	const column = 30
+	fits := func(s string) bool { return text.StringWidth(unit.Plain(s)) <= column }
 	var labels, values int
 	for _, f := range facts {
-		labels = max(labels, text.StringWidth(clip(f.Label)))
-		if f.Detail != "" {
-			values = max(values, text.StringWidth(clip(f.Value)))
+		labels = max(labels, text.StringWidth(when(fits(f.Label), unit.Plain(f.Label))))
+		if f.Detail != "" && fits(f.Value) {
+			values = max(values, text.StringWidth(unit.Plain(f.Value)))
 		}
 	}
 	for _, f := range facts {
-		lead := "  " + text.Pad(clip(f.Label), labels+2, ' ')
+		if !fits(f.Label) {
+			t.paragraph("  ", f.Label)
+			f.Label = ""
+		}
+		lead := "  " + text.Pad(unit.Plain(f.Label), labels+2, ' ')
 		if f.Detail == "" {
 			t.paragraph(lead, f.Value, text.Bold)
 			continue
 		}
-		if values > 0 {
-			lead += t.paint(text.Pad(clip(f.Value), values+2, ' '), text.Bold)
+		if !fits(f.Value) {
+			t.paragraph(lead, f.Value, text.Bold)
+			lead = strings.Repeat(" ", labels+4)
+		} else if values > 0 {
+			lead += t.paint(text.Pad(unit.Plain(f.Value), values+2, ' '), text.Bold)
 		}
 		t.paragraph(lead, f.sentence())
 	}

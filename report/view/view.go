@@ -28,8 +28,10 @@ type Block struct {
 	Text  string
 	Facts []Fact
 	Items []Item
-	Table *Table
-	Chart *Chart
+	// Folded are more items, which HTML shows on request and other formats only count.
+	Folded []Item
+	Table  *Table
+	Chart  *Chart
 }
 
 // A Fact is a labelled figure.
@@ -82,13 +84,15 @@ type Cell struct {
 	Text string
 	// Bar draws the figure, for a format that has no charts.
 	Bar string
+	// Fill is the width of a small gauge beside the figure, in HTML.
+	Fill string
 	// Preset is the id of the preset that the cell names.
 	Preset   string
 	Requests url.Values
 }
 
 // command matches a command in a sentence, which formats set as code.
-var command = regexp.MustCompile("`(tacho [a-z0-9 :/.-]+)`")
+var command = regexp.MustCompile("`(tacho [a-z0-9_ :/.-]+)`")
 
 // maxRows keeps a table readable whatever the number of clients. The JSON has all.
 const maxRows = 12
@@ -103,7 +107,7 @@ func Sections(r *report.Report) []Section {
 		return present(slices.Concat(headline(r), Calibrations(r), []Section{Hosts(r), Notes(r), gapList(gaps)})...)
 	}
 	sections := append(headline(r), Hosts(r), Incidents(r), Comparisons(r), Who(r), Prefixes(r), Cost(r))
-	sections = append(sections, Presets(r, maxRows), lengthCharts(r), Breaker(r, 4), Latency(r), Thinking(r))
+	sections = append(sections, Presets(r, maxRows), Lengths(r, 2), Breaker(r, 4), Latency(r), Thinking(r))
 	for i := range r.Utilization[:min(len(r.Utilization), maxRows)] {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
@@ -140,10 +144,16 @@ func headline(r *report.Report) []Section {
 	return []Section{Empty(r)}
 }
 
-// textual leaves out the charts, and sections that only draw.
+// textual leaves out the charts, and sections that only draw. It puts in words what HTML folds or links to.
 func textual(sections []Section) (out []Section) {
 	for _, s := range sections {
 		s.Blocks = slices.DeleteFunc(slices.Clone(s.Blocks), func(b Block) bool { return b.Chart != nil })
+		for i, b := range s.Blocks {
+			if len(b.Folded) > 0 {
+				s.Blocks[i] = Block{Text: moreText(len(b.Folded))}
+			}
+		}
+		s.text(manualPointer(s))
 		if s.Class != "charts" {
 			out = append(out, s)
 		}
@@ -178,11 +188,19 @@ func (s *Section) items(items []Item) {
 	}
 }
 
+// unknownName keeps a row from having no name at all.
+const unknownName = "(unknown)"
+
 // table adds the first limit rows of t, if it has any.
 func (s *Section) table(t *Table, limit int) {
 	if len(t.Rows) > limit {
 		t.More = len(t.Rows) - limit
 		t.Rows = t.Rows[:limit]
+	}
+	for _, row := range t.Rows {
+		if t.Names > 0 && strings.TrimSpace(row[0].Text) == "" {
+			row[0].Text = unknownName
+		}
 	}
 	if len(t.Rows) > 0 {
 		s.Blocks = append(s.Blocks, Block{Table: t})

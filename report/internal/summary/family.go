@@ -28,6 +28,8 @@ type Settings struct {
 	order int
 	// superseded is set if another took over from it.
 	superseded bool
+	// successor is that other one, if it has requests in the period.
+	successor *Settings
 	// replaced is the last that it took over from, of those that had enough requests to
 	// compare, with its requests of the period before too.
 	replaced *Settings

@@ -26,6 +26,8 @@ type Preset struct {
 	Before *Settings
 	// Replaced is set for settings that are no longer in use.
 	Replaced bool
+	// Successor is the preset that took over, if that is another one.
+	Successor *Preset
 
 	summary *Summary
 	family  *family
@@ -99,6 +101,11 @@ func (s *Summary) presetsOf(f *family) (presets []*Preset) {
 	}
 	for _, v := range f.variants {
 		presets = append(presets, s.newPreset(f, []*Settings{v}))
+	}
+	for _, p := range presets {
+		if next := p.Settings.successor; next != nil {
+			p.Successor = presets[slices.Index(f.variants, next)]
+		}
 	}
 	return presets
 }

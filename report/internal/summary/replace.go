@@ -35,6 +35,7 @@ func (f *family) linkReplacements(earlier *family) {
 		old.replacedBy = near[next]
 		if old.inPeriod != nil {
 			old.inPeriod.superseded = true
+			old.inPeriod.successor = near[next].inPeriod
 		}
 		if successor := near[next].inPeriod; successor != nil && old.total() >= MinReplacing {
 			successor.replaced = old.settings
