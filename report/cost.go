@@ -59,17 +59,11 @@ func newCost(s *summary.Summary, opts *Options, hosts []Host) *Cost {
 	if len(opts.Prices) == 0 && !hardware.Known {
 		return nil
 	}
-	bills := s.Bills(opts.prices())
+	bills := s.Bills(s.Requests, opts.prices())
 	c := &Cost{Estimated: s.Requests.Any(record.CompletionEstimated), Models: listOf(bills, newModelCost)}
-	var api, tokens, unpriced float64
-	for _, bill := range bills {
-		api += bill.Cost.V
-		tokens += bill.Tokens()
-		c.APIIsUpperBound = c.APIIsUpperBound || bill.CacheUnknown
-		if !bill.Cost.Known {
-			unpriced += bill.Tokens()
-		}
-	}
+	api := sumOfBills(bills)
+	tokens := api.tokens
+	c.APIIsUpperBound = slices.ContainsFunc(bills, func(b *summary.Bill) bool { return b.CacheUnknown })
 	perMonth := summary.Ratio(tokens*month, s.Observed().Seconds())
 	if slices.ContainsFunc(hosts, func(h Host) bool { return h.Silent && h.Requests.Known }) {
 		// Its silence would count as time without traffic.
@@ -82,16 +76,40 @@ func newCost(s *summary.Summary, opts *Options, hosts []Host) *Cost {
 		c.Electricity = figure.Round(electricity)
 		c.OwnPerMillion = figure.Round(summary.Ratio(own, tokens/1e6))
 	}
-	if tokens == 0 || unpriced > maxUnpriced*tokens {
+	if !api.cost().Known {
 		return c
 	}
-	c.API = figure.Of(api)
-	c.APIPerMillion = figure.Of(api / tokens * 1e6)
-	if scale := summary.Ratio(own, api); hardware.Known && scale.Known && perMonth.Known {
+	c.API = figure.Round(api.cost())
+	c.APIPerMillion = figure.Of(api.priced / tokens * 1e6)
+	if scale := summary.Ratio(own, api.priced); hardware.Known && scale.Known && perMonth.Known {
 		c.BreakEvenScale = figure.Round(scale)
 		c.BreakEven = figure.Of(scale.V * perMonth.V)
 	}
 	return c
+}
+
+// An apiBill is the sum of several models' bills.
+type apiBill struct{ priced, tokens, unpricedTokens float64 }
+
+func sumOfBills(bills []*summary.Bill) (sum apiBill) {
+	for _, bill := range bills {
+		sum.priced += bill.Cost.V
+		sum.tokens += bill.Tokens()
+		if !bill.Cost.Known {
+			sum.unpricedTokens += bill.Tokens()
+		}
+	}
+	return sum
+}
+
+func (b *apiBill) add(other apiBill) {
+	b.priced += other.priced
+	b.tokens += other.tokens
+	b.unpricedTokens += other.unpricedTokens
+}
+
+func (b *apiBill) cost() summary.Value {
+	return summary.Value{V: b.priced, Known: b.tokens > 0 && b.unpricedTokens <= maxUnpriced*b.tokens}
 }
 
 func newModelCost(bill *summary.Bill) ModelCost {
@@ -113,37 +131,15 @@ func (o *Options) prices() map[string]summary.Price {
 	return prices
 }
 
-// ownCost is unknown unless every upstream has a monthly cost: its own, or the one for all the rest together.
-// That one cannot be divided, so it says nothing of an upstream that a filter has picked from several,
-// nor of the hosts that are left when one is silent.
+// ownCost is the part of the machines' cost that the report is about. Without a filter, idle machines are in it too.
 func ownCost(s *summary.Summary, opts *Options, hosts []Host) (hardware, electricity summary.Value) {
-	whole := !s.PicksUpstream() && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Silent })
-	var sharedSeconds, sharedTime, sharedWanted float64
-	hardware.Known = len(s.Machines) > 0
-	for _, m := range s.Machines {
-		all := float64(m.Requests.OwnTime())
-		wanted := float64(m.Requests.Where(s.Filter.Admits).OwnTime())
-		part := filteredShare(s, wanted, all)
-		if monthly := opts.upstream(m.Name).MonthlyCost; monthly > 0 {
-			hardware.V += part * monthly * m.Observed.Seconds() / month
-		} else {
-			hardware.Known = hardware.Known && opts.MonthlyCost > 0 && whole
-			sharedSeconds = max(sharedSeconds, m.Observed.Seconds())
-			sharedTime += all
-			sharedWanted += wanted
-		}
-		if cost := energyCost(&m.Energy, opts.ElectricityPrice); cost.Known {
-			electricity = record.Some(electricity.V + part*cost.V)
-		}
-	}
-	hardware.V += filteredShare(s, sharedWanted, sharedTime) * opts.MonthlyCost * sharedSeconds / month
-	return hardware, electricity
-}
-
-// filteredShare is the part of a machine's cost that the report is about. Without a filter, idle time is in it too.
-func filteredShare(s *summary.Summary, wanted, all float64) float64 {
+	all := expensesOf(s, opts, hosts)
 	if !s.Filtered() {
-		return 1
+		return all.sum(func(*expense) float64 { return 1 })
 	}
-	return summary.Ratio(wanted, all).V
+	wanted := map[string]int64{}
+	for _, c := range s.Requests {
+		wanted[c.Kind.Upstream] += c.OwnTime
+	}
+	return all.partOf(wanted)
 }

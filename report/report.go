@@ -138,6 +138,8 @@ type Report struct {
 	// Peers are the Hosts or, in one host's records, its upstreams.
 	Peers []Host         `json:"-"`
 	Zone  *time.Location `json:"-"`
+	// Timeline is that of all the upstreams together.
+	Timeline *Timeline `json:"-"`
 }
 
 // A Name is null in JSON when it is empty.
@@ -255,11 +257,9 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Filter:       newFilter(&s.Filter),
 		Totals:       newTotals(s),
 		Capped:       newCapped(s.Requests),
-		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(m, opts) }),
+		Utilization:  listOf(s.Machines, func(m *summary.Machine) Utilization { return newUtilization(s, m, opts) }),
 		Hosts:        hosts,
 		Peers:        newPeers(s, hosts),
-		Clients:      newSenders(s.Clients(), s.ServerTime()),
-		Users:        newSenders(s.Users(), s.ServerTime()),
 		Prefixes:     newPrefixUses(s),
 		Cost:         newCost(s, opts, hosts),
 		Presets:      listOf(s.Presets, newPreset),
@@ -273,7 +273,9 @@ func newReport(s *summary.Summary, opts *Options) *Report {
 		Currency:     opts.Currency,
 		Previous:     newPrevious(s.Previous),
 		Zone:         opts.Zone,
+		Timeline:     newTimeline(s.Timeline, s.Filtered()),
 	}
+	r.addSenders(s, opts)
 	r.Thinking.EnergyShare = figure.Share(s.ThoughtEnergyShare())
 	return r
 }

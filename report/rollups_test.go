@@ -37,7 +37,7 @@ func sameReport(t *testing.T, got, want *Report) {
 	t.Helper()
 	lines := func(r *Report) []string {
 		timelines := listOf(r.Utilization, func(u Utilization) *Timeline { return u.Timeline })
-		return strings.Split(string(must(json.MarshalIndent([]any{r, timelines}, "", " "))), "\n")
+		return strings.Split(string(must(json.MarshalIndent([]any{r, timelines, r.Timeline}, "", " "))), "\n")
 	}
 	gotLines := lines(got)
 	wantLines := lines(want)

@@ -58,7 +58,7 @@ type ModelUse struct {
 	SpeedLimit *SpeedLimit `json:"speed_limit"`
 }
 
-func newUtilization(m *summary.Machine, opts *Options) Utilization {
+func newUtilization(s *summary.Summary, m *summary.Machine, opts *Options) Utilization {
 	u := Utilization{
 		Upstream:                m.Name,
 		ObservedS:               m.Observed.Seconds(),
@@ -73,7 +73,7 @@ func newUtilization(m *summary.Machine, opts *Options) Utilization {
 		PeakConcurrency:         m.PeakConcurrency(),
 		Energy:                  newEnergy(&m.Energy, opts.ElectricityPrice),
 		ServerLoad:              newServerLoad(m),
-		Timeline:                newTimeline(m),
+		Timeline:                newTimeline(m.Timeline, s.Filtered()),
 		machine:                 m,
 	}
 	if peak := m.Busiest; peak.Hour.Length() > 0 {

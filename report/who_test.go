@@ -87,3 +87,45 @@ func TestCost(t *testing.T) {
 		`{"cost.api_cost": 18.6, "cost.own_cost": null, "cost.break_even_scale": null}`)
 	check(t, build(t, newDB(t, hourly(10)), priced), `{"cost.api_cost_is_upper_bound": true}`)
 }
+
+func TestASendersFiguresAreThoseOfAReportFilteredByIt(t *testing.T) {
+	db := rolledUp(t, func(s *scene) {
+		twoClients(s)
+		s.add(500, 4*day, time.Second, every(func(r *record.Request) { r.User = "ada" }))
+		s.add(40, 3*day, time.Minute, func(i int, r *record.Request) {
+			r.User = []string{"ada", "grace"}[i%2]
+			r.LatencyMS = record.Some(float64(1000 * (i + 1)))
+			r.TTFTMS = record.Some(float64(10 * (i + 1)))
+			if i > 36 {
+				r.Outcome = record.ClientLeft
+			}
+		})
+	})
+	priced := func(o *Options) {
+		o.Prices = map[string]Price{"m": {Input: 1000, Output: 2000}}
+		o.MonthlyCost = 300
+	}
+	same := func(who Sender, own *Report) {
+		t.Helper()
+		got := fmt.Sprint(who.LatencyP95MS, who.FirstTokenP95MS, who.Abandoned, who.OwnCost)
+		want := fmt.Sprint(own.Latency.Total.P95, own.Latency.FirstToken.P95, own.Totals.ClientLeft, own.Cost.Own)
+		if got != want || !who.OwnCost.Known {
+			t.Errorf("%s: got %s, want %s", who.Name, got, want)
+		}
+	}
+	r := build(t, db, priced)
+	check(t, r, `{"clients.#": 3, "users.#.abandoned": [1,2], "users.0.api_cost": null, "users.0.broken_turns": null}`)
+	for _, who := range r.Clients {
+		own := build(t, db, priced, func(o *Options) { o.Client = who.Name })
+		same(who, own)
+		if who.APICost != own.Cost.API {
+			t.Errorf("%s at an API: got %v, want %v", who.Name, who.APICost, own.Cost.API)
+		}
+	}
+	for _, who := range r.Users {
+		same(who, build(t, db, priced, func(o *Options) { o.User = who.Name }))
+	}
+	if all := Together(r.Clients); all.OwnCost != r.Cost.Own || all.APICost != r.Cost.API {
+		t.Errorf("together they cost %v and %v", all.OwnCost, all.APICost)
+	}
+}

@@ -36,6 +36,7 @@ func (m *Merger) bound() {
 	m.joinRareCells()
 	m.joinRarePrompts()
 	m.joinSmallUsers()
+	m.joinSmallActivities()
 	for _, b := range []*breakdown{&m.overview, &m.detail} {
 		m.joinRareParts(b, &b.bands)
 		m.joinRareParts(b, &b.steps)
@@ -137,8 +138,11 @@ func (m *Merger) keptKind(k record.Kind, rank, size int) record.Kind {
 	if rank < keptKinds {
 		return k
 	}
+	return m.joinedKind(k, size >= MaxKinds*7/8)
+}
+
+func (m *Merger) joinedKind(k record.Kind, full bool) record.Kind {
 	wanted := m.Filter != nil && m.Filter.Client != "" && m.Filter.Client == m.Filter.Rules.NameOf(&k)
-	full := size >= MaxKinds*7/8
 	if wanted && !full {
 		k.Caller = record.Caller{Client: m.Filter.Client}
 		return k

@@ -12,6 +12,7 @@ type builder struct {
 	Merger
 	pacer pacer
 	turns turns
+	span  interval.Interval
 	// grain is the width of its steps.
 	grain      int64
 	withDetail bool
@@ -44,7 +45,7 @@ func (b *builder) add(e *entry) {
 	if b.asksFor(e.user) {
 		e.kind.User = e.user
 	}
-	if b.Filter != nil && b.Filter.Conversation == e.conversation {
+	if b.follows(e.conversation) {
 		e.kind.Conversation = e.conversation
 	}
 	to := b.routeOf(&e.kind)
@@ -55,12 +56,13 @@ func (b *builder) add(e *entry) {
 	b.pacer.add(e, to.cell)
 
 	k := &e.kind
-	caller := record.Kind{Upstream: k.Upstream, Caller: k.Caller, Model: k.Model, Served: k.Served, User: k.User}
+	caller := e.caller()
+	caller.User = k.User
 	caller.Conversation = k.Conversation
 	if e.user != "" {
 		person := caller
 		person.User = e.user
-		b.addUser(&person, usageOf(k.Marks, 1, e.prompt.V, e.completion.V, e.ownTime()))
+		b.user(person).add(e)
 	}
 	if k.Marks.Combines() {
 		b.countPrompt(e, &caller, to)
@@ -80,6 +82,10 @@ func (b *builder) add(e *entry) {
 		clear(b.routes)
 	}
 	b.stayBounded()
+}
+
+func (b *builder) follows(conversation string) bool {
+	return b.Filter != nil && b.Filter.Conversation == conversation
 }
 
 func (b *builder) routeOf(kind *record.Kind) *route {

@@ -11,7 +11,7 @@ import (
 
 // Version rises with every change to what a rollup holds or means. A store discards
 // the rollups of any other.
-const Version = 6
+const Version = 7
 
 // Encoded is a rollup as it is stored. Its detail can be left unread.
 type Encoded struct{ Main, Detail []byte }

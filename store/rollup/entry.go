@@ -99,6 +99,11 @@ func (e *entry) setMoments(r *record.Request) {
 	}
 }
 
+// caller is the part of its kind that says who asked what of whom.
+func (e *entry) caller() record.Kind {
+	return record.Kind{Upstream: e.kind.Upstream, Caller: e.kind.Caller, Model: e.kind.Model, Served: e.kind.Served}
+}
+
 // ownTime is its time at the server, divided by how many shared it.
 func (e *entry) ownTime() int64 { return int64(float64(e.server.Length()) / e.sharing) }
 

@@ -18,6 +18,7 @@ type Merger struct {
 	cells            table[record.Kind, Cell]
 	prompts          table[promptKey, PromptUse]
 	users            table[record.Kind, UserUsage]
+	activities       table[record.Kind, Activity]
 	overview, detail breakdown
 	crowded          bool
 	// loose is roughly how many values were added since everything was last packed.
@@ -77,7 +78,11 @@ func (m *Merger) Add(r *Rollup) {
 		m.addPrompt(*use)
 	}
 	for _, u := range r.Users {
-		m.addUser(&u.Kind, &u.Usage)
+		m.user(u.Kind).merge(u)
+		m.loose += int64(len(u.Timing.Latency))
+	}
+	for _, a := range r.Activities {
+		m.addActivity(a.Kind, a.Steps)
 	}
 	m.overview.add(&r.Overview, m.Step)
 	if r.Detail != nil {
@@ -124,6 +129,7 @@ func (m *Merger) stayBounded() {
 	if len(m.users.rows) > 2*maxUsers {
 		m.joinSmallUsers()
 	}
+	m.boundActivities()
 	if m.loose > maxLoose {
 		m.pack(m.forMerging())
 	}
@@ -139,6 +145,9 @@ func (m *Merger) pack(how packing) {
 		if how.stored || c.Points.count() > shares[i] {
 			c.Points.thin(c.Requests, shares[i])
 		}
+	}
+	for _, u := range m.users.rows {
+		u.Timing.pack(using, how.sketch)
 	}
 	for _, parts := range m.partTables() {
 		for _, p := range parts.rows {
@@ -159,12 +168,13 @@ func (m *Merger) result(span interval.Interval, how packing) *Rollup {
 	m.pack(how)
 	detail := m.detail.take()
 	return &Rollup{
-		Span:     span,
-		Cells:    m.cells.take(),
-		Prompts:  m.prompts.take(),
-		Users:    m.users.take(),
-		Overview: m.overview.take(),
-		Detail:   &detail,
-		Crowded:  m.crowded || m.overview.crowded,
+		Span:       span,
+		Cells:      m.cells.take(),
+		Prompts:    m.prompts.take(),
+		Users:      m.users.take(),
+		Activities: m.activities.take(),
+		Overview:   m.overview.take(),
+		Detail:     &detail,
+		Crowded:    m.crowded || m.overview.crowded,
 	}
 }

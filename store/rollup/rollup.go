@@ -33,6 +33,8 @@ type Rollup struct {
 	Cells   []*Cell
 	Prompts []*PromptUse
 	Users   []*UserUsage
+	// Activities are the load by who caused it.
+	Activities []*Activity
 	// Loads are in order of time.
 	Loads  []*Load
 	Bursts []Burst
@@ -79,7 +81,8 @@ func (r *Rollup) empty() bool { return len(r.Cells) == 0 && len(r.Loads) == 0 }
 // hides reports whether a filter's client, user, conversation or model may have been joined with others.
 func (r *Rollup) hides(filter *record.Query) bool {
 	return r.Crowded || r.Detail != nil && r.Detail.Crowded || filter.User != "" && r.mayHold(filter.User) ||
-		filter.Conversation != "" && r.converses()
+		filter.Conversation != "" && r.converses() ||
+		slices.ContainsFunc(r.Activities, func(a *Activity) bool { return a.hides(filter) })
 }
 
 func (r *Rollup) converses() bool {
@@ -152,6 +155,9 @@ func (r *Rollup) EachKind(change func(*record.Kind)) {
 	}
 	for _, u := range r.Users {
 		change(&u.Kind)
+	}
+	for _, a := range r.Activities {
+		change(&a.Kind)
 	}
 	lists := [][]*Part{r.Overview.Bands, r.Overview.Steps}
 	if r.Detail != nil {

@@ -107,6 +107,7 @@ func (s *sweep) add(e *entry) error {
 	} else {
 		s.builder.add(e)
 	}
+	s.builder.spread(e)
 	if e.client.To > s.piece.To-Afterglow.Microseconds() {
 		s.lingering = append(s.lingering, *e)
 	}
@@ -151,12 +152,14 @@ func (s *sweep) openPiece() {
 	s.piece = s.after(s.piece, s.width)
 	s.builder = &builder{
 		Merger:     Merger{Filter: s.opts.Filter},
+		span:       s.piece,
 		grain:      s.grain,
 		withDetail: s.opts.Detail,
 		routes:     map[record.Kind]*route{},
 	}
 	for i := range s.lingering {
 		s.builder.pacer.add(&s.lingering[i], nil)
+		s.builder.spread(&s.lingering[i])
 	}
 	horizon := s.piece.To - Afterglow.Microseconds()
 	s.lingering = slices.DeleteFunc(s.lingering, func(e entry) bool { return e.client.To <= horizon })

@@ -4,7 +4,9 @@ import "tacho/store/record"
 
 // A Usage is what some requests took of a server.
 type Usage struct {
-	Requests, Failed, Cut int64
+	Requests, Failed, Cut, Abandoned int64
+	// BrokenTurns is unknown if no prompt was followed, and CacheMisses also if no reply gave a cached count.
+	BrokenTurns, CacheMisses record.Opt[int64]
 	// Prompt and Completion are unknown if no request gave them.
 	Prompt, Completion record.Opt[int64]
 	// OwnTime is as in a [Cell].
@@ -16,6 +18,9 @@ func (u *Usage) Merge(other *Usage) {
 	u.Requests += other.Requests
 	u.Failed += other.Failed
 	u.Cut += other.Cut
+	u.Abandoned += other.Abandoned
+	u.BrokenTurns = sumOfKnown(u.BrokenTurns, other.BrokenTurns)
+	u.CacheMisses = sumOfKnown(u.CacheMisses, other.CacheMisses)
 	u.Prompt = sumOfKnown(u.Prompt, other.Prompt)
 	u.Completion = sumOfKnown(u.Completion, other.Completion)
 	u.OwnTime += other.OwnTime
@@ -26,19 +31,29 @@ func sumOfKnown(a, b record.Opt[int64]) record.Opt[int64] {
 }
 
 func usageOf(marks record.Marks, requests, prompt, completion, ownTime int64) *Usage {
-	u := &Usage{
-		Requests:   requests,
+	shown := func(s record.Selection) int64 {
+		if s.Holds(marks) {
+			return requests
+		}
+		return 0
+	}
+	return &Usage{
+		Requests:  requests,
+		Failed:    shown(record.ShowFailed),
+		Cut:       shown(record.ShowCut),
+		Abandoned: shown(record.ShowLeft),
+		BrokenTurns: record.Opt[int64]{
+			V:     shown(record.ShowPrefixBroken),
+			Known: marks.Has(record.Conversing | record.RepeatKnown | record.Broke),
+		},
+		CacheMisses: record.Opt[int64]{
+			V:     shown(record.ShowCacheMissed),
+			Known: marks.HasAll(record.RepeatKnown | record.CachedKnown),
+		},
 		Prompt:     record.Opt[int64]{V: prompt, Known: marks.Has(record.PromptKnown)},
 		Completion: record.Opt[int64]{V: completion, Known: marks.Has(record.CompletionKnown)},
 		OwnTime:    ownTime,
 	}
-	if record.ShowFailed.Holds(marks) {
-		u.Failed = requests
-	}
-	if record.ShowCut.Holds(marks) {
-		u.Cut = requests
-	}
-	return u
 }
 
 // Usage is that of the cell's requests.
@@ -51,10 +66,25 @@ type UserUsage struct {
 	// Kind has only the upstream, caller, models and user. That is [record.Others] for the smallest of too many.
 	Kind record.Kind
 	Usage
+	// Timing has the latencies and first tokens of those that succeeded.
+	Timing Timing
 }
 
-func (m *Merger) addUser(kind *record.Kind, usage *Usage) {
-	m.users.get(*kind, func() *UserUsage { return &UserUsage{Kind: *kind} }).Merge(usage)
+func (u *UserUsage) add(e *entry) {
+	u.Merge(usageOf(e.kind.Marks, 1, e.prompt.V, e.completion.V, e.ownTime()))
+	if !e.kind.Marks.Has(record.Failed) {
+		u.Timing.Latency.add(e.latencyMS, 1)
+		u.Timing.FirstToken.add(e.firstTokenMS, 1)
+	}
+}
+
+func (u *UserUsage) merge(other *UserUsage) {
+	u.Merge(&other.Usage)
+	u.Timing.Merge(&other.Timing)
+}
+
+func (m *Merger) user(kind record.Kind) *UserUsage {
+	return m.users.get(kind, func() *UserUsage { return &UserUsage{Kind: kind} })
 }
 
 // maxUsers is how many rows of people a rollup keeps.
@@ -71,7 +101,7 @@ func (m *Merger) joinSmallUsers() {
 		if len(m.users.rows) >= maxUsers*7/8 {
 			u.Kind = record.Kind{Upstream: u.Kind.Upstream, User: u.Kind.User}
 		}
-		m.addUser(&u.Kind, &u.Usage)
+		m.user(u.Kind).merge(u)
 	}
 }
 

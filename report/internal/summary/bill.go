@@ -23,9 +23,9 @@ type Bill struct {
 // Tokens are those in and out.
 func (b *Bill) Tokens() float64 { return b.Read + b.Cached + b.Completion }
 
-// Bills prices the requests that pass the filter, for each model that answered. The price of "" is any other's.
-func (s *Summary) Bills(prices map[string]Price) (bills []*Bill) {
-	for _, model := range s.Requests.WithAny(record.PromptKnown | record.CompletionKnown).GroupBy(Served) {
+// Bills prices some of the requests, for each model that answered. The price of "" is any other's.
+func (s *Summary) Bills(set Set, prices map[string]Price) (bills []*Bill) {
+	for _, model := range set.WithAny(record.PromptKnown | record.CompletionKnown).GroupBy(Served) {
 		bill := &Bill{Model: model.Name, Completion: float64(model.Sum(completion))}
 		for _, c := range model.Set {
 			m := s.Machine(c.Kind.Upstream)

@@ -59,11 +59,11 @@ type Machine struct {
 	boards      map[string]*rollup.Board
 	whatIfs     map[workload]*WhatIf
 	// sampledTokens were generated while a GPU was being sampled.
-	sampledTokens float64
-	ledger        ledger
-	uncounted     interval.Set
-	course        []step
-	weekTokens    [7][24]float64
+	sampledTokens      float64
+	ledger             ledger
+	uncounted          interval.Set
+	course             []step
+	week, filteredWeek weekTokens
 	// silentHits is the cached share of the prompts whose replies do not say.
 	silentHits Value
 	// repeatsServed is the share of those prompts' repeats that is taken to have come from the cache.
@@ -151,8 +151,8 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 	for i := range l.Models {
 		load := &l.Models[i]
 		m.model(load.Model).addLoad(load, l.Span.From)
-		step.tokens += load.Tokens
-		m.weekTokens[mondayFirst(at)][at.Hour()] += load.Tokens
+		step.all.tokens += load.Tokens
+		m.week.add(at, load.Tokens)
 	}
 	if observed > 0 {
 		m.addBoards(l, observed, step)

@@ -109,6 +109,10 @@ func (r *reader) walkOptions() rollup.Options {
 	if r.depth == inFull {
 		opts.Resolution = time.Duration(r.steps.width) * time.Microsecond
 		opts.Detail = r.Filtered()
+		if r.Filtered() && !keepsWholeHours(r.Zone, r.Filter.Span) {
+			// A day's rollup has its activities by UTC's hours, which would straddle the week's.
+			opts.Resolution = min(opts.Resolution, rollup.Slot)
+		}
 	}
 	opts.Cuts = slices.Clone(r.Cuts)
 	// Then each load is either all calibration or none.
@@ -137,6 +141,7 @@ func (r *reader) add(piece *rollup.Rollup, from rollup.Source) {
 		keepHeadlines(piece)
 	} else {
 		r.keepTimings(piece)
+		r.addActivities(piece)
 	}
 	r.merger.Add(piece)
 }
@@ -146,6 +151,7 @@ func keepHeadlines(piece *rollup.Rollup) {
 	piece.Overview = rollup.Breakdown{}
 	piece.Detail = nil
 	piece.Users = nil
+	piece.Activities = nil
 	for _, c := range piece.Cells {
 		keepLatency(c)
 		c.Timing.FirstToken = nil
@@ -208,12 +214,6 @@ func (r *reader) finishPart() {
 	r.Crowded = r.Crowded || part.Crowded && slices.ContainsFunc(all, merged)
 	r.Requests = append(r.Requests, all.Where(r.Filter.Admits)...)
 	r.callers = r.namer.callers
-	r.across.Add(&rollup.Rollup{
-		Prompts:  part.Prompts,
-		Users:    part.Users,
-		Overview: rollup.Breakdown{Bands: part.Overview.Bands},
-		Crowded:  part.Crowded,
-	})
 
 	for _, group := range all.GroupBy(Upstream) {
 		m := r.machine(group.Name)
@@ -222,7 +222,15 @@ func (r *reader) finishPart() {
 	for _, step := range part.Overview.Steps {
 		latency := &r.machine(step.Kind.Upstream).course[r.steps.of(step.At)].latency
 		*latency = append(*latency, step.Timing.Latency...)
+		step.Kind = record.Kind{}
 	}
+	r.across.Add(&rollup.Rollup{
+		Prompts:    part.Prompts,
+		Users:      part.Users,
+		Activities: part.Activities,
+		Overview:   rollup.Breakdown{Bands: part.Overview.Bands, Steps: part.Overview.Steps},
+		Crowded:    part.Crowded,
+	})
 	for name, m := range r.reading {
 		m.Observed = interval.Union(append(m.Observed, m.unannounced...))
 		// A GPU's samples alone do not show that its upstream was watched.
@@ -243,6 +251,10 @@ func (r *reader) finish() {
 	r.ChangingPrompts = changingPrompts(r.prompts)
 	r.crowdedPrompts = whole.Crowded
 	r.users = whole.Users
+	r.activities = whole.Activities
+	if r.depth == inFull {
+		r.Timeline = r.wholeTimeline(whole.Overview.Steps)
+	}
 }
 
 func merged(c *rollup.Cell) bool {

@@ -60,6 +60,8 @@ type Summary struct {
 	Requests Set
 	// Machines are in order of name.
 	Machines []*Machine
+	// Timeline is that of all the machines together.
+	Timeline *Timeline
 	// Presets are those that cut the most answers first.
 	Presets []*Preset
 	// Bands are the successes' timings by the concurrency at their arrival, lowest first.
@@ -81,6 +83,8 @@ type Summary struct {
 	families []*family
 	prompts  []*rollup.PromptUse
 	users    []*rollup.UserUsage
+	// activities pass the filter, and have only their client and user.
+	activities []*rollup.Activity
 	// crowdedPrompts is set if some of those may have lost their models.
 	crowdedPrompts bool
 	// callers are those behind each name that a rule or their parts gave.
@@ -153,6 +157,8 @@ func readBoth(ctx context.Context, source Source, opts Options) (s, previous *Su
 // Shrink lets go of what only judging, comparing and replaying need. The web UI keeps several reports, and
 // each keeps its summary.
 func (s *Summary) Shrink() {
+	s.activities = nil
+	s.users = nil
 	for _, m := range s.Machines {
 		m.traffic = nil
 		m.energies = nil

@@ -13,15 +13,34 @@ import (
 type Sender struct {
 	Name string
 	rollup.Usage
+	// OwnTimes divide OwnTime by upstream.
+	OwnTimes map[string]int64
+	// Cells are a client's requests. People are not in cells.
+	Cells Set
+
+	timings []*rollup.Timing
+}
+
+// Waits are the latencies and the times to the first token of its requests that succeeded, in milliseconds.
+func (s *Sender) Waits() (latency, firstToken rollup.Distribution) {
+	var latencies, firstTokens rollup.Sketch
+	for _, t := range s.timings {
+		latencies = append(latencies, t.Latency...)
+		firstTokens = append(firstTokens, t.FirstToken...)
+	}
+	return latencies.Distribution(), firstTokens.Distribution()
 }
 
 type senders map[string]*Sender
 
-func (all senders) add(name string, usage *rollup.Usage) {
+// add returns the sum.
+func (all senders) add(name, upstream string, usage *rollup.Usage) *Sender {
 	if all[name] == nil {
-		all[name] = &Sender{Name: name}
+		all[name] = &Sender{Name: name, OwnTimes: map[string]int64{}}
 	}
 	all[name].Merge(usage)
+	all[name].OwnTimes[upstream] += usage.OwnTime
+	return all[name]
 }
 
 // ranked has those that took the most first, and [record.Others] last.
@@ -41,7 +60,11 @@ func (all senders) ranked() []*Sender {
 func (s *Summary) Clients() []*Sender {
 	all := senders{}
 	for _, c := range s.Requests {
-		all.add(cmp.Or(c.Kind.Client, record.Unnamed), c.Usage())
+		client := all.add(cmp.Or(c.Kind.Client, record.Unnamed), c.Kind.Upstream, c.Usage())
+		client.Cells = append(client.Cells, c)
+		if !c.Kind.Marks.Has(record.Failed) {
+			client.timings = append(client.timings, &c.Timing)
+		}
 	}
 	return all.ranked()
 }
@@ -53,7 +76,8 @@ func (s *Summary) usersOf(filter *record.Query) []*Sender {
 	all := senders{}
 	for _, u := range s.users {
 		if filter.Admits(&u.Kind) {
-			all.add(u.Kind.User, &u.Usage)
+			user := all.add(u.Kind.User, u.Kind.Upstream, &u.Usage)
+			user.timings = append(user.timings, &u.Timing)
 		}
 	}
 	return all.ranked()
