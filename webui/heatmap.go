@@ -1,6 +1,7 @@
 package webui
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -11,9 +12,10 @@ import (
 	"tacho/store/record"
 )
 
-// A heatmap is an upstream's load by weekday and hour.
+// A heatmap is the load by weekday and hour.
 type heatmap struct {
 	On, Peak string
+	Filtered bool
 	Days     [7]heatRow
 }
 
@@ -27,21 +29,25 @@ type heatCell struct {
 	Step, Text string
 }
 
+// heatmapOf is of the requests that pass the filter, on one upstream or, if u is nil, on all.
 func heatmapOf(r *report.Report, u *report.Utilization) heatmap {
+	whole := view.TimelineOf(r, u)
+	week := cmp.Or(whole.Filtered, whole).Week
+	speed := func(tokS report.Figure) string { return unit.About(view.Estimated(r, u), unit.Number(tokS, "tok/s")) }
 	var peak report.Figure
-	for _, day := range u.Timeline.Week {
+	for _, day := range week {
 		for _, hour := range day {
 			peak = record.Max(peak, hour)
 		}
 	}
-	h := heatmap{On: view.OnUpstream(r, u), Peak: unit.About(u.Estimated, unit.Number(peak, "tok/s"))}
-	for d, day := range u.Timeline.Week {
+	h := heatmap{On: view.OnUpstream(r, u), Peak: speed(peak), Filtered: whole.Filtered != nil}
+	for d, day := range week {
 		h.Days[d].Name = time.Weekday((d + 1) % 7).String()[:3]
 		for hour, tokS := range day {
-			cell := heatCell{"none", "not observed"}
+			cell := heatCell{Step: "none", Text: "not observed"}
 			if tokS.Known {
 				step := math.Ceil(5 * tokS.V / max(peak.V, 1e-9))
-				cell = heatCell{Step: fmt.Sprint(step), Text: unit.About(u.Estimated, unit.Number(tokS, "tok/s"))}
+				cell = heatCell{Step: fmt.Sprint(step), Text: speed(tokS)}
 			}
 			h.Days[d].Hours[hour] = cell
 		}

@@ -1,6 +1,7 @@
 package webui
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -24,5 +25,48 @@ func TestTheOverviewShowsFindingsWithoutRequests(t *testing.T) {
 		if !strings.Contains(page, words) {
 			t.Errorf("%q is not in %s", words, page)
 		}
+	}
+}
+
+func TestTheOverviewInABrowser(t *testing.T) {
+	tab := demoSite(t).open("?" + demoWeek)
+	tab.Shows(".answer", "This needs attention: ", "answers were cut short")
+	tab.Shows(".charts", "Latency has none where no request succeeded")
+	tab.Inspect("overview-demo")
+	tab.Open(oddSite(t).url(""))
+	tab.Shows("#then + section", oddClients[0], oddClients[1])
+	tab.Inspect("overview-odd")
+}
+
+func TestTheWeeksDotsFollowTheFilter(t *testing.T) {
+	s := newScene("shifts")
+	path := s.path(t)
+	s.write(t, path, func(s *scene) {
+		s.add(2, 0, time.Hour, func(i int, r *record.Request) { r.Client = []string{"early", "late"}[i] })
+	})
+	site := browse(t, report.Options{}, path)
+	for query, want := range map[string]int{"": 2, "?client=late": 1} {
+		if got := strings.Count(site.page(query), `class="step-5"`); got != want {
+			t.Errorf("%q has %d full dots, not %d", query, got, want)
+		}
+	}
+}
+
+func TestTheOverviewOfAFleetStaysShort(t *testing.T) {
+	s := newScene("fleet")
+	path := s.path(t)
+	s.write(t, path, func(s *scene) {
+		for host := range 50 {
+			name := fmt.Sprintf("gpu-%02d", host)
+			s.Uptime(name, record.Uptime{Upstream: name, Span: record.Span{From: s.start, To: s.start.Add(time.Hour)}})
+			s.add(1+host, 0, time.Minute, func(_ int, r *record.Request) { r.Upstream = name })
+		}
+	})
+	tab := browse(t, report.Options{Capability: 10}, path).open("")
+	tab.Shows(".verdict", "on gpu-49", "27.8%", "the highest of 50 upstreams", "the lowest 0.56%")
+	tab.Shows(".charts", "Over time on all 50 upstreams")
+	const counts = `['.verdict dt', '.chart', '.heat'].map(s => document.querySelectorAll(s).length)`
+	if got := tab.Eval(counts); got != "6,3,1" {
+		t.Errorf("facts, charts and weeks: %s", got)
 	}
 }

@@ -65,13 +65,10 @@ const (
 	shade Style = "shade"
 )
 
-// layers is how many colours a stack has, besides that of its rest.
-const layers = 6
-
 // restLayer is the top of a stack, for all that has no layer of its own.
 const restLayer Style = "layer-rest"
 
-// layer returns the style of a series that stands on those before it.
+// layer returns the style of a series that stands on those before it. There are [report.MaxLayers].
 func layer(i int) Style { return Style(fmt.Sprint("layer-", i)) }
 
 func (s Style) stacks() bool { return strings.HasPrefix(string(s), "layer-") }

@@ -7,56 +7,106 @@ import (
 	"tacho/report/unit"
 )
 
-// OverTime charts one upstream's period.
+// OverTime charts one upstream's period or, if u is nil, that of all together.
 func OverTime(r *report.Report, u *report.Utilization) Section {
 	s := Section{Title: join(" ", "Over time", OnUpstream(r, u)), Class: "charts"}
-	t := u.Timeline
-	over := func(title, unit string, series ...Series) Chart {
-		c := Chart{Title: title, Unit: unit, Series: series, Marks: marks(r, u.Upstream)}
-		c.setTimeAxis(r, t)
-		return c
+	t := TimelineOf(r, u)
+	frame := Chart{Marks: marks(r, u), Spans: incidentSpans(r, u)}
+	frame.setTimeAxis(r, t)
+	add := func(title, unit string, series ...Series) {
+		c := frame
+		c.Title = title
+		c.Unit = unit
+		c.Series = series
+		s.chart(c)
 	}
-	throughput := over("Throughput", "tok/s", Series{
-		Name:   unit.About(u.Estimated, "Generated"),
-		Style:  area,
-		Values: t.TokS,
-	})
-	if len(u.Models) > 0 {
-		throughput.Series = append(throughput.Series, Series{
+	load := func(name string, of func(*report.Timeline) []report.Figure) []Series {
+		if t.Filtered == nil {
+			return []Series{{Name: name, Style: area, Values: of(t)}}
+		}
+		return []Series{
+			{Name: "All traffic", Style: backdrop, Values: of(t)},
+			{Name: name + ", filtered", Style: area, Values: of(t.Filtered)},
+		}
+	}
+	tokS := load(unit.About(Estimated(r, u), "Generated"), func(t *report.Timeline) []report.Figure { return t.TokS })
+	if u != nil && len(u.Models) > 0 {
+		tokS = append(tokS, Series{
 			Name:   join(" of ", "Capability", when(len(u.Models) > 1, u.Models[0].Model)),
 			Style:  dashed,
 			Values: slices.Repeat([]report.Figure{u.Models[0].TokS}, len(t.TokS)),
 		})
 	}
-	s.chart(throughput)
-	s.chart(over("Requests in flight", "", Series{Name: "Mean", Style: area, Values: t.Concurrency}))
-	s.chart(over("GPU power", "W", Series{Name: "Mean", Style: area, Values: t.PowerW}))
-	s.chart(over("Latency", "s",
+	add("Throughput", "tok/s", tokS...)
+	add("Requests in flight", "", load("Mean", func(t *report.Timeline) []report.Figure { return t.Concurrency })...)
+	power := Series{Name: "Mean", Style: area, Values: t.PowerW}
+	if t.Filtered != nil {
+		power.Name = "All traffic; power cannot be filtered"
+		power.Style = backdrop
+	}
+	add("GPU power", "W", power)
+	add("Latency", "s",
 		Series{Name: "Median", Style: line, Values: seconds(t.MedianMS)},
-		Series{Name: "p95", Style: dots, Values: seconds(t.P95MS)}))
-	s.text(when(len(s.Blocks) > 0,
-		"Each point is "+unit.Duration(t.Step.Seconds())+". A gap is time when tacho was not running."+
-			when(len(throughput.Marks) > 0, " N marks a note, and E a change of environment.")))
+		Series{Name: "p95", Style: dots, Values: seconds(t.P95MS)})
+	s.text(when(len(s.Blocks) > 0, join(" ",
+		"Each point is "+unit.Duration(t.Step.Seconds())+".",
+		"Latency has none where no request succeeded; a gap in throughput is time that tacho did not observe.",
+		frame.legend(),
+		when(u == nil, "Filter by an upstream for its own charts, with its capability and power."))))
 	return s
 }
 
-func seconds(ms []report.Figure) []report.Figure {
-	out := slices.Clone(ms)
+// TimelineOf returns an upstream's or, if u is nil, that of all together.
+func TimelineOf(r *report.Report, u *report.Utilization) *report.Timeline {
+	if u == nil {
+		return r.Timeline
+	}
+	return u.Timeline
+}
+
+// Estimated reports whether an upstream's tokens rest on estimates or, if u is nil, any upstream's.
+func Estimated(r *report.Report, u *report.Utilization) bool {
+	if u == nil {
+		return slices.ContainsFunc(r.Utilization, func(u report.Utilization) bool { return u.Estimated })
+	}
+	return u.Estimated
+}
+
+const incidentsRule = "Shaded stretches are incidents."
+
+// legend explains the marks and spans that c has.
+func (c *Chart) legend() string {
+	marked := func(label string) bool {
+		return slices.ContainsFunc(c.Marks, func(m Mark) bool { return m.Label == label })
+	}
+	return join(" ",
+		when(len(c.Spans) > 0, incidentsRule),
+		when(marked("N"), "N marks a note."),
+		when(marked("E"), "E marks a change of environment."))
+}
+
+func seconds(ms []report.Figure) []report.Figure { return scaled(ms, 1e-3) }
+
+func scaled(values []report.Figure, factor float64) []report.Figure {
+	out := slices.Clone(values)
 	for i := range out {
-		out[i].V = unit.Round(out[i].V/1000, 12)
+		out[i].V = unit.Round(out[i].V*factor, 12)
 	}
 	return out
 }
 
-func marks(r *report.Report, upstream string) []Mark {
+// maxMarks is the most marks, or spans, that a chart can show.
+const maxMarks = 50
+
+func marks(r *report.Report, u *report.Utilization) []Mark {
 	list := []Mark{}
 	for _, n := range r.Notes {
-		list = append(list, Mark{X: float64(n.At.Unix()), Label: "N", Detail: n.Text})
+		list = append(list, Mark{X: float64(n.At.Unix()), Label: "N", Detail: unit.Plain(n.Text)})
 	}
 	for _, c := range r.Changes {
-		if c.Upstream == upstream {
-			list = append(list, Mark{X: float64(c.At.Unix()), Label: "E", Detail: changeText(r, c)})
+		if u == nil || c.Upstream == u.Upstream {
+			list = append(list, Mark{X: float64(c.At.Unix()), Label: "E", Detail: unit.Plain(changeText(r, c))})
 		}
 	}
-	return list[max(len(list)-50, 0):]
+	return list[max(len(list)-maxMarks, 0):]
 }

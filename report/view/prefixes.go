@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"net/url"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -9,6 +10,7 @@ import (
 )
 
 // Prefixes sets what a cache could have served of each client's prompts beside what it did.
+// A figure about conversations selects by that key with no value, which stands for any.
 func Prefixes(r *report.Report) Section {
 	s := Section{Title: "Conversations and the prefix cache"}
 	if len(r.Prefixes) == 0 {
@@ -27,11 +29,23 @@ func Prefixes(r *report.Report) Section {
 		if use.Client == record.Others {
 			continue
 		}
-		row[0].Requests = requestsWith("client", use.Client, "upstream", use.Upstream)
-		if use.BrokenTurns > 0 {
-			const brokenColumn = 5
-			row[brokenColumn].Requests = requestsWith(
-				"client", use.Client, "upstream", use.Upstream, "show", string(record.ShowPrefixBroken))
+		with := func(pairs ...string) url.Values {
+			return requestsWith(append(pairs, "client", use.Client, "upstream", use.Upstream)...)
+		}
+		for i, requests := range []url.Values{
+			with(),
+			with("show", string(record.ShowRepeats)),
+			with("show", string(record.ShowRepeats)),
+			with("conversation", ""),
+			with("conversation", ""),
+			with("show", string(record.ShowPrefixBroken)),
+			with("conversation", ""),
+			with("sort", "prompt_tokens"),
+			with("sort", "prompt_tokens"),
+		} {
+			if i == 0 || row[i].Text != unit.Unknown && row[i].Text != "0" {
+				row[i].Requests = requests
+			}
 		}
 	}
 	s.table(t, maxRows)

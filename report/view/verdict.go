@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tacho/report"
@@ -11,16 +12,12 @@ import (
 
 // Verdict is the few lines that a reader wants first.
 func Verdict(r *report.Report) Section {
-	var facts []Fact
-	for i := range r.Utilization {
-		facts = append(facts, realUtilization(r, &r.Utilization[i]))
-	}
-	facts = append(facts, cutAnswers(r), thinkingShare(r), latency(r), traffic(r))
-	for i := range r.Utilization {
-		facts = append(facts, busy(r, &r.Utilization[i]))
-	}
 	s := Section{Class: "verdict"}
-	s.facts(append(facts, roomToGrow(r)...))
+	s.facts(slices.Concat(
+		ofEachUpstream(r, realUtilization, func(u *report.Utilization) report.Figure { return u.Real }),
+		[]Fact{cutAnswers(r), thinkingShare(r), latency(r), traffic(r)},
+		ofEachUpstream(r, busy, func(u *report.Utilization) report.Figure { return u.Busy }),
+		leastRoom(r)))
 	s.text(when(filtersRequests(r),
 		"Utilization, busy time, GPU and energy cover all traffic; the filter narrows the rest."))
 	return s
@@ -58,8 +55,11 @@ func noTraffic(r *report.Report) string {
 	return "tacho ran for " + unit.Duration(r.Period.ObservedS) + ", and no request came through it."
 }
 
-// OnUpstream tells upstreams apart where there are several.
+// OnUpstream tells upstreams apart where there are several. A nil u stands for all together.
 func OnUpstream(r *report.Report, u *report.Utilization) string {
+	if u == nil {
+		return "on all " + unit.Of(int64(len(r.Utilization)), "upstream")
+	}
 	return strings.TrimPrefix(r.On(u.Upstream), " ")
 }
 

@@ -1,12 +1,17 @@
 package view
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/store/record"
 )
+
+const serverTimeRule = "Each moment of the server's time is divided among the requests then in flight."
 
 // Who says which clients and people took the server's time. One client alone is no table.
 func Who(r *report.Report) Section {
@@ -14,33 +19,93 @@ func Who(r *report.Report) Section {
 	if len(r.Clients) < 2 && len(r.Users) == 0 {
 		return s
 	}
-	s.senders("Client", "client", r.Clients)
-	s.senders("Person", "user", r.Users)
-	s.text("Each moment of the server's time is divided among the requests then in flight.")
+	for _, p := range populations(r) {
+		s.table(p.table(maxRows, usageColumns(), damageColumns()), maxRows)
+	}
+	s.text(serverTimeRule)
 	return s
 }
 
-// senders takes the filter's key for such a name.
-func (s *Section) senders(heading, key string, senders []report.Sender) {
-	t := &Table{
-		Head:  []string{heading, "Server time", "Requests", "Tokens in", "Tokens out", "Failed", "Cut"},
-		Names: 1,
-	}
-	for _, who := range withRest(senders) {
-		row := t.row(who.Name, unit.Percent(who.ServerTimeShare), unit.Count(who.Requests),
-			unit.Tokens(who.PromptTokens), unit.Tokens(who.CompletionTokens),
-			unit.Count(who.Failed), unit.Count(who.Cut))
-		if who.Name != record.Others {
-			row[0].Requests = requestsWith(key, who.Name)
-		}
-	}
-	s.table(t, maxRows)
+// Heaviest is the few clients that took the most, for a page that has little room for them.
+func Heaviest(r *report.Report) Section {
+	const rows = 5
+	s := Section{Title: "Who was using it"}
+	s.table(populations(r)[0].table(rows, usageColumns(), damageColumns()), rows)
+	return s
 }
 
-// withRest lets the last row that fits stand for everyone else.
-func withRest(senders []report.Sender) []report.Sender {
-	if len(senders) <= maxRows {
-		return senders
+// WhoAnswer says in a sentence who took the most, and whom it served the worst.
+func WhoAnswer(r *report.Report) string {
+	top := r.Clients[0]
+	text := fmt.Sprintf("%s took %s of the server's time, the most of any client",
+		top.Name, unit.Percent(top.ServerTimeShare))
+	switch {
+	case !top.ServerTimeShare.Known:
+		text = fmt.Sprintf("%s sent the most, %s", top.Name, unit.Of(top.Requests, "request"))
+	case filtersRequests(r) && len(r.Clients) == 1:
+		text = fmt.Sprintf("These requests, all from %s, took %s of the server's time",
+			top.Name, unit.Percent(top.ServerTimeShare))
+	case len(r.Clients) == 1:
+		text = top.Name + " was the only client"
 	}
-	return append(slices.Clone(senders[:maxRows-1]), report.Together(senders[maxRows-1:]))
+	if len(r.Users) > 1 && r.Users[0].ServerTimeShare.Known {
+		first := r.Users[0]
+		text += fmt.Sprintf("; %s led the people, with %s", first.Name, unit.Percent(first.ServerTimeShare))
+	}
+	harm := func(s report.Sender) int64 { return s.Cut + s.Failed }
+	named := slices.DeleteFunc(slices.Clone(r.Clients), func(s report.Sender) bool { return s.Name == record.Others })
+	if len(named) > 1 {
+		worst := slices.MaxFunc(named, func(a, b report.Sender) int { return cmp.Compare(harm(a), harm(b)) })
+		text += when(harm(worst) > 0,
+			fmt.Sprintf(". Cuts and failures hit %s the most, in %s", worst.Name, unit.Of(harm(worst), "request")))
+	}
+	return text + "."
+}
+
+// WhoInFull has, for clients and then for people, their shares over time, what each took and what each suffered.
+// A table has at most so many rows.
+func WhoInFull(r *report.Report, rows int) (sections []Section) {
+	for _, p := range populations(r) {
+		took := Section{Title: p.title, Class: "senders"}
+		if len(p.senders) == 0 {
+			took.text("No request here named a person. A client does so with the field user of its request, " +
+				"or with the header X-Tacho-User.")
+			sections = append(sections, took)
+			continue
+		}
+		took.chart(p.shares(r))
+		took.table(p.table(rows, usageColumns(), costColumns(r.Currency)), rows)
+		suffered := Section{Title: "What " + strings.ToLower(p.title) + " suffered"}
+		suffered.table(p.table(rows, waitColumns(), damageColumns(), wasteColumns()), rows)
+		if len(sections) == 0 {
+			took.text(join(" ", serverTimeRule, when(len(r.Incidents) > 0, incidentsRule), costRule(r)))
+			suffered.text("Waits are those of the requests that succeeded. Rereading has two causes: a broken turn " +
+				"changed what had been sent before, and a cache miss repeated a prompt that the server read again.")
+		}
+		sections = append(sections, took, suffered)
+	}
+	return sections
+}
+
+func costRule(r *report.Report) string {
+	if r.Cost == nil {
+		return "For costs, set monthly_cost or a [[price]] in the settings."
+	}
+	return join(" ",
+		when(r.Cost.Own.Known, "The cost here is divided likewise, idle time included."),
+		when(r.Cost.API.Known && r.Cost.APIIsUpperBound, "An API would cost less for prompts that were cached."))
+}
+
+func (p population) shares(r *report.Report) Chart {
+	c := Chart{Title: "The server's time", Unit: "%, in steps of " + unit.Duration(r.Timeline.Step.Seconds())}
+	c.Spans = incidentSpans(r, nil)
+	c.setTimeAxis(r, r.Timeline)
+	for i, l := range p.layers {
+		series := Series{Name: unit.Plain(l.Name), Style: layer(i), Values: scaled(l.Shares, 100)}
+		if l.Name == record.Others {
+			series.Style = restLayer
+		}
+		c.Series = append(c.Series, series)
+	}
+	return c
 }
