@@ -63,7 +63,8 @@ func TestChartsAreReadByKeyboardInTheServersZone(t *testing.T) {
 		tab.Focus(".slider")
 		for i, key := range []string{kb.Home, kb.End} {
 			tab.Keys(key)
-			if got := tab.Eval(firstReading); !strings.HasPrefix(got, want[i]+" · ") || !strings.Contains(got, "tok/s") {
+			got := tab.Eval(firstReading)
+			if !strings.HasPrefix(got, want[i]+" · ") || !strings.Contains(got, "tok/s") {
 				t.Errorf("in %s a screen reader hears %q, not %q", zone, got, want[i])
 			}
 		}

@@ -65,6 +65,7 @@ func TestTheOverviewOfAFleetStaysShort(t *testing.T) {
 	tab := browse(t, report.Options{Capability: 10}, path).open("")
 	tab.Shows(".verdict", "on gpu-49", "27.8%", "the highest of 50 upstreams", "the lowest 0.56%")
 	tab.Shows(".charts", "Over time on all 50 upstreams")
+	tab.Shows(".quiet", "And 49 more like it.")
 	const counts = `['.verdict dt', '.chart', '.heat'].map(s => document.querySelectorAll(s).length)`
 	if got := tab.Eval(counts); got != "6,3,1" {
 		t.Errorf("facts, charts and weeks: %s", got)

@@ -95,7 +95,9 @@ function axes(chart) {
   const x = { ...axis, size: 26, space: 70, label: chart.xLabel || undefined, labelSize: 16 };
   if (chart.edges) {
     const ticks = chart.ticks ?? [];
-    Object.assign(x, { splits: ticks.map((t) => t.x), values: () => ticks.map((t) => t.label) });
+    x.splits = ticks.map((t) => t.x);
+    // Where they would touch, every second one is left out.
+    x.values = (plot) => ticks.map((t, i) => (i % 2 && plot.width < 70 + 52 * ticks.length ? null : t.label));
   } else if (chart.names) {
     Object.assign(x, { splits: chart.x, values: () => chart.names });
   }
