@@ -57,7 +57,7 @@ function follow(live, fault) {
 
   /** @param {string} why */
   function outOfDate(why) {
-    const text = `Not live. ${why} What is below is from ${asOf.toLocaleTimeString()}.`;
+    const text = `Not live. ${why} What is below is from ${asOf.toLocaleString()}.`;
     // A screen reader would announce it again each time.
     if (fault.textContent !== text) fault.textContent = text;
     fault.hidden = false;
