@@ -37,7 +37,10 @@ func TestPagesInABrowser(t *testing.T) {
 	}
 
 	b.Follow(".items li a")
-	if got := b.Text("tbody td:nth-child(2), tbody td:nth-child(10)") + "|"; got != strings.Repeat("chat-ui|4,000|", 50) || !strings.Contains(b.Text(".trouble"), "cut by cap") {
+	// A user's name may follow the client's in its cell.
+	const cells = "[...document.querySelectorAll('.client, [data-label=Cap]')]"
+	got := b.Eval(cells + ".map(c => c.firstChild.data + '|').join('')")
+	if got != strings.Repeat("chat-ui|4,000|", 50) || !strings.Contains(b.Text(".trouble"), "cut by cap") {
 		t.Errorf("the first finding leads to %s", got)
 	}
 	b.Follow("tbody a")
