@@ -31,6 +31,9 @@ linters:
         - (*database/sql.Rows).Close
         - (*tacho/store.DB).Close
         - (*tacho/store.Set).Close
+        - (*tacho/store/postgres.Store).Close
+        - (*tacho/cmd/internal/databases.Reader).Close
+        - (tacho/cmd/tacho.openSet).Close
         - os.RemoveAll
         - fmt.Fprint
         - fmt.Fprintf

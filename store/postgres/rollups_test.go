@@ -92,7 +92,7 @@ func TestAClaimWaitsForAnInsertThatIsNotYetCommitted(t *testing.T) {
 	h := newRolledHost(t)
 	tx, err := h.store.pool.Begin(t.Context())
 	succeed(t, err)
-	defer tx.Rollback(context.Background()) //nolint:errcheck // fails only after a commit
+	defer tx.Rollback(context.Background())
 	_, err = insertRows(t.Context(), tx, table{name: "requests"}, h.key, []record.Request{newRequest(9, hour(2).From)})
 	succeed(t, err)
 

@@ -100,14 +100,13 @@ func (c *Counts) pack(t *tally, coarse func(key int64) int64) {
 		}
 		bins = joinEqual(bins)
 	}
-	packed := append(t.packed[:0], 0)
+	t.packed = append(t.packed[:0], 0)
 	last := int64(-1)
 	for _, b := range bins {
-		packed = appendBin(packed, b.key-last, b.weight)
+		t.packed = appendBin(t.packed, b.key-last, b.weight)
 		last = b.key
 	}
-	t.packed = packed
-	*c = bytes.Clone(packed)
+	*c = bytes.Clone(t.packed)
 }
 
 // coarseCount keeps a number's first eight bits, and takes the middle of what they leave open.
