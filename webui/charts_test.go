@@ -57,9 +57,10 @@ func TestChartsAreReadByKeyboardInTheServersZone(t *testing.T) {
 		"America/New_York": {"Sun Mar 1 19:00–20:00 EST", "Sun Mar 8 19:00–20:00 EDT", "2026-03-08T17:00:00-04:00"},
 		"Asia/Kolkata":     {"Mon Mar 2 05:30–06:30 IST", "Mon Mar 9 04:30–05:30 IST", "2026-03-09T02:30:00+05:30"},
 	} {
+		site := browse(t, report.Options{Zone: must(time.LoadLocation(zone))}, demoDB())
 		tab := chromium.Tab(t)
 		tab.Zone("Pacific/Auckland")
-		tab.Open(browse(t, report.Options{Zone: must(time.LoadLocation(zone))}, demoDB()).url("?" + demoWeek))
+		tab.Open(site.url("?" + demoWeek))
 		tab.Focus(".slider")
 		for i, key := range []string{kb.Home, kb.End} {
 			tab.Keys(key)

@@ -29,11 +29,12 @@ func TestTheOverviewShowsFindingsWithoutRequests(t *testing.T) {
 }
 
 func TestTheOverviewInABrowser(t *testing.T) {
+	odd := oddSite(t)
 	tab := demoSite(t).open("?" + demoWeek)
 	tab.Shows(".answer", "This needs attention: ", "answers were cut short")
 	tab.Shows(".charts", "Latency has none where no request succeeded")
 	tab.Inspect("overview-demo")
-	tab.Open(oddSite(t).url(""))
+	tab.Open(odd.url(""))
 	tab.Shows("#then + section", oddClients[0], oddClients[1])
 	tab.Inspect("overview-odd")
 }

@@ -17,6 +17,9 @@ import (
 
 func TestWhoInABrowser(t *testing.T) {
 	site := demoSite(t)
+	// These must outlive the tab.
+	odd := oddSite(t)
+	empty := emptySite(t)
 	tab := site.open("who?" + demoWeek)
 	top := site.api("report?" + demoWeek).Get("clients.0")
 	share := unit.Percent(record.Some(top.Get("server_time_share").Num))
@@ -29,11 +32,11 @@ func TestWhoInABrowser(t *testing.T) {
 	tab.Follow(`main a[href^="./conversation"]`)
 	tab.Shows("main", "conversation")
 
-	tab.Open(oddSite(t).url("who"))
+	tab.Open(odd.url("who"))
 	tab.Shows("figcaption", oddClients[:5]...)
 	tab.Shows("main", "(unnamed)", "<b>bo</b>", "For costs, set monthly_cost")
 	tab.Inspect("who-odd")
-	tab.Open(emptySite(t).url("who"))
+	tab.Open(empty.url("who"))
 	tab.Shows("main", "No requests in this period")
 }
 
