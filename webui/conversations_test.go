@@ -42,7 +42,7 @@ func TestARequestLeadsToItsConversation(t *testing.T) {
 	})
 	site := browse(t, report.Options{}, path)
 	const heading = "Conversations and the prefix cache"
-	if !strings.Contains(site.page(""), heading) || strings.Contains(site.page("?client=plain"), heading) {
+	if !strings.Contains(site.page("who"), heading) || strings.Contains(site.page("who?client=plain"), heading) {
 		t.Error("the section is not shown just where prompts repeat")
 	}
 	turns := idsIn(site.api("requests?client=counter&order=asc"))
