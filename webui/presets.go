@@ -18,7 +18,8 @@ const (
 )
 
 func (s *Server) routePresets() {
-	s.addPage(pageRoute{Path: "presets", Tab: "presets", Title: "Presets", Timed: true, Keys: []string{"view"}}, s.presets)
+	all := pageRoute{Path: "presets", Tab: "presets", Title: "Presets", Timed: true, Keys: []string{"view"}}
+	s.addPage(all, s.presets)
 	s.addPage(pageRoute{Path: "preset", Tab: "presets", Title: "Preset", Timed: true, Keys: []string{"id"}}, s.preset)
 }
 
@@ -28,13 +29,11 @@ type segment struct {
 	Current     bool
 }
 
-func presetViews(query url.Values) (segments []segment) {
-	for _, view := range [][2]string{{"", "Caps"}, {"latency", "Latency"}, {"thinking", "Thinking"}} {
-		key, label := view[0], view[1]
-		to := link("presets", query, "view", key)
-		segments = append(segments, segment{Label: label, Link: to, Current: key == query.Get("view")})
+func presetViews(query url.Values) []segment {
+	of := func(key, label string) segment {
+		return segment{Label: label, Link: link("presets", query, "view", key), Current: key == query.Get("view")}
 	}
-	return segments
+	return []segment{of("", "Caps"), of("latency", "Latency"), of("thinking", "Thinking")}
 }
 
 func (s *Server) presets(v *visit) error {

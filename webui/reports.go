@@ -116,5 +116,7 @@ func newStudies[T any](s *Server) *cache[string, T] {
 
 // study returns what build makes of a visit's period and filter, kept by its whole query string.
 func study[T any](s *Server, v *visit, kept *cache[string, T], build analysis[T]) (T, error) {
-	return kept.of(v.ctx, v.query.Encode(), func() (T, error) { return analyse(v.ctx, &s.opts, v.reportScope(), build) })
+	return kept.of(v.ctx, v.query.Encode(), func() (T, error) {
+		return analyse(v.ctx, &s.opts, v.reportScope(), build)
+	})
 }

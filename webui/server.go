@@ -152,8 +152,6 @@ func (s *Server) route() {
 	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
 	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))
 
-	// These stand until each page is served by addPage.
-	s.pages[""] = pageRoute{Title: "Overview", Timed: true}
 	s.routeOverview()
 	s.routePlanning()
 	s.routeRequests()

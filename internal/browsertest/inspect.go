@@ -23,7 +23,8 @@ const overflowing = `document.documentElement.scrollWidth <= innerWidth ? '' : '
 		.slice(0, 3).map(e => e.cloneNode().outerHTML.slice(0, 100))`
 
 // violations takes axe's options. Only what fails is described, which saves most of its time.
-const violations = `axe.run(document, {resultTypes: ['violations'], preload: false, %s}).then(result => result.violations
+const violations = `axe.run(document, {resultTypes: ['violations'], preload: false, %s})
+	.then(result => result.violations
 	.filter(v => v.impact == 'serious' || v.impact == 'critical')
 	.map(v => v.id + ': ' + v.nodes[0].html.slice(0, 200) + ' ' + v.nodes[0].failureSummary).join('\n'))`
 

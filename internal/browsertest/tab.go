@@ -174,12 +174,14 @@ func (tab *Tab) Resize(width int64) {
 // Zone puts the browser in a time zone, such as "Asia/Tokyo".
 func (tab *Tab) Zone(name string) {
 	tab.t.Helper()
-	_, err := chromedp.Call(tab.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name})
+	zone := emulation.SetTimezoneOverrideParams{TimezoneID: name}
+	_, err := chromedp.Call(tab.ctx, emulation.SetTimezoneOverride, zone)
 	tab.check(err)
 }
 
 func (tab *Tab) eval(expression string) (string, error) {
-	return run(tab, chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
+	script := "(async () => String(await (" + expression + ")))()"
+	return run(tab, chromedp.Evaluate[string](script, chromedp.EvalAwaitPromise))
 }
 
 // Eval returns the value of a JavaScript expression, or of its promise, as a string.

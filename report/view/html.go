@@ -69,9 +69,9 @@ func HTML(w io.Writer, r *report.Report) error { return ReportDocument(r).HTML(w
 // HTML writes the document as one file that loads nothing and runs no script.
 func (d Document) HTML(w io.Writer) error {
 	if kinds := kindsIn(d.Sections...); len(kinds) > 0 {
-		heading := Section{Title: "What the findings mean"}
-		heading.text("Before a change, mark the moment with `tacho note`: each check compares across the latest note.")
-		d.Sections = slices.Concat(d.Sections, []Section{heading}, Manual(kinds...))
+		manual := Manual(kinds...)
+		manual[0].Title = "Manual"
+		d.Sections = slices.Concat(d.Sections, manual)
 	}
 	return page(nil).Execute(w, struct {
 		Document

@@ -17,8 +17,8 @@ const manualClass = "manual"
 
 var codeSpan = regexp.MustCompile("`([^`]+)`")
 
-// Manual returns the entries on some kinds of finding, each with its kind as the title. Without any kinds
-// it returns all, after an introduction that has no title.
+// Manual returns an introduction without a title, and then the entries on some kinds of finding, or on all.
+// Each has its kind as the title.
 func Manual(kinds ...string) []Section {
 	source := []byte(docs.Findings)
 	sections := []Section{{Class: manualClass}}
@@ -38,7 +38,11 @@ func Manual(kinds ...string) []Section {
 	if len(kinds) == 0 {
 		return sections
 	}
-	return slices.DeleteFunc(sections, func(s Section) bool { return !slices.Contains(kinds, s.Title) })
+	// The first paragraph says how to run any check.
+	sections[0].Blocks = sections[0].Blocks[:1]
+	return slices.DeleteFunc(sections, func(s Section) bool {
+		return s.Title != "" && !slices.Contains(kinds, s.Title)
+	})
 }
 
 // labelledItems reads a list whose items start with a label in bold.

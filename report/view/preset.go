@@ -30,7 +30,7 @@ func Preset(r *report.Report, p *report.Preset) []Section {
 			Label:    "Requests",
 			Value:    unit.Count(p.Requests),
 			Requests: requestsWith("preset", p.ID),
-			Detail:   fmt.Sprintf("from %s to %s", cmp.Or(p.Client, "an unnamed client"), cmp.Or(p.Model, "an unknown model")),
+			Detail:   "from " + cmp.Or(p.Client, "an unnamed client") + " to " + cmp.Or(p.Model, "an unknown model"),
 		},
 		{
 			Label:    "Latency",

@@ -71,7 +71,10 @@ func ThinkingByPreset(r *report.Report, limit int) []Section {
 	sentence := fmt.Sprintf("%s thought first, and took a median of %s%s.",
 		unit.Of(on.Answers, "answer"), unit.Millis(on.LatencyMS),
 		when(off.Answers > 0, "; those that did not took "+unit.Millis(off.LatencyMS)))
-	t := &Table{Names: 1, Head: []string{"Medians", "Answers that thought", "Latency", "Tokens", "Thought tokens", "Cut"}}
+	t := &Table{
+		Names: 1,
+		Head:  []string{"Medians", "Answers that thought", "Latency", "Tokens", "Thought tokens", "Cut"},
+	}
 	listed := map[string]bool{}
 	for i := range r.Presets[:min(len(r.Presets), limit)] {
 		p := &r.Presets[i]
