@@ -71,7 +71,7 @@ func TestChangesReachesPastThePeriodOnlyIfNoneWasGiven(t *testing.T) {
 
 func TestChangesWithSeveralModelsAndOddNames(t *testing.T) {
 	tab := browse(t, report.Options{}, upstreamsDB()).open("changes")
-	tab.Shows(".answer", "as fast as before for "+oddModels[0], "cannot tell for qwen on "+oddClients[2])
+	tab.Shows(".answer", "as fast as before for 3 of 4 models", "cannot tell for qwen on "+oddClients[2])
 	tab.Shows(".change h2", oddModels[0]+" on slow", oddModels[1]+" on "+oddClients[4])
 	tab.Shows(".moments", oddClients[2])
 	tab.Inspect("odd-changes")

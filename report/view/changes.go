@@ -67,6 +67,10 @@ func NewChange(r *report.CompareReport) Change {
 	for _, c := range shown {
 		model := c.drawn()
 		model.Answer = when(len(all) > 1, c.answer())
+		if !slices.ContainsFunc(c.metrics, func(m report.Comparison) bool { return m.Before.Known }) {
+			// Its reasons say all that a table of dashes would.
+			model.Groups = nil
+		}
 		change.Models = append(change.Models, model)
 	}
 	return change
@@ -85,6 +89,10 @@ func changeAnswer(all []contrast) string {
 			if c.metric(decodeMetric).Verdict == verdict {
 				names = append(names, c.name)
 			}
+		}
+		// Those that did not change are no news, and their names would bury the rest.
+		if len(names) > 1 && (verdict == report.Same || verdict == report.Unknown) {
+			names = []string{fmt.Sprintf("%d of %d models", len(names), len(all))}
 		}
 		return when(len(names) > 0, fmt.Sprintf(format, some(names)))
 	}
