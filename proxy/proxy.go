@@ -147,7 +147,7 @@ func New(ln net.Listener, opts Options) *Proxy {
 		DisablePreParseMultipartForm: true, // it would reorder the parts
 		StreamRequestBody:            true, // a relay reads it instead
 		ReadBufferSize:               maxHeaderBytes,
-		WriteBufferSize:              headroom, // a pump writes the bodies
+		WriteBufferSize:              256, // a pump writes the bodies, and a longer header passes it by
 		ReadTimeout:                  opts.ClientTimeout,
 		// Longer than clients keep idle connections, so that they hang up first
 		// and never write a request into one that is closing.
