@@ -60,13 +60,6 @@ func (s *Server) capacity(v *visit) error {
 	return s.show(v, page{Report: r}, append(parts, v.sections(h.Details()...))...)
 }
 
-// showWelcome stands in for a page that has nothing to go by.
-func (s *Server) showWelcome(v *visit, r *report.Report, answer string) error {
-	empty := welcome{Filtered: r.Filter != report.Filter{}, Unmatched: unmatched(r), BaseURLs: s.opts.BaseURLs}
-	empty.Model = "MODEL"
-	return s.show(v, page{Report: r}, v.answer(answer), partial(s, "empty", empty))
-}
-
 func withChartScales(r *report.Report, q report.Question) report.Question {
 	var models int
 	for _, u := range r.Utilization {

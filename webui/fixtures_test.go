@@ -84,7 +84,7 @@ func oddTraffic(s *scene) {
 		s.add(60, time.Duration(c)*time.Minute, 37*time.Minute, func(i int, r *record.Request) {
 			r.Client = client
 			r.Model = oddModels[c%len(oddModels)]
-			r.User = []string{"maria.fernanda.de-la-cruz@research.example.org", "<b>bo</b>", ""}[i%3]
+			r.User = []string{"night.shift.on-call-rota@research.example.org", "<b>bo</b>", ""}[i%3]
 			r.Stream = record.Some(true)
 			r.TTFTMS = record.Some(float64(200 + 10*i))
 			r.CompletionTokens = tokens(100 + 5*i)

@@ -85,7 +85,7 @@ func TestLiveKeepsSelectionAndFocusAndFollowsHealth(t *testing.T) {
 		f.requests = append(f.requests, flying(fmt.Sprint(i), client, oddModels[i%len(oddModels)]))
 	}
 	f.requests[2].Phase = record.Thinking
-	f.requests[3].User = "maria.fernanda.de-la-cruz@research.example.org"
+	f.requests[3].User = "night.shift.on-call-rota@research.example.org"
 	tab := f.site(t, "").open("live")
 	tab.Shows(".answer", "6 requests are in flight: 1 thinking, 5 answering")
 	namesAreWhole(t, tab)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofiber/fiber/v2"
 
-	"tacho/store/record"
+	"tacho/internal/search"
 )
 
 // A pageRoute says what is known of a page before its handler runs, and so also when that fails.
@@ -85,11 +85,6 @@ type hostCensus struct {
 	due time.Time
 }
 
-// A fleet is a source that can tell its hosts without counting requests.
-type fleet interface {
-	Background(ctx context.Context, span record.Span) (*record.Facts, error)
-}
-
 // countHosts looks now and then. It gives up soon, as Live must open even when the database does not.
 func (s *Server) countHosts(ctx context.Context) {
 	if s.opts.Open == nil || !s.hosts.mu.TryLock() {
@@ -108,9 +103,7 @@ func (s *Server) countHosts(ctx context.Context) {
 		return
 	}
 	defer done()
-	if all, ok := source.(fleet); ok {
-		if facts, err := all.Background(ctx, record.Span{From: now, To: now}); err == nil {
-			s.hosts.several.Store(len(facts.Hosts) > 1)
-		}
+	if hosts, err := search.Hosts(ctx, source); err == nil {
+		s.hosts.several.Store(len(hosts) > 1)
 	}
 }

@@ -15,26 +15,34 @@ func (s *Server) showReport(v *visit, title, tab string, parts func(*report.Repo
 		return err
 	}
 	p := page{Title: title, Tab: tab, Report: r}
-	if r.Totals.Requests > 0 || tab == "capacity" && len(r.Utilization) > 0 {
+	if r.Totals.Requests > 0 {
 		return s.show(v, p, parts(r)...)
-	}
-	model := "MODEL"
-	if len(r.Environment) > 0 && r.Environment[0].Values[record.TraitModel] != nil {
-		model = inShell(*r.Environment[0].Values[record.TraitModel], model)
-	}
-	empty := welcome{
-		Filtered:  r.Filter != report.Filter{},
-		Unmatched: unmatched(r),
-		BaseURLs:  s.opts.BaseURLs,
-		Model:     model,
 	}
 	var shown []part
 	if tab == "" && len(r.Findings)+len(r.Ignored) > 0 {
 		// Traffic that bypasses tacho, for one, is found without any request.
 		shown = append(shown, v.sections(view.Findings(r, "")))
 	}
-	shown = append(shown, partial(s, "empty", empty), v.sections(view.Hosts(r)), v.sections(view.Calibrations(r)...))
+	shown = append(shown, s.welcome(r), v.sections(view.Hosts(r)), v.sections(view.Calibrations(r)...))
 	return s.show(v, p, shown...)
+}
+
+// showWelcome is for a page that has no answer without requests.
+func (s *Server) showWelcome(v *visit, r *report.Report, answer string) error {
+	return s.show(v, page{Report: r}, v.answer(answer), s.welcome(r))
+}
+
+func (s *Server) welcome(r *report.Report) part {
+	model := "MODEL"
+	if len(r.Environment) > 0 && r.Environment[0].Values[record.TraitModel] != nil {
+		model = inShell(*r.Environment[0].Values[record.TraitModel], model)
+	}
+	return partial(s, "empty", welcome{
+		Filtered:  r.Filter != report.Filter{},
+		Unmatched: unmatched(r),
+		BaseURLs:  s.opts.BaseURLs,
+		Model:     model,
+	})
 }
 
 // A welcome stands in for a report that has no requests.
