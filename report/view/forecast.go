@@ -89,8 +89,8 @@ func (f forecast) room() string {
 		return fmt.Sprintf("%s cannot meet a p95 of %s at any load, as requests take longer even alone. "+
 			"Give a longer target.", f.subject(), target)
 	case f.MaxScale.V >= report.MaxScale:
-		room = fmt.Sprintf("can take at least %s %s, the most that tacho tries, with the busiest hour's p95 within %s.",
-			times(f.MaxScale), f.traffic(), target)
+		room = fmt.Sprintf("can take at least %s %s, with the busiest hour's p95 within %s. tacho tries up to %s.",
+			leastScale(f.Outlook), f.traffic(), target, times(f.MaxScale))
 	case f.MaxScale.V >= 1:
 		room = fmt.Sprintf("can take about %s %s (%s), with the busiest hour's p95 within %s.",
 			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), target)

@@ -158,11 +158,7 @@ func (h *Headroom) answerFor(room upstreamRoom) string {
 
 // hedgedRoom adds how far the figure can be trusted.
 func (f forecast) hedgedRoom() string {
-	// "At least" has no range of its own, and the slowest server that the data allow may take far less.
-	unsure := f.MaxScale.V >= report.MaxScale && f.MaxScaleLow.V < 0.9*report.MaxScale
-	return join(" ", f.room(),
-		when(f.MaxScaleExtrapolated, "That is extrapolated."),
-		when(unsure, "It could be as little as "+times(f.MaxScaleLow)+"."))
+	return join(" ", f.room(), when(f.MaxScaleExtrapolated, "That is extrapolated."))
 }
 
 func waited(saturation *report.Finding) string {

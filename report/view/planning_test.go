@@ -67,7 +67,7 @@ func TestAForecastOpensWithItsAnswer(t *testing.T) {
 	for want, o := range map[string]report.Outlook{
 		"m can take about 3× today's traffic (1.5–6×)":         outlookOf(3, "kv_cache"),
 		"its batch limit; --batch-limit 16 tries":              outlookOf(3, "batch_limit"),
-		"m can take at least 100×":                             outlookOf(100, ""),
+		"m can take at least 50×":                              outlookOf(100, ""),
 		"m has no room to grow: only about 0.5×":               outlookOf(0.5, "prefill"),
 		"m has no room to grow: even a small part":             outlookOf(0, "decode"),
 		"m cannot meet a p95 of 2 s to the first token at any": outlookOf(0, "target"),
@@ -164,7 +164,7 @@ func TestRoomToGrowGivesWayToFindings(t *testing.T) {
 		want     string
 	}{
 		{finding: report.Finding{Kind: "no_cap"}, maxScale: 3, want: "~3×"},
-		{finding: report.Finding{Kind: "no_cap"}, maxScale: 100, want: "≥100×"},
+		{finding: report.Finding{Kind: "no_cap"}, maxScale: 100, want: "≥50×"},
 		{finding: report.Finding{Kind: "no_cap"}, maxScale: 0.8, want: "none"},
 		{finding: report.Finding{Kind: "saturated", Upstream: "gpu1"}, maxScale: 3, want: "none"},
 		{finding: report.Finding{Kind: "saturated", Upstream: "gpu2"}, maxScale: 3, want: "~3×"},

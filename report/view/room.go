@@ -96,7 +96,7 @@ func roomFact(kind roomKind, o *report.Outlook) Fact {
 	case kind == doubtedRoom:
 		f.Detail = lacking(o)
 	case o.MaxScale.V >= report.MaxScale:
-		f.Value = "≥" + times(o.MaxScale)
+		f.Value = "≥" + leastScale(o)
 		f.Detail = "the busiest hour's traffic" + when(o.MaxScaleExtrapolated, " (extrapolated)") +
 			", with p95 within " + targetText(o)
 	default:
@@ -143,6 +143,10 @@ func lacking(o *report.Outlook) string {
 const noTrafficDoubt report.Name = "no_traffic"
 
 func times(scale report.Figure) string { return unit.Number(scale, "") + "×" }
+
+// leastScale is what can be promised when a replay found no end: the slowest server that the data allow
+// may take far less.
+func leastScale(o *report.Outlook) string { return times(o.MaxScaleLow.Or(o.MaxScale)) }
 
 func scaleRange(o *report.Outlook) string {
 	return unit.Number(o.MaxScaleLow, "") + "–" + times(o.MaxScaleHigh)
