@@ -174,7 +174,7 @@ func (q *inquiry) answer() string {
 		return ending
 	case r.LatencyMS.V >= max(slowFactor*usual.latency.V, usual.latency.V+noticedMS):
 		text := fmt.Sprintf("It took %s, where %s usually take %s", latency, usual.whose, view.Took(usual.latency))
-		causes := append(delays, q.length())
+		causes := append(slices.Clone(delays), q.length())
 		// Medians need not add up, so a slow request may have no part that is unusual.
 		if excess := r.LatencyMS.V - usual.latency.V; 4*slices.MaxFunc(causes, byTime).ms < excess {
 			return sentences(ending, text+cannotTell+".")

@@ -82,8 +82,8 @@ func Peers(
 	const hours, perHour, rowsPerHour = 24, 40, 500
 	kind := r.Kind()
 	client := rules.NameOf(&kind)
-	for hour := range time.Duration(hours) {
-		from := r.StartedAt.Add(-hour * time.Hour)
+	for hour := range hours {
+		from := r.StartedAt.Add(-time.Duration(hour) * time.Hour)
 		scan := &Scan{Query: record.Query{
 			Span:     record.Span{From: from, To: from.Add(time.Hour)},
 			Upstream: kind.Upstream,

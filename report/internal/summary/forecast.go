@@ -95,7 +95,7 @@ func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ e
 	answered := slices.ContainsFunc(all, func(o *Outlook) bool { return o.Doubt == "" })
 	tooLong := s.Bounds.checkReading(s.Machines) != nil
 	if answered || tooLong || s.Study == Routine && (len(s.Requests) > 0 || s.Filtered()) {
-		return all, nil
+		return all, nil //nolint:nilerr // the traffic's outlooks stand without a workload's
 	}
 	workloads, err := s.workloadOutlooks(ctx, q)
 	return append(all, workloads...), err
