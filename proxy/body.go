@@ -31,7 +31,7 @@ const (
 type BodyLimits struct {
 	each   int64
 	budget *budget
-	pieces sync.Pool
+	pieces *sync.Pool
 }
 
 // A bodyPiece is where a part of a long body waits for the rest.
@@ -42,7 +42,7 @@ func NewBodyLimits(each, total int64) *BodyLimits {
 	return &BodyLimits{
 		each:   each,
 		budget: &budget{total: total},
-		pieces: sync.Pool{New: func() any { return new(bodyPiece) }},
+		pieces: &sync.Pool{New: func() any { return new(bodyPiece) }},
 	}
 }
 
