@@ -54,8 +54,10 @@ func TestFromFirstRunToALiveStreamInABrowser(t *testing.T) {
 	s, b := u.serve(upstream), chromium.Tab(t)
 	b.Open(s.ui)
 	contains(t, b.Text("main"), "curl "+s.base+"/v1/chat/completions")
-	b.Open(s.ui + "/capacity")
-	contains(t, b.Text("main"), "tacho calibrate --upstream "+upstream)
+	eventually(t, "the upstream's address is recorded, and in the command to calibrate it", func() bool {
+		b.Open(s.ui + "/capacity")
+		return strings.Contains(b.Text("main"), "tacho calibrate --upstream "+upstream)
+	})
 
 	b.Open(s.ui + "/live")
 	ctx, leave := context.WithCancel(t.Context())

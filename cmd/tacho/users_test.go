@@ -161,7 +161,8 @@ func TestOddTextInAUserStaysText(t *testing.T) {
 		stays("markdown", report("markdown"), "<script>", "[a](", "1|<", "\u202e")
 		stays("html", report("html"), "<script>x", "\u202e")
 	}
-	for _, page := range []string{"", "requests?user=" + url.QueryEscape(odd), "request?id=" + found[0].Get("id").Str} {
+	filter := "?user=" + url.QueryEscape(odd)
+	for _, page := range []string{filter, "who", "requests" + filter, "request?id=" + found[0].Get("id").Str} {
 		_, reply := get(t, s.ui+"/"+page)
 		stays("the page "+page, reply, "<script>x")
 	}
