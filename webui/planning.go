@@ -141,9 +141,6 @@ func (s *Server) forecast(v *visit, q report.Question) (*report.ForecastReport, 
 	build := func(source Source, opts report.Options) (*report.ForecastReport, error) {
 		return forecastOptions(v).Answer(v.ctx, source, bounded(opts), q)
 	}
-	// The page asks for more scales than the API does, with the same parameters.
-	r, err := s.forecasts.of(v.ctx, v.Path()+"?"+v.query.Encode(), func() (*report.ForecastReport, error) {
-		return analyse(v.ctx, &s.opts, v.reportScope(), build)
-	})
+	r, err := study(s, v, s.forecasts, build)
 	return r, blame(err)
 }

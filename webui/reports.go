@@ -114,9 +114,10 @@ func newStudies[T any](s *Server) *cache[string, T] {
 	return newCache[string, T](s.building, keptReports)
 }
 
-// study returns what build makes of a visit's period and filter, kept by its whole query string.
+// study returns what build makes of a visit's period and filter, kept by its path and query string.
+// A page may ask for more than the API does with the same parameters, such as the scales of a chart.
 func study[T any](s *Server, v *visit, kept *cache[string, T], build analysis[T]) (T, error) {
-	return kept.of(v.ctx, v.query.Encode(), func() (T, error) {
+	return kept.of(v.ctx, v.Path()+"?"+v.query.Encode(), func() (T, error) {
 		return analyse(v.ctx, &s.opts, v.reportScope(), build)
 	})
 }

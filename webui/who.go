@@ -1,7 +1,6 @@
 package webui
 
 import (
-	"cmp"
 	"html/template"
 	"maps"
 	"net/url"
@@ -15,10 +14,9 @@ import (
 const fewSenders, mostSenders = 12, 500
 
 func (s *Server) who(v *visit) error {
-	asked := cmp.Or(v.query.Get("rows"), strconv.Itoa(fewSenders))
-	rows, err := strconv.Atoi(asked)
-	if err != nil || rows < 2 || rows > mostSenders {
-		return badRequest("rows is %q; give a number from 2 to %d", asked, mostSenders)
+	rows, err := v.number("rows", fewSenders, 2, mostSenders)
+	if err != nil {
+		return err
 	}
 	return s.showReport(v, "Who", "who", func(r *report.Report) []part {
 		parts := []part{v.answer(view.WhoAnswer(r)), v.sections(view.WhoInFull(r, rows)...)}
