@@ -31,6 +31,14 @@ type pool struct {
 
 // newPool fails only for a wrong URL. It connects later.
 func newPool(url string) (*pool, error) {
+	config, err := poolConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	return poolOf(config)
+}
+
+func poolConfig(url string) (*pgxpool.Config, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
@@ -50,7 +58,11 @@ func newPool(url string) (*pool, error) {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	default:
 	}
-	p := &pool{name: describe(config)}
+	return config, nil
+}
+
+func poolOf(config *pgxpool.Config) (p *pool, err error) {
+	p = &pool{name: describe(config)}
 	p.Pool, err = pgxpool.NewWithConfig(context.Background(), config)
 	return p, p.explain(err)
 }

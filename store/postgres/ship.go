@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"tacho/store"
 )
@@ -39,15 +38,14 @@ type Central struct {
 
 // NewCentral fails only for a wrong URL. It connects later.
 func NewCentral(url, hostName string, log *slog.Logger) (*Central, error) {
-	p, err := newPool(url)
+	config, err := poolConfig(url)
 	if err != nil {
 		return nil, err
 	}
-	config := p.Config()
-	p.Close()
 	config.ConnConfig.RuntimeParams["application_name"] = senderName
-	if p.Pool, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
-		return nil, p.explain(err)
+	p, err := poolOf(config)
+	if err != nil {
+		return nil, err
 	}
 	return &Central{
 		pool:           p,
