@@ -21,7 +21,7 @@ type listener struct {
 	timeout  time.Duration
 	problems *problemLog
 	buffers  sync.Pool
-	alarm    closeAlarm
+	loop     eventLoop
 	// stopping is set once no more connections are accepted.
 	stopping atomic.Bool
 
@@ -76,7 +76,7 @@ func (l *listener) track(socket net.Conn) (net.Conn, error) {
 	if l.tls != nil {
 		c.Conn = tls.Server(c.Conn, l.tls)
 	} else {
-		l.alarm.add(c)
+		c.leaveWatchToLoop()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -91,7 +91,7 @@ func (l *listener) track(socket net.Conn) (net.Conn, error) {
 
 // forget is called once for each connection, when it has been closed.
 func (l *listener) forget(c *clientConn) {
-	l.alarm.remove(c)
+	l.loop.remove(c.watching.key)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.open, c)
@@ -176,6 +176,6 @@ func (l *listener) closeAll() {
 		_ = c.socket.Close()
 	}
 	l.mu.Unlock()
-	l.alarm.close()
+	l.loop.close()
 	l.served.Wait()
 }

@@ -18,10 +18,10 @@ const (
 // fasthttp never checks. It does so by reading on: peeking would miss a close that
 // follows pipelined bytes, or TLS's own.
 //
-// That takes a timer and a goroutine, so it is put off while a [closeAlarm] vouches
+// That takes a timer and a goroutine, so it is put off while an [eventLoop] vouches
 // for the socket.
 type hangUpWatch struct {
-	number int32 // by which the alarm knows the connection
+	key loopKey
 
 	mu      sync.Mutex
 	vouched bool
@@ -44,8 +44,19 @@ func (c *clientConn) watch(hungUp func()) {
 	c.arrangeReading()
 }
 
-// suspectHangUp ends the alarm's vouching, for this request and any later one.
-func (c *clientConn) suspectHangUp() {
+// leaveWatchToLoop has the loop vouch for c, which must not be in use yet, if it can.
+func (c *clientConn) leaveWatchToLoop() {
+	w := &c.watching
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.key, w.vouched = c.listener.loop.add(c.socket, peerHungUp, c)
+}
+
+// onEvent leaves it to reading to tell a hang-up from a request that came before it.
+func (*clientConn) onEvent() (stays bool) { return false }
+
+// onDismissal ends the loop's vouching, for this request and any later one.
+func (c *clientConn) onDismissal() {
 	w := &c.watching
 	w.mu.Lock()
 	defer w.mu.Unlock()

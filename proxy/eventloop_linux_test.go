@@ -14,8 +14,8 @@ func TestEveryWayOfLeavingIsNoticed(t *testing.T) {
 			conn.SetLinger(0)
 			conn.Close()
 		},
-		"after the alarm has failed": func(r *rig, conn *net.TCPConn) {
-			r.listener.alarm.close()
+		"after the loop has failed": func(r *rig, conn *net.TCPConn) {
+			r.listener.loop.close()
 			conn.Close()
 		},
 	} {
@@ -34,10 +34,10 @@ func TestEveryWayOfLeavingIsNoticed(t *testing.T) {
 			receive(t, blocked)
 			leave(r, conn.Conn.(*net.TCPConn))
 			check(t, r.record(), `{"outcome":"client_left"}`)
-			eventually(t, "the alarm forgets the connection", func() bool {
-				r.listener.alarm.mu.Lock()
-				defer r.listener.alarm.mu.Unlock()
-				return len(r.listener.alarm.conns) == 0
+			eventually(t, "the loop forgets the connection", func() bool {
+				r.listener.loop.mu.Lock()
+				defer r.listener.loop.mu.Unlock()
+				return len(r.listener.loop.members) == 0
 			})
 		})
 	}
