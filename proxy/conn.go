@@ -120,8 +120,8 @@ func (c *clientConn) Close() error {
 // discardRest reads for as long as the client sends. Many look for a reply only
 // once they have sent everything.
 func (c *clientConn) discardRest() {
-	buf := c.listener.buffers.Get().(*copyBuffer) //nolint:forcetypeassert // it holds no other kind
-	defer c.listener.buffers.Put(buf)
+	buf := c.listener.buffers.take()
+	defer c.listener.buffers.put(buf)
 	for c.socket.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 		if _, err := c.socket.Read(buf[:]); err != nil {
 			return

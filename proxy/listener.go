@@ -20,7 +20,7 @@ type listener struct {
 	tls      *tls.Config
 	timeout  time.Duration
 	problems *problemLog
-	buffers  sync.Pool
+	buffers  bufferPool
 	loop     eventLoop
 	// stopping is set once no more connections are accepted.
 	stopping atomic.Bool
@@ -32,15 +32,12 @@ type listener struct {
 	served    sync.WaitGroup
 }
 
-type copyBuffer [32 << 10]byte
-
 func newListener(ln net.Listener, config *tls.Config, timeout time.Duration, problems *problemLog) *listener {
 	return &listener{
 		Listener: ln,
 		tls:      config,
 		timeout:  timeout,
 		problems: problems,
-		buffers:  sync.Pool{New: func() any { return new(copyBuffer) }},
 		open:     map[*clientConn]struct{}{},
 	}
 }

@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"io"
-	"strconv"
 )
 
 // headroom is left before a piece, for a chunk's size or a header that has waited for its body.
@@ -23,6 +22,9 @@ func (*pump) SupportsBodyWriteTo() bool { return true }
 
 // WriteTo passes by fasthttp's writer, which is empty, as the header has been flushed.
 func (p *pump) WriteTo(io.Writer) (sent int64, err error) {
+	if p.chunked {
+		sent, err = p.relay.passSteadily()
+	}
 	for err == nil {
 		p.relay.awaitPiece()
 		var n int
@@ -37,9 +39,9 @@ func (p *pump) WriteTo(io.Writer) (sent int64, err error) {
 
 func (p *pump) passPiece() (int, error) {
 	conn := p.relay.conn
-	buf := conn.listener.buffers.Get().(*copyBuffer) //nolint:forcetypeassert // it holds no other kind
-	defer conn.listener.buffers.Put(buf)
-	n, readErr := p.Read(buf[headroom : len(buf)-len("\r\n")])
+	buf := conn.listener.buffers.take()
+	defer conn.listener.buffers.put(buf)
+	n, readErr := p.Read(buf[headroom : len(buf)-len(crlf)])
 	if n == 0 {
 		return 0, readErr
 	}
@@ -47,8 +49,8 @@ func (p *pump) passPiece() (int, error) {
 	end := headroom + n
 	if p.chunked {
 		var line [8]byte
-		before = append(strconv.AppendInt(line[:0], int64(n), 16), "\r\n"...)
-		end += copy(buf[end:], "\r\n")
+		before = appendChunkSize(line[:0], n)
+		end += copy(buf[end:], crlf)
 	}
 	start := headroom - len(before)
 	copy(buf[start:], before)

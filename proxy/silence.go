@@ -45,6 +45,12 @@ func (s *silenceTimer) resume() {
 	}
 }
 
+// restart takes a sign of life.
+func (s *silenceTimer) restart() {
+	s.pause()
+	s.resume()
+}
+
 // follow makes each piece of a long body that the upstream takes a sign of life.
 func (s *silenceTimer) follow(req *http.Request) {
 	if s != nil && !sentInline(req) {

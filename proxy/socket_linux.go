@@ -58,23 +58,30 @@ func quiet(conn net.Conn) net.Conn {
 	return s
 }
 
+// callSocket is one recv or send of p, which must not be empty. It does not wait.
+func callSocket(trap, fd uintptr, p []byte) (int, syscall.Errno) {
+	for {
+		n, _, errno := syscall.RawSyscall6(trap, fd,
+			uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+		if errno == 0 {
+			return int(n), 0
+		}
+		if errno != syscall.EINTR {
+			return 0, errno
+		}
+	}
+}
+
 // attempt reports false to wait until the socket is ready.
 func (c *socketCall) attempt(fd uintptr) bool {
 	for {
-		rest := c.buf[c.done:]
-		n, _, errno := syscall.RawSyscall6(c.trap, fd,
-			uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), unix.MSG_NOSIGNAL, 0, 0)
-		switch errno {
-		case syscall.EINTR:
-		case syscall.EAGAIN:
+		n, errno := callSocket(c.trap, fd, c.buf[c.done:])
+		if errno == syscall.EAGAIN {
 			return false
-		case 0:
-			c.done += int(n)
-			if c.trap == unix.SYS_RECVFROM || c.done == len(c.buf) {
-				return true
-			}
-		default:
-			c.errno = errno
+		}
+		c.done += n
+		c.errno = errno
+		if errno != 0 || c.trap == unix.SYS_RECVFROM || c.done == len(c.buf) {
 			return true
 		}
 	}

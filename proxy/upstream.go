@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -18,6 +19,8 @@ import (
 
 const (
 	maxReplyHeader = 1 << 20
+	// replyBuffer is the size of a connection's buffer for reading.
+	replyBuffer = 4 << 10
 	// inlineBody is the largest body that is sent before the reply is read. It
 	// fits the socket's buffer, so sending it never waits for the server.
 	inlineBody = 16 << 10
@@ -124,12 +127,26 @@ func (p *pool) dial(ctx context.Context) (*upstreamConn, error) {
 		conn.Conn = secure
 	}
 	conn.limit.R = conn.Conn
-	conn.replies = bufio.NewReader(&conn.limit)
+	conn.replies = bufio.NewReaderSize(&conn.limit, replyBuffer)
 	return conn, nil
 }
 
 // drop closes the socket at once, without the TLS farewell that could block.
 func (c *upstreamConn) drop() { _ = c.socket.Close() }
+
+// takeBuffered empties the buffer of replies, for a reader that passes it by.
+func (c *upstreamConn) takeBuffered() []byte {
+	taken := make([]byte, c.replies.Buffered())
+	_, _ = io.ReadFull(c.replies, taken) // they are there
+	return taken
+}
+
+// putBack makes p, of at most replyBuffer bytes, the next that is read from the empty buffer.
+func (c *upstreamConn) putBack(p []byte) {
+	c.limit.R = bytes.NewReader(p)
+	_, _ = c.replies.Peek(len(p)) // they are there
+	c.limit.R = c.Conn
+}
 
 // ReadFrom makes a bufio.Writer pass on the pieces of a body as they come.
 func (c *upstreamConn) ReadFrom(r io.Reader) (int64, error) {
@@ -168,10 +185,14 @@ func (p *pool) exchange(conn *upstreamConn, req *http.Request, sent *moment) (*h
 	b.keep = staysOpen(req, resp)
 	b.ended = resp.Body == http.NoBody
 	conn.rest = 0
-	if resp.ContentLength < 0 && !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json") {
+	if isStream(resp) {
 		conn.rest = restAfterStream
 	}
 	return resp, b, nil
+}
+
+func isStream(resp *http.Response) bool {
+	return resp.ContentLength < 0 && !strings.HasPrefix(field(resp.Header, "Content-Type"), "application/json")
 }
 
 // readHeader returns the reply that follows any interim ones.

@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"tacho/proxy/internal/measure"
+)
+
+// A steadyStream is a stream that the [eventLoop] carries, for as long as small, plain chunks arrive
+// and the client takes them at once. A server sends all its streams' tokens together, and waking a
+// goroutine for each, to read until there is no more, is a quarter of their cost.
+//
+// At anything else, such as the stream's end, an error, a large chunk or a slow client, the stream's
+// own goroutine takes over for good. Only whole chunks are taken from the upstream, so net/http's
+// reader finds a body that begins there.
+type steadyStream struct {
+	mu   sync.Mutex // held while the loop works on the stream
+	over bool
+	// upstream and client are the sockets' descriptors.
+	upstream, client uintptr
+	// These are the relay's. A stream is out of the processor's cache by its next token,
+	// so each pointer that is followed costs as much as measuring.
+	meter    *meter
+	stripper *usageStripper
+	silence  *silenceTimer
+	buffers  *bufferPool
+	// passed counts the body's bytes.
+	passed int64
+	// unread has come from the upstream, and is not yet a whole chunk. unsent is what the client did not take.
+	unread, unsent []byte
+
+	relay     *relay
+	dismissed chan struct{}
+}
+
+// passSteadily passes on the reply for as long as it is a steady stream. It must come before any Read.
+func (r *relay) passSteadily() (passed int64, err error) {
+	upstream, plainUpstream := r.body.conn.Conn.(*quietSocket)
+	client, plainClient := r.conn.socket.(*quietSocket)
+	chunked := r.from.Body != http.NoBody && r.from.TransferEncoding != nil
+	// Expanding a compressed piece can take any time.
+	encoded := measure.ContentEncoding(r.from.Header) != "" || r.conn.listener.tls != nil
+	if !plainUpstream || !plainClient || !chunked || encoded || !isStream(r.from) {
+		return 0, nil
+	}
+	s := &steadyStream{
+		meter:     r.meter,
+		stripper:  r.stripper,
+		silence:   r.silence,
+		buffers:   &r.conn.listener.buffers,
+		unread:    r.body.conn.takeBuffered(),
+		relay:     r,
+		dismissed: make(chan struct{}),
+	}
+	// Closing a socket waits for these calls, so neither descriptor can become another's.
+	// They fail only if one is closed already, which the next read or write finds out.
+	_ = upstream.raw.Control(func(from uintptr) {
+		_ = client.raw.Control(func(to uintptr) { s.carry(from, to) })
+	})
+	r.body.conn.putBack(s.unread)
+	if len(s.unsent) > 0 {
+		_, err = r.conn.Write(s.unsent)
+	}
+	return s.passed, err
+}
+
+// carry returns once the stream is no longer steady, or its request has been cancelled.
+func (s *steadyStream) carry(upstream, client uintptr) {
+	s.upstream = upstream
+	s.client = client
+	s.silence.resume()
+	defer s.silence.pause()
+	// Chunks may have come with the header.
+	if !s.onEvent() {
+		return
+	}
+	loop := &s.relay.conn.listener.loop
+	key, added := loop.add(s.relay.body.conn.socket, readable, s)
+	if !added {
+		return
+	}
+	select {
+	case <-s.dismissed:
+	case <-s.relay.ctx.Done():
+	}
+	loop.remove(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.over = true
+}
+
+func (s *steadyStream) onDismissal() { close(s.dismissed) }
+
+// onEvent reads once, and passes on the whole chunks that have come.
+func (s *steadyStream) onEvent() (stays bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.over {
+		return false
+	}
+	defer s.survive()
+	buf := s.buffers.take()
+	defer s.buffers.put(buf)
+
+	held := copy(buf[:replyBuffer], s.unread)
+	if held == replyBuffer {
+		return false
+	}
+	n, errno := callSocket(unix.SYS_RECVFROM, s.upstream, buf[held:replyBuffer])
+	if n == 0 && errno != syscall.EAGAIN {
+		return false // the next reader meets the end too
+	}
+	s.silence.restart()
+	piece, rest, ordinary := joinChunks(buf[:held+n])
+	s.unread = append(s.unread[:0], rest...)
+	return s.pass(piece, buf[replyBuffer:replyBuffer]) && ordinary
+}
+
+// pass measures a piece and sends it as one chunk, which it builds in spare. It reports whether all of that went.
+func (s *steadyStream) pass(piece, spare []byte) (sent bool) {
+	s.meter.write(piece)
+	if s.stripper != nil {
+		piece = s.stripper.strip(piece, false)
+	}
+	if len(piece) == 0 {
+		return true
+	}
+	s.passed += int64(len(piece))
+	chunk := appendChunk(spare, piece)
+	n, _ := callSocket(unix.SYS_SENDTO, s.client, chunk) // the next writer meets an error too
+	if n < len(chunk) {
+		s.unsent = bytes.Clone(chunk[n:])
+		return false
+	}
+	return true
+}
+
+// survive, when deferred, keeps a panic to the one stream.
+func (s *steadyStream) survive() {
+	if v := recover(); v != nil {
+		s.relay.fault(v)
+		s.relay.body.broke = errFault
+	}
+}
