@@ -3,6 +3,7 @@ package measure
 import (
 	"math"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -13,65 +14,96 @@ const (
 	toolCallMarkup = 12
 )
 
+// A charClass is a kind of character. Tokenizers split text where it changes.
+type charClass uint8
+
+const (
+	other charClass = iota
+	letter
+	digit
+	space
+	mark
+)
+
+// oneTokenWord is the number of Latin letters that a word's first token holds.
+const oneTokenWord = 6
+
+func isLatin(b byte) bool { return (b|0x20)-'a' <= 'z'-'a' }
+
+func startsWord(text string) bool { return len(text) > 1 && text[0] == ' ' && isLatin(text[1]) }
+
+// plainWords weighs the words of Latin letters, each after one space, that text starts with. They are
+// most of most texts. end is where they stop, and last the length of the last one.
+func plainWords(text string) (weight float64, end, last int) {
+	var words, further int
+	for startsWord(text[end:]) {
+		start := end + 1
+		for end += 2; end < len(text) && isLatin(text[end]); {
+			end++
+		}
+		last = end - start
+		words++
+		further += max(0, last-oneTokenWord)
+	}
+	return float64(words) + 0.2*float64(further), end, last
+}
+
+// weighChar returns r's class, its weight if it starts a run of that class, and its weight if it
+// continues one. Before it came run characters of the class last.
+func weighChar(r rune, last charClass, run int) (class charClass, first, further float64) {
+	switch {
+	case r < utf8.RuneSelf && isLatin(byte(r)):
+		if run < oneTokenWord {
+			return letter, 1, 0
+		}
+		return letter, 1, 0.2
+	case r >= '0' && r <= '9':
+		if last == space {
+			return digit, 2, 0.6
+		}
+		return digit, 1, 0.6
+	case r == ' ':
+		if run == 1 {
+			return space, 0, 1
+		}
+		return space, 0, 0
+	case r == '\n':
+		return mark, 1, 0
+	case r < unicode.MaxASCII:
+	case r >= 0x2e80 && r < 0xd800: // Chinese, Japanese and Korean
+		return letter, 1, 0.7
+	case r >= 0x900 && r < 0x1e00: // Indic scripts and Thai
+		return letter, 1, 0.45
+	case unicode.IsLetter(r):
+		return letter, 1, 0.25
+	case r > 0xffff: // emoji
+		return other, 1.5, 1.5
+	}
+	return mark, 1, 0.3
+}
+
 // weigh adds a chunk's worth in tokens. It follows how BPE tokenizers split
 // text before merging: a token never spans two words, and scripts differ in how
 // many characters fit in one. docs/servers.md has the measured error.
 func (t *tally) weigh(chunk string) {
-	const (
-		other = iota
-		letter
-		digit
-		space
-		mark
-	)
 	var weight, foreign float64
 	last := other
 	run := 0
-	for _, r := range chunk {
-		latin := r|0x20 >= 'a' && r|0x20 <= 'z'
-		if latin && last == letter && run < 6 {
-			run++ // most characters, and they weigh nothing
+	for chunk != "" {
+		if last != space && startsWord(chunk) {
+			words, end, length := plainWords(chunk)
+			weight += words
+			last = letter
+			run = length
+			chunk = chunk[end:]
 			continue
 		}
-		// first is the weight of a character that starts a run of its class, and further that of a later one.
-		class := mark
-		first, further := 1.0, 0.3
-		switch {
-		case latin:
-			class = letter
-			further = 0.2
-		case r >= '0' && r <= '9':
-			class = digit
-			further = 0.6
-			if last == space {
-				first = 2
-			}
-		case r == ' ':
-			class = space
-			first, further = 0, 0
-			if run == 1 {
-				further = 1
-			}
-		case r == '\n':
-			further = 0
-		case r < unicode.MaxASCII:
-		case r >= 0x2e80 && r < 0xd800: // Chinese, Japanese and Korean
-			class = letter
-			first, further = 1, 0.7
-		case r >= 0x900 && r < 0x1e00: // Indic scripts and Thai
-			class = letter
-			further = 0.45
-		case unicode.IsLetter(r):
-			class = letter
-			further = 0.25
-		case r > 0xffff: // emoji
-			class = other
-			first, further = 1.5, 1.5
-		}
+		r, size := utf8.DecodeRuneInString(chunk)
+		chunk = chunk[size:]
 		if r > unicode.MaxASCII {
 			foreign++
 		}
-		if class == last {
+		if class, first, further := weighChar(r, last, run); class == last {
 			weight += further
 			run++
 		} else {
