@@ -20,41 +20,58 @@ type usage struct {
 	perChoice bool
 }
 
+// tokenCounts are what one of OpenAI's usage objects says.
+type tokenCounts struct{ prompt, cached, completion, reasoning record.Opt[int64] }
+
+// readTokenCounts takes the spellings of chat and of Responses, which servers mix up, and prefers chat's.
+func readTokenCounts(doc gjson.Result) (c tokenCounts) {
+	var atTop record.Opt[int64] // where SGLang puts the reasoning count
+	each(doc, func(key string, v gjson.Result) {
+		switch key {
+		case "prompt_tokens":
+			c.prompt = count(v).Or(c.prompt)
+		case "input_tokens":
+			c.prompt = c.prompt.Or(count(v))
+		case "completion_tokens":
+			c.completion = count(v).Or(c.completion)
+		case "output_tokens":
+			c.completion = c.completion.Or(count(v))
+		case "prompt_tokens_details":
+			c.cached = count(v.Get("cached_tokens")).Or(c.cached)
+		case "input_tokens_details":
+			c.cached = c.cached.Or(count(v.Get("cached_tokens")))
+		case "completion_tokens_details":
+			c.reasoning = count(v.Get("reasoning_tokens")).Or(c.reasoning)
+		case "output_tokens_details":
+			c.reasoning = c.reasoning.Or(count(v.Get("reasoning_tokens")))
+		case "reasoning_tokens":
+			atTop = count(v)
+		}
+	})
+	c.reasoning = c.reasoning.Or(atTop)
+	return c
+}
+
+// placeholder reports whether c is the all-zero usage that Ollama puts on
+// every ordinary /v1/completions chunk.
+func (c tokenCounts) placeholder() bool { return c.prompt.V == 0 && c.completion.V == 0 }
+
 // readUsage reads OpenAI's usage object. llama.cpp, known by the timings beside
 // it, counts each choice apart; the others count all choices together.
 func readUsage(r *Reply, doc gjson.Result, besideTimings bool) {
-	if !doc.IsObject() || placeholderUsage(doc) {
+	counts := readTokenCounts(doc)
+	if counts.placeholder() {
 		return
 	}
 	u := &r.usage
 	u.sent = true
-	u.prompt = promptTokens(doc).Or(u.prompt)
-	u.cached = firstCount(doc, "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens").Or(u.cached)
-	// SGLang puts the reasoning count at the top.
-	u.reasoning = firstCount(doc, "completion_tokens_details.reasoning_tokens",
-		"output_tokens_details.reasoning_tokens", "reasoning_tokens").Or(u.reasoning)
+	u.prompt = counts.prompt.Or(u.prompt)
+	u.cached = counts.cached.Or(u.cached)
+	u.reasoning = counts.reasoning.Or(u.reasoning)
 	if besideTimings && r.request.choices > 1 {
 		return
 	}
-	u.completion = completionTokens(doc).Or(u.completion)
-}
-
-// Servers mix up the spellings of chat and of Responses, so both are read everywhere.
-func promptTokens(usage gjson.Result) record.Opt[int64] {
-	return firstCount(usage, "prompt_tokens", "input_tokens")
-}
-
-func completionTokens(usage gjson.Result) record.Opt[int64] {
-	return firstCount(usage, "completion_tokens", "output_tokens")
-}
-
-func firstCount(doc gjson.Result, paths ...string) record.Opt[int64] {
-	for _, path := range paths {
-		if n := count(doc.Get(path)); n.Known {
-			return n
-		}
-	}
-	return record.Opt[int64]{}
+	u.completion = counts.completion.Or(u.completion)
 }
 
 // promptCounts returns the length of all the request's prompts, and their cached part.
@@ -83,12 +100,6 @@ func (r *Reply) sumOfPrompts() (prompt, cached record.Opt[int64]) {
 		cached = record.Opt[int64]{V: cached.V + c.cached.V, Known: cached.Known || c.cached.Known}
 	}
 	return prompt, cached
-}
-
-// placeholderUsage reports whether doc is the all-zero usage that Ollama puts on
-// every ordinary /v1/completions chunk.
-func placeholderUsage(doc gjson.Result) bool {
-	return promptTokens(doc).V == 0 && completionTokens(doc).V == 0
 }
 
 // readTimings reads the timings that llama.cpp sends unasked, for choice c.

@@ -123,7 +123,7 @@ func (f *UsageFilter) withoutUsage(raw, data []byte) []byte {
 		return raw
 	case !hasChoice:
 		return nil
-	case !placeholderUsage(usage):
+	case !readTokenCounts(usage).placeholder():
 		f.forced = true
 	default:
 		if stripped, err := sjson.DeleteBytes(data, "usage"); err == nil {
