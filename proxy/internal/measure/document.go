@@ -37,6 +37,10 @@ type document struct {
 }
 
 func (f *document) write(r *Reply, p []byte) {
+	if f.kept == nil {
+		// Most replies come in one piece, and are kept whole.
+		f.kept = make([]byte, 0, min(len(p), freeBytes))
+	}
 	from := 0 // where the part of p to keep starts, unless dropping
 	for i := 0; i < len(p); i++ {
 		switch b := p[i]; {
