@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"tacho/store/record"
@@ -80,10 +81,39 @@ func (in *insertion) addAll(ctx context.Context, b *Batch) error {
 }
 
 func (in *insertion) addRequests(ctx context.Context, list []*record.Request) error {
+	if len(list) < groupSize {
+		return in.addSingly(ctx, list)
+	}
+	groups, err := newGroupInserter(ctx, in.tx, list)
+	if err != nil {
+		return err
+	}
+	var rest []*record.Request
+	for group := range slices.Chunk(list, groupSize) {
+		if len(group) < groupSize {
+			rest = append(rest, group...)
+			break
+		}
+		switch err := groups.add(ctx, group); {
+		case err == nil:
+			for _, r := range group {
+				in.seen.add(r)
+			}
+		case refused(err):
+			rest = append(rest, group...)
+		default:
+			return err
+		}
+	}
+	return in.addSingly(ctx, rest)
+}
+
+// addSingly costs more for each request, but tells which are refused.
+func (in *insertion) addSingly(ctx context.Context, list []*record.Request) error {
 	if len(list) == 0 {
 		return nil
 	}
-	requests, err := newInserter[record.Request](ctx, in.tx, "requests", list...)
+	requests, err := newInserter[record.Request](ctx, in.tx, "requests")
 	if err != nil {
 		return err
 	}

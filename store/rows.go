@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,42 +69,29 @@ func collect[T any, P row[T]](ctx context.Context, db *DB, into *[]T, from strin
 type inserter[T any] struct {
 	stmt    *sql.Stmt
 	current *T
-	cells   []cell
+	fields  []record.Field
 	args    []any
 }
 
-// newInserter prepares a statement that lasts as long as tx. Given all the rows that it will add,
-// it spells out NULL where none has a value, as binding costs as much as inserting.
-func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string, all ...*T) (*inserter[T], error) {
+// newInserter prepares a statement that lasts as long as tx.
+func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string) (*inserter[T], error) {
 	in := &inserter[T]{current: new(T)}
-	fields := P(in.current).Fields()
-	used := make([]bool, len(fields))
-	for _, t := range all {
-		*in.current = *t
-		for i := range fields {
-			used[i] = used[i] || (*cell)(&fields[i]).known()
-		}
-	}
-	values := make([]string, len(fields))
-	for i := range fields {
-		values[i] = "NULL"
-		if used[i] || len(all) == 0 {
-			values[i] = "?"
-			in.cells = append(in.cells, cell(fields[i]))
-		}
-	}
-	in.args = make([]any, len(in.cells))
+	in.fields = P(in.current).Fields()
+	in.args = make([]any, len(in.fields))
 	var err error
 	in.stmt, err = tx.PrepareContext(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING",
-		table, columns(fields), strings.Join(values, ", ")))
+		table, columns(in.fields), repeated("?", len(in.fields))))
 	return in, err
 }
 
+// repeated is a list of n items in SQL.
+func repeated(item string, n int) string { return strings.Join(slices.Repeat([]string{item}, n), ", ") }
+
 func (in *inserter[T]) add(ctx context.Context, t *T) (added bool, err error) {
 	*in.current = *t
-	for i := range in.cells {
+	for i := range in.fields {
 		// Most values are those of the row before, and a new one is an allocation.
-		if c := &in.cells[i]; !c.holds(in.args[i]) {
+		if c := (*cell)(&in.fields[i]); !c.holds(in.args[i]) {
 			in.args[i] = c.value()
 		}
 	}
@@ -132,6 +120,21 @@ type cell record.Field
 func (c *cell) known() bool {
 	return c.Time != nil || c.Text != nil && *c.Text != "" || c.Int != nil && c.Int.Known ||
 		c.Real != nil && c.Real.Known || c.Bool != nil && c.Bool.Known
+}
+
+// equals compares two rows' cells of one column.
+func (c *cell) equals(other *cell) bool {
+	switch {
+	case c.Text != nil:
+		return *c.Text == *other.Text
+	case c.Int != nil:
+		return *c.Int == *other.Int
+	case c.Real != nil:
+		return *c.Real == *other.Real
+	case c.Bool != nil:
+		return *c.Bool == *other.Bool
+	}
+	return c.Time.Equal(*other.Time)
 }
 
 // holds reports whether v is the cell's text or integer.

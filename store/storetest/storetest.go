@@ -50,6 +50,7 @@ func TestBackend(t *testing.T, newDatabase func(*testing.T) Database) {
 		{name: "a request is stored once", run: aRequestIsStoredOnce},
 		{name: "a batch with an ID is stored once", run: aBatchWithAnIDIsStoredOnce},
 		{name: "a refused row holds back no other", run: aRefusedRowHoldsBackNoOther},
+		{name: "a large batch keeps each row as it is", run: aLargeBatchKeepsEachRow},
 		{name: "counters add", run: countersAdd},
 		{name: "uptime extends", run: uptimeExtends},
 		{name: "only changes of a trait are kept", run: onlyChangesOfATraitAreKept},

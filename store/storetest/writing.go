@@ -116,6 +116,28 @@ func aRefusedRowHoldsBackNoOther(f *fixture) {
 	expect(f, "the contents", f.readAll(), want)
 }
 
+// aLargeBatchKeepsEachRow is for a backend that takes many rows at once, and a few singly.
+func aLargeBatchKeepsEachRow(f *fixture) {
+	b := f.mixedBatch(300)
+	for i, r := range b.Requests {
+		r.Model = "the same in all"
+		r.PromptTokens = record.Opt[int64]{V: int64(i % 3), Known: i%3 > 0}
+	}
+	b.Requests[100].Client = "only here"
+	b.Requests[101].Truncated = record.Some(false)
+	want := contentsOf(b)
+	want.Counters[0].Lost = 1
+	refused := f.request(300)
+	refused.LatencyMS = record.Opt[float64]{}
+	refused.Model = b.Requests[0].Model
+	b.Requests = slices.Insert(b.Requests, 150, refused, b.Requests[149], b.Requests[7])
+
+	if receipt := f.store(b); receipt.RefusedRequests != 1 {
+		f.Errorf("the receipt is %+v, want 1 request refused", receipt)
+	}
+	expect(f, "the contents", f.readAll(), want)
+}
+
 func countersAdd(f *fixture) {
 	b := &store.Batch{Counts: []store.Count{
 		{Minute: f.at(0), Counters: record.Counters{Upstream: "a", Lost: 1, Other: 10}},
