@@ -101,9 +101,8 @@ func newUsageStripper(from io.ReadCloser, budget measure.Budget, problems *probl
 
 // strippable reports whether resp is a stream that can be filtered.
 func strippable(resp *http.Response) bool {
-	encoding := resp.Header.Get("Content-Encoding")
 	return resp.StatusCode == http.StatusOK && strings.Contains(resp.Header.Get("Content-Type"), "event-stream") &&
-		(encoding == "" || encoding == "identity")
+		measure.Encoding(resp.Header.Get("Content-Encoding")) == ""
 }
 
 // ready reports whether Read needs nothing more from the upstream.

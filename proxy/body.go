@@ -198,24 +198,23 @@ func incompleteBody() *refusal {
 }
 
 // attach makes b the body of req. Call dropSpare once it has been answered.
-func (b *requestBody) attach(req *http.Request) {
+func (b *requestBody) attach(req *outbound) {
 	size := len(b.bytes)
-	req.ContentLength = int64(size)
+	req.length = int64(size)
 	if size == 0 {
 		return
 	}
 	if size <= maxSpare {
 		b.spare = b.bytes
-		req.GetBody = b.again
+		req.bodyAgain = b.again
 	}
 	if b.paid == 0 {
-		// net/http knows this type, and sends it with the headers in one write.
-		req.Body = io.NopCloser(bytes.NewReader(b.bytes))
+		req.body = io.NopCloser(bytes.NewReader(b.bytes))
 		b.bytes = nil
 		return
 	}
 	// This lets go of the bytes once they are sent, not when the reply comes.
-	req.Body = b
+	req.body = b
 	b.spareTimer = time.AfterFunc(spareFor, b.forgetSpare)
 }
 

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bufio"
 	"bytes"
 	"strconv"
 )
@@ -44,4 +45,15 @@ func joinChunks(p []byte) (data, rest []byte, ordinary bool) {
 		data = append(data, body[:size]...)
 		rest = next
 	}
+}
+
+// A chunkWriter sends each write as a chunk, at once.
+type chunkWriter struct{ to *bufio.Writer }
+
+func (w chunkWriter) Write(p []byte) (int, error) {
+	// A buffer keeps its first error for Flush.
+	_, _ = w.to.Write(appendChunkSize(w.to.AvailableBuffer(), len(p)))
+	_, _ = w.to.Write(p)
+	_, _ = w.to.WriteString(crlf)
+	return len(p), w.to.Flush()
 }

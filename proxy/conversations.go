@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,11 +43,11 @@ type follower struct {
 }
 
 // follow arranges for the prompt to be compared once it has gone to the server.
-func (m *meter) follow(h http.Header, body []byte) {
+func (m *meter) follow(h fields, body []byte) {
 	if m.p.opts.Conversations == nil || m.request == nil || !m.rec.API.Generates() {
 		return
 	}
-	f := &follower{m: m, encoding: measure.ContentEncoding(h)}
+	f := &follower{m: m, encoding: measure.Encoding(h.get("Content-Encoding"))}
 	f.small = len(body) <= inlineBody && f.encoding == ""
 	f.request = prefix.Request{
 		Body:     body,

@@ -329,10 +329,9 @@ func FuzzTarget(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
-		u, _ := target(&url.URL{Scheme: "http", Host: "upstream"}, raw)
-		sent := u.RequestURI()
-		if u.Host != "upstream" || !strings.HasPrefix(sent, "/") && !strings.HasPrefix(sent, "*") {
-			t.Errorf("%q goes to %s as %q", raw, u.Host, sent)
+		sent, _ := target(&url.URL{Scheme: "http", Host: "upstream"}, raw)
+		if !strings.HasPrefix(sent, "/") && !strings.HasPrefix(sent, "*") {
+			t.Errorf("%q is sent as %q, which names a host", raw, sent)
 		}
 	})
 }

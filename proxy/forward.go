@@ -47,14 +47,14 @@ func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 		p.tunnel(c, conn, r.from, r.body)
 		return
 	}
-	r.answer(c, req.Method, http11, stripUsage)
+	r.answer(c, req.method, http11, stripUsage)
 }
 
 // prepare returns the request for the upstream, or why there is none.
-func (r *relay) prepare(c *fasthttp.RequestCtx) (*http.Request, *refusal) {
+func (r *relay) prepare(c *fasthttp.RequestCtx) (*outbound, *refusal) {
 	p := r.p
-	u, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
-	header := clientHeader(c)
+	sent, path := target(p.opts.Upstream, string(c.Request.Header.RequestURI()))
+	header := clientFields(&c.Request.Header)
 	if p.caughtLoop(header) {
 		return nil, loopRefusal()
 	}
@@ -65,19 +65,18 @@ func (r *relay) prepare(c *fasthttp.RequestCtx) (*http.Request, *refusal) {
 	if refused := p.guardHost(string(c.Request.Header.Host())); refused != nil {
 		return nil, refused
 	}
-	makeOutbound(header)
-	req := (&http.Request{Method: string(c.Method()), URL: u, Header: header}).WithContext(r.ctx)
+	req := &outbound{method: string(c.Method()), target: sent, fields: makeOutbound(header)}
 	if r.meter == nil && isUpload(&c.Request) {
 		r.upload = newUpload(r, req, &c.Request)
 	} else if refused := r.readBody(req, &c.Request); refused != nil {
 		return nil, refused
 	}
-	req.Close = p.spoilsConnection(r.meter)
+	req.last = p.spoilsConnection(r.meter)
 	return req, nil
 }
 
 // readBody reads from's body whole, and makes it the body of to.
-func (r *relay) readBody(to *http.Request, from *fasthttp.Request) (refused *refusal) {
+func (r *relay) readBody(to *outbound, from *fasthttp.Request) (refused *refusal) {
 	limit := int64(smallBody)
 	if r.meter != nil {
 		limit = r.p.opts.Bodies.each
@@ -86,7 +85,7 @@ func (r *relay) readBody(to *http.Request, from *fasthttp.Request) (refused *ref
 	if refused != nil {
 		return refused
 	}
-	if !r.meter.begin(to.Header, r.request) {
+	if !r.meter.begin(&to.fields, r.request) {
 		r.meter = nil
 	}
 	r.request.attach(to)
@@ -96,7 +95,7 @@ func (r *relay) readBody(to *http.Request, from *fasthttp.Request) (refused *ref
 }
 
 // send returns once the upstream's header has come.
-func (r *relay) send(req *http.Request) (err error) {
+func (r *relay) send(req *outbound) (err error) {
 	if limit := r.p.opts.UpstreamTimeout; limit > 0 {
 		r.silence = newSilenceTimer(limit, func() {
 			r.p.problems.warn("broke off a request", errSilent.Error())

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,17 +10,17 @@ import (
 )
 
 // identify writes who sent a request into rec.
-func (p *Proxy) identify(rec *record.Request, h http.Header, peer net.Addr) {
-	rec.Client = record.Name(field(h, "X-Tacho-Client"))
-	rec.Preset = record.Name(field(h, "X-Tacho-Preset"))
-	rec.Purpose = record.Name(strings.ToLower(field(h, "X-Tacho-Purpose")))
-	rec.UserAgent = record.Product(field(h, "User-Agent"))
+func (p *Proxy) identify(rec *record.Request, h fields, peer net.Addr) {
+	rec.Client = record.Name(h.get("X-Tacho-Client"))
+	rec.Preset = record.Name(h.get("X-Tacho-Preset"))
+	rec.Purpose = record.Name(strings.ToLower(h.get("X-Tacho-Purpose")))
+	rec.UserAgent = record.Product(h.get("User-Agent"))
 	p.identifyUser(rec, h)
-	if addr := clientAddress(peer, h["X-Forwarded-For"], p.opts.TrustedProxies); addr.IsValid() {
+	if addr := clientAddress(peer, h.values("X-Forwarded-For"), p.opts.TrustedProxies); addr.IsValid() {
 		rec.Address = addr.String()
 	}
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key"} {
-		if words := strings.Fields(field(h, name)); len(words) > 0 {
+		if words := strings.Fields(h.get(name)); len(words) > 0 {
 			// Without its scheme, one key hashes alike in every header.
 			rec.KeyHash = p.opts.Sink.Hash(words[len(words)-1])
 			break

@@ -10,8 +10,8 @@ const loopMemory = 3 * time.Second
 
 // caughtLoop reports whether the upstream leads back to this proxy. Its own probes
 // then arrive at its door, so no header has to be added to traffic to find out.
-func (p *Proxy) caughtLoop(h http.Header) bool {
-	if agent := h["User-Agent"]; len(agent) == 1 && agent[0] == p.agent {
+func (p *Proxy) caughtLoop(h fields) bool {
+	if h.get("User-Agent") == p.agent {
 		p.looped.Store(new(time.Now()))
 	}
 	last := p.looped.Load()

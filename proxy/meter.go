@@ -50,7 +50,7 @@ func (p *Proxy) recognise(post bool, path string) measure.API {
 }
 
 // newMeter only counts a request without an API, and returns nil for it.
-func (p *Proxy) newMeter(api measure.API, h http.Header, peer net.Addr) *meter {
+func (p *Proxy) newMeter(api measure.API, h fields, peer net.Addr) *meter {
 	defer p.problems.contain(recordingFailed)
 	if api == nil {
 		p.opts.Sink.Other(p.opts.Name)
@@ -63,13 +63,13 @@ func (p *Proxy) newMeter(api measure.API, h http.Header, peer net.Addr) *meter {
 		Upstream:      p.opts.Name,
 		UsageInjected: record.Some(false),
 	}
-	m := &meter{p: p, api: api, rec: rec, traceparent: field(h, "Traceparent"), tracestate: field(h, "Tracestate")}
+	m := &meter{p: p, api: api, rec: rec, traceparent: h.get("Traceparent"), tracestate: h.get("Tracestate")}
 	m.identify(h, peer)
 	p.finisher.expect()
 	return m
 }
 
-func (m *meter) identify(h http.Header, peer net.Addr) {
+func (m *meter) identify(h fields, peer net.Addr) {
 	defer m.guard()
 	m.p.identify(m.rec, h, peer)
 }
@@ -100,7 +100,7 @@ func (m *meter) giveUp() {
 
 // begin reads the request, which is about to be forwarded, and asks for usage
 // in it if that applies. It reports false if the request is not one to measure.
-func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
+func (m *meter) begin(h *fields, body *requestBody) (measured bool) {
 	if m == nil {
 		return false
 	}
@@ -112,7 +112,7 @@ func (m *meter) begin(h http.Header, body *requestBody) (measured bool) {
 	m.ticket = m.p.flight.enter(m)
 	m.inFlight = true
 	m.noteUse()
-	m.follow(h, body.bytes)
+	m.follow(*h, body.bytes)
 	return true
 }
 
@@ -137,11 +137,12 @@ func (m *meter) forwarding() *moment {
 	return &m.forwarded
 }
 
-func (m *meter) read(h http.Header, body *requestBody) {
+func (m *meter) read(h *fields, body *requestBody) {
 	defer m.guard()
-	m.request = measure.ReadEncodedRequest(m.api, h, body.bytes, m.p.opts.Bodies.forReplies(), m.p.opts.Sink.Hash)
+	encoding := measure.Encoding(h.get("Content-Encoding"))
+	m.request = measure.ReadEncodedRequest(m.api, encoding, body.bytes, m.p.opts.Bodies.forReplies(), m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
-	m.p.identifyByBody(m.rec, h, m.request)
+	m.p.identifyByBody(m.rec, *h, m.request)
 	m.streaming = m.request.Stream
 	if !m.shouldAskForUsage() {
 		return
@@ -150,7 +151,7 @@ func (m *meter) read(h http.Header, body *requestBody) {
 		body.bytes = asking
 		m.rec.UsageInjected = record.Some(true)
 		// Nothing could be taken out of a compressed reply.
-		delete(h, "Accept-Encoding")
+		h.drop(func(name string) bool { return name == "Accept-Encoding" })
 	}
 }
 

@@ -31,8 +31,8 @@ func (p *Proxy) guardHost(host string) *refusal {
 }
 
 // hintAtOrigins explains a 403 that Ollama gives without a word.
-func (p *Proxy) hintAtOrigins(req *http.Request, resp *http.Response) {
-	pageRefused := resp.StatusCode == http.StatusForbidden && req.Header["Origin"] != nil
+func (p *Proxy) hintAtOrigins(req *outbound, resp *http.Response) {
+	pageRefused := resp.StatusCode == http.StatusForbidden && req.fields.get("Origin") != ""
 	if pageRefused && p.prober.Server().Runtime == record.Ollama {
 		p.problems.warn("Ollama refused a request from a web page",
 			"add the page's origin to OLLAMA_ORIGINS where Ollama runs")

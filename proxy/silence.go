@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"io"
-	"net/http"
 	"sync"
 	"time"
 )
@@ -52,9 +51,9 @@ func (s *silenceTimer) restart() {
 }
 
 // follow makes each piece of a long body that the upstream takes a sign of life.
-func (s *silenceTimer) follow(req *http.Request) {
-	if s != nil && !sentInline(req) {
-		req.Body = followedBody{ReadCloser: req.Body, silence: s}
+func (s *silenceTimer) follow(req *outbound) {
+	if s != nil && !req.inline() {
+		req.body = followedBody{ReadCloser: req.body, silence: s}
 	}
 }
 

@@ -44,7 +44,7 @@ func (r *relay) passSteadily() (passed int64, err error) {
 	client, plainClient := r.conn.socket.(*quietSocket)
 	chunked := r.from.Body != http.NoBody && r.from.TransferEncoding != nil
 	// Expanding a compressed piece can take any time.
-	encoded := measure.ContentEncoding(r.from.Header) != "" || r.conn.listener.tls != nil
+	encoded := measure.Encoding(r.from.Header.Get("Content-Encoding")) != "" || r.conn.listener.tls != nil
 	if !plainUpstream || !plainClient || !chunked || encoded || !isStream(r.from) {
 		return 0, nil
 	}

@@ -33,17 +33,16 @@ func isUpload(req *fasthttp.Request) bool {
 }
 
 // newUpload makes what is still to come of from's body the body of to.
-func newUpload(r *relay, to *http.Request, from *fasthttp.Request) *upload {
+func newUpload(r *relay, to *outbound, from *fasthttp.Request) *upload {
 	u := &upload{relay: r, header: &from.Header, stream: from.BodyStream(), left: int64(from.Header.ContentLength())}
-	to.Body = io.NopCloser(u)
-	to.ContentLength = u.left
+	to.body = io.NopCloser(u)
+	to.length = u.left
 	if u.left < 0 {
 		u.trailers = http.Header{}
 		for name := range forwardedTrailers(u.header) {
 			u.trailers[name] = nil
 		}
-		to.TransferEncoding = []string{"chunked"}
-		to.Trailer = u.trailers
+		to.trailers = u.trailers
 	}
 	return u
 }

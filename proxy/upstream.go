@@ -36,12 +36,13 @@ var errUndelivered = errors.New("the upstream had closed the connection")
 
 // A pool sends requests to the upstream, each on the goroutine that serves it.
 //
-// net/http writes and parses the messages, but its Transport is not used: it runs
+// net/http parses the replies, but its Transport is not used: it runs
 // two more goroutines a connection, and waking them was a quarter of a small
 // request's cost. Only its settings are taken.
 type pool struct {
 	settings *http.Transport
 	addr     string
+	host     string      // for the Host field
 	tls      *tls.Config // nil for http
 	writers  sync.Pool
 	problems *problemLog
@@ -61,7 +62,10 @@ type upstreamConn struct {
 }
 
 func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) *pool {
-	p := &pool{settings: settings, problems: problems}
+	p := &pool{settings: settings, host: upstream.Host, problems: problems}
+	if _, zone, zoned := strings.Cut(upstream.Hostname(), "%"); zoned {
+		p.host = strings.Replace(p.host, "%"+zone, "", 1) // it means something only on this machine
+	}
 	p.writers.New = func() any { return bufio.NewWriterSize(nil, 8<<10) }
 	port := "80"
 	if upstream.Scheme == "https" {
@@ -75,38 +79,38 @@ func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) 
 }
 
 // roundTrip never lets the server see a request twice, unless it has no effect. The
-// body that it returns must be closed; it ends when the request's context does.
+// body that it returns must be closed; it ends when ctx does.
 // sent is set when the request's last byte has gone.
-func (p *pool) roundTrip(req *http.Request, sent *moment) (*http.Response, *upstreamBody, error) {
+func (p *pool) roundTrip(ctx context.Context, req *outbound, sent *moment) (*http.Response, *upstreamBody, error) {
 	// The server may be closing an idle connection just now, so only a request that
 	// could be sent again may take one.
-	if req.Body == nil || req.GetBody != nil {
+	if req.repeatable() {
 		if conn := p.takeIdle(); conn != nil {
-			resp, body, err := p.exchange(conn, req, sent)
+			resp, body, err := p.exchange(ctx, conn, req, sent)
 			if err == nil || !rewind(req, err) {
 				return resp, body, err
 			}
 		}
 	}
-	conn, err := p.dial(req.Context())
+	conn, err := p.dial(ctx)
 	if err != nil {
-		if req.Body != nil {
-			req.Body.Close()
+		if req.body != nil {
+			req.body.Close()
 		}
 		return nil, nil, err
 	}
-	return p.exchange(conn, req, sent)
+	return p.exchange(ctx, conn, req, sent)
 }
 
 // rewind readies req to be sent again after err, if that is safe.
-func rewind(req *http.Request, err error) bool {
-	if req.Body == nil {
-		return errors.Is(err, errUndelivered) || req.Method == http.MethodGet || req.Method == http.MethodHead
+func rewind(req *outbound, err error) bool {
+	if req.body == nil {
+		return errors.Is(err, errUndelivered) || req.method == http.MethodGet || req.method == http.MethodHead
 	}
 	if !errors.Is(err, errUndelivered) {
 		return false
 	}
-	req.Body, err = req.GetBody()
+	req.body, err = req.bodyAgain()
 	return err == nil
 }
 
@@ -148,21 +152,14 @@ func (c *upstreamConn) putBack(p []byte) {
 	c.limit.R = c.Conn
 }
 
-// ReadFrom makes a bufio.Writer pass on the pieces of a body as they come.
-func (c *upstreamConn) ReadFrom(r io.Reader) (int64, error) {
-	return io.Copy(struct{ io.Writer }{c.Conn}, r)
-}
-
-func sentInline(req *http.Request) bool {
-	return req.ContentLength >= 0 && req.ContentLength <= inlineBody
-}
-
-func (p *pool) exchange(conn *upstreamConn, req *http.Request, sent *moment) (*http.Response, *upstreamBody, error) {
+func (p *pool) exchange(
+	ctx context.Context, conn *upstreamConn, req *outbound, sent *moment,
+) (*http.Response, *upstreamBody, error) {
 	b := &upstreamBody{pool: p, conn: conn, sent: make(chan error, 1)}
-	b.detach = context.AfterFunc(req.Context(), conn.drop)
+	b.detach = context.AfterFunc(ctx, conn.drop)
 	// A server may refuse a large body before it has read it. So that is sent from
 	// aside, and a failed send still leads to reading the reply.
-	if sentInline(req) {
+	if req.inline() {
 		b.sent <- p.send(conn, req, sent)
 	} else {
 		go func() { b.sent <- p.send(conn, req, sent) }()
@@ -176,7 +173,6 @@ func (p *pool) exchange(conn *upstreamConn, req *http.Request, sent *moment) (*h
 		b.Close()
 		return nil, nil, err
 	}
-	resp.Request = nil // or its body is held for as long as the reply runs
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		b.Reader = conn.replies
 		return resp, b, nil
@@ -192,19 +188,23 @@ func (p *pool) exchange(conn *upstreamConn, req *http.Request, sent *moment) (*h
 }
 
 func isStream(resp *http.Response) bool {
-	return resp.ContentLength < 0 && !strings.HasPrefix(field(resp.Header, "Content-Type"), "application/json")
+	return resp.ContentLength < 0 && !strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json")
 }
 
 // readHeader returns the reply that follows any interim ones.
-func (c *upstreamConn) readHeader(req *http.Request) (*http.Response, error) {
+func (c *upstreamConn) readHeader(req *outbound) (*http.Response, error) {
 	c.limit.N = maxReplyHeader
+	var asked *http.Request // only a HEAD changes how its reply is read
+	if req.method == http.MethodHead {
+		asked = &http.Request{Method: req.method}
+	}
 	for {
-		resp, err := http.ReadResponse(c.replies, req)
+		resp, err := http.ReadResponse(c.replies, asked)
 		if err != nil {
 			return nil, err
 		}
 		switching := resp.StatusCode == http.StatusSwitchingProtocols
-		if resp.StatusCode < http.StatusContinue || switching && req.Header["Upgrade"] == nil {
+		if resp.StatusCode < http.StatusContinue || switching && req.fields.get("Upgrade") == "" {
 			return nil, errors.New("an impossible status")
 		}
 		if switching || resp.StatusCode >= http.StatusOK {
@@ -217,12 +217,12 @@ func (c *upstreamConn) readHeader(req *http.Request) (*http.Response, error) {
 // staysOpen reports whether the server can be trusted to keep the connection. Some
 // close it without a word after an error of their own, as uvicorn does, or after
 // turning a request away with its body unread.
-func staysOpen(req *http.Request, resp *http.Response) bool {
-	turnedAway := resp.StatusCode >= http.StatusMultipleChoices && req.Body != nil
-	return !resp.Close && !req.Close && !turnedAway && resp.StatusCode < http.StatusInternalServerError
+func staysOpen(req *outbound, resp *http.Response) bool {
+	turnedAway := resp.StatusCode >= http.StatusMultipleChoices && req.body != nil
+	return !resp.Close && !req.last && !turnedAway && resp.StatusCode < http.StatusInternalServerError
 }
 
-func (p *pool) send(conn *upstreamConn, req *http.Request, sent *moment) (err error) {
+func (p *pool) send(conn *upstreamConn, req *outbound, sent *moment) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			p.problems.panicked(forwardingFailed, v)
@@ -232,12 +232,9 @@ func (p *pool) send(conn *upstreamConn, req *http.Request, sent *moment) (err er
 	}()
 	w := p.writers.Get().(*bufio.Writer) //nolint:forcetypeassert // it holds no other kind
 	defer p.writers.Put(w)
-	w.Reset(conn)
+	w.Reset(conn.Conn)
 	defer w.Reset(nil)
-	if err := req.Write(w); err != nil {
-		return err
-	}
-	if err := w.Flush(); err != nil {
+	if err := req.write(w, conn.Conn, p.host); err != nil {
 		return err
 	}
 	sent.mark()

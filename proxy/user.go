@@ -14,36 +14,28 @@ import (
 )
 
 // identifyUser writes the person that the headers name into rec.
-func (p *Proxy) identifyUser(rec *record.Request, h http.Header) {
-	if rec.User = record.Name(field(h, "X-Tacho-User")); rec.User != "" {
+func (p *Proxy) identifyUser(rec *record.Request, h fields) {
+	if rec.User = record.Name(h.get("X-Tacho-User")); rec.User != "" {
 		return
 	}
 	rec.User = p.storedUser(cmp.Or(
-		strings.TrimSpace(h.Get(p.opts.UserHeader)),
+		h.get(http.CanonicalHeaderKey(p.opts.UserHeader)),
 		openWebUIUser(h),
-		field(h, "X-Litellm-User_api_key_end_user_id"),
+		h.get("X-Litellm-User_api_key_end_user_id"),
 	))
 }
 
 // identifyByBody writes the person that the body names into rec, if the headers named none.
-func (p *Proxy) identifyByBody(rec *record.Request, h http.Header, request *measure.Request) {
+func (p *Proxy) identifyByBody(rec *record.Request, h fields, request *measure.Request) {
 	if rec.User != "" {
 		return
 	}
 	// The owner of a LiteLLM key comes last, as a service may use one key for many people.
 	rec.User = p.storedUser(cmp.Or(
 		request.User,
-		field(h, "X-Litellm-User_api_key_user_email"),
-		field(h, "X-Litellm-User_api_key_user_id"),
+		h.get("X-Litellm-User_api_key_user_email"),
+		h.get("X-Litellm-User_api_key_user_id"),
 	))
-}
-
-// field is [http.Header.Get] for a name that is known to be canonical.
-func field(h http.Header, name string) string {
-	if values := h[name]; len(values) > 0 {
-		return strings.TrimSpace(values[0])
-	}
-	return ""
 }
 
 // storedUser returns what is kept of a user that tacho was not told about by name.
@@ -60,14 +52,14 @@ func (p *Proxy) storedUser(sent string) string {
 
 // openWebUIUser prefers the e-mail address, which is as unique as the id, and is what an
 // operator knows.
-func openWebUIUser(h http.Header) string {
-	if user := cmp.Or(field(h, "X-Openwebui-User-Email"), field(h, "X-Openwebui-User-Id")); user != "" {
+func openWebUIUser(h fields) string {
+	if user := cmp.Or(h.get("X-Openwebui-User-Email"), h.get("X-Openwebui-User-Id")); user != "" {
 		return user
 	}
-	if token := field(h, "X-Openwebui-User-Jwt"); token != "" {
+	if token := h.get("X-Openwebui-User-Jwt"); token != "" {
 		return userOfToken(token)
 	}
-	name := field(h, "X-Openwebui-User-Name")
+	name := h.get("X-Openwebui-User-Name")
 	if unescaped, err := url.PathUnescape(name); err == nil {
 		return unescaped
 	}

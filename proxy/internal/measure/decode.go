@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"net/http"
 	"strings"
 
 	"github.com/andybalholm/brotli"
@@ -91,9 +90,9 @@ func (d *decoder) run(encoding string, r *Reply) (unmeasured string) {
 	return ""
 }
 
-// ContentEncoding is empty for a plain body.
-func ContentEncoding(header http.Header) string {
-	encoding := strings.ToLower(header.Get("Content-Encoding"))
+// Encoding reads the value of Content-Encoding. It is empty for a plain body.
+func Encoding(declared string) string {
+	encoding := strings.ToLower(declared)
 	if encoding == "identity" {
 		return ""
 	}

@@ -30,7 +30,7 @@ type Failure struct {
 
 // NewFailure starts to read a reply with a status of 300 or more.
 func NewFailure(status int, header http.Header) *Failure {
-	return &Failure{status: status, encoding: ContentEncoding(header)}
+	return &Failure{status: status, encoding: Encoding(header.Get("Content-Encoding"))}
 }
 
 // Write takes the next piece of the body, and reports whether it has seen enough.

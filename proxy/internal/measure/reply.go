@@ -80,7 +80,7 @@ func NewReply(q *Request, header http.Header) *Reply {
 		r.framing = &document{keepDepth: maxDepth}
 		r.streamed = false
 	}
-	if encoding := ContentEncoding(header); encoding != "" {
+	if encoding := Encoding(header.Get("Content-Encoding")); encoding != "" {
 		r.decoder = newDecoder(encoding, r)
 	}
 	return r

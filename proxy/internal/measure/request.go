@@ -3,7 +3,6 @@ package measure
 import (
 	"bytes"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -91,10 +90,9 @@ func wellFormed(body []byte) bool {
 	return json.Valid(body)
 }
 
-// ReadEncodedRequest is [ReadRequest] for a body that header may declare compressed. It
+// ReadEncodedRequest is [ReadRequest] for a body that may be compressed, as [Encoding] says. It
 // expands a copy, as far as the budget allows.
-func ReadEncodedRequest(api API, header http.Header, body []byte, budget Budget, hash func(string) string) *Request {
-	encoding := ContentEncoding(header)
+func ReadEncodedRequest(api API, encoding string, body []byte, budget Budget, hash func(string) string) *Request {
 	if encoding == "" {
 		return ReadRequest(api, body, hash)
 	}
