@@ -53,7 +53,6 @@ func (r *relay) passSteadily() (passed int64, err error) {
 		stripper:  r.stripper,
 		silence:   r.silence,
 		buffers:   &r.conn.listener.buffers,
-		unread:    r.body.conn.takeBuffered(),
 		relay:     r,
 		dismissed: make(chan struct{}),
 	}
@@ -62,7 +61,6 @@ func (r *relay) passSteadily() (passed int64, err error) {
 	_ = upstream.raw.Control(func(from uintptr) {
 		_ = client.raw.Control(func(to uintptr) { s.carry(from, to) })
 	})
-	r.body.conn.putBack(s.unread)
 	if len(s.unsent) > 0 {
 		_, err = r.conn.Write(s.unsent)
 	}
@@ -75,10 +73,17 @@ func (s *steadyStream) carry(upstream, client uintptr) {
 	s.client = client
 	s.silence.resume()
 	defer s.silence.pause()
-	// Chunks may have come with the header.
-	if !s.onEvent() {
-		return
+	steady := s.passBuffered()
+	body := s.relay.body
+	body.pool.suspendReading(body.conn)
+	if steady {
+		s.waitInLoop()
 	}
+	body.pool.resumeReading(body.conn, s.unread)
+}
+
+// waitInLoop returns once the loop no longer touches the stream.
+func (s *steadyStream) waitInLoop() {
 	loop := &s.relay.conn.listener.loop
 	key, added := loop.add(s.relay.body.conn.socket, readable, s)
 	if !added {
@@ -96,7 +101,17 @@ func (s *steadyStream) carry(upstream, client uintptr) {
 
 func (s *steadyStream) onDismissal() { close(s.dismissed) }
 
-// onEvent reads once, and passes on the whole chunks that have come.
+// passBuffered passes on what came with the header.
+func (s *steadyStream) passBuffered() (steady bool) {
+	defer s.survive()
+	buf := s.buffers.take()
+	defer s.buffers.put(buf)
+	replies := s.relay.body.conn.replies
+	n, _ := replies.Read(buf[:replies.Buffered()]) // they are there
+	return s.pass(buf, n)
+}
+
+// onEvent reads once, and passes on what has come.
 func (s *steadyStream) onEvent() (stays bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,38 +121,35 @@ func (s *steadyStream) onEvent() (stays bool) {
 	defer s.survive()
 	buf := s.buffers.take()
 	defer s.buffers.put(buf)
-
-	held := copy(buf[:replyBuffer], s.unread)
-	if held == replyBuffer {
-		return false
-	}
+	held := copy(buf[:], s.unread)
 	n, errno := callSocket(unix.SYS_RECVFROM, s.upstream, buf[held:replyBuffer])
-	if n == 0 && errno != syscall.EAGAIN {
-		return false // the next reader meets the end too
+	if n == 0 {
+		return errno == syscall.EAGAIN // or else the next reader meets the end too
 	}
 	s.silence.restart()
-	piece, rest, ordinary := joinChunks(buf[:held+n])
-	s.unread = append(s.unread[:0], rest...)
-	return s.pass(piece, buf[replyBuffer:replyBuffer]) && ordinary
+	return s.pass(buf, held+n)
 }
 
-// pass measures a piece and sends it as one chunk, which it builds in spare. It reports whether all of that went.
-func (s *steadyStream) pass(piece, spare []byte) (sent bool) {
+// pass measures the whole chunks among the first bytes of buf, sends them as one, and keeps the rest.
+func (s *steadyStream) pass(buf *copyBuffer, arrived int) (steady bool) {
+	piece, rest, ordinary := joinChunks(buf[:arrived])
+	s.unread = append(s.unread[:0], rest...)
+	steady = ordinary && len(rest) < replyBuffer
 	s.meter.write(piece)
 	if s.stripper != nil {
 		piece = s.stripper.strip(piece, false)
 	}
 	if len(piece) == 0 {
-		return true
+		return steady
 	}
 	s.passed += int64(len(piece))
-	chunk := appendChunk(spare, piece)
+	chunk := appendChunk(buf[arrived:arrived], piece)
 	n, _ := callSocket(unix.SYS_SENDTO, s.client, chunk) // the next writer meets an error too
 	if n < len(chunk) {
 		s.unsent = bytes.Clone(chunk[n:])
 		return false
 	}
-	return true
+	return steady
 }
 
 // survive, when deferred, keeps a panic to the one stream.

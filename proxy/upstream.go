@@ -44,6 +44,7 @@ type pool struct {
 	addr     string
 	host     string      // for the Host field
 	tls      *tls.Config // nil for http
+	readers  sync.Pool
 	writers  sync.Pool
 	problems *problemLog
 
@@ -66,6 +67,7 @@ func newPool(upstream *url.URL, settings *http.Transport, problems *problemLog) 
 	if _, zone, zoned := strings.Cut(upstream.Hostname(), "%"); zoned {
 		p.host = strings.Replace(p.host, "%"+zone, "", 1) // it means something only on this machine
 	}
+	p.readers.New = func() any { return bufio.NewReaderSize(nil, replyBuffer) }
 	p.writers.New = func() any { return bufio.NewWriterSize(nil, 8<<10) }
 	port := "80"
 	if upstream.Scheme == "https" {
@@ -131,25 +133,32 @@ func (p *pool) dial(ctx context.Context) (*upstreamConn, error) {
 		conn.Conn = secure
 	}
 	conn.limit.R = conn.Conn
-	conn.replies = bufio.NewReaderSize(&conn.limit, replyBuffer)
+	conn.replies = p.takeReader(conn)
 	return conn, nil
 }
 
 // drop closes the socket at once, without the TLS farewell that could block.
 func (c *upstreamConn) drop() { _ = c.socket.Close() }
 
-// takeBuffered empties the buffer of replies, for a reader that passes it by.
-func (c *upstreamConn) takeBuffered() []byte {
-	taken := make([]byte, c.replies.Buffered())
-	_, _ = io.ReadFull(c.replies, taken) // they are there
-	return taken
+func (p *pool) takeReader(conn *upstreamConn) *bufio.Reader {
+	replies := p.readers.Get().(*bufio.Reader) //nolint:forcetypeassert // it holds no other kind
+	replies.Reset(&conn.limit)
+	return replies
 }
 
-// putBack makes p, of at most replyBuffer bytes, the next that is read from the empty buffer.
-func (c *upstreamConn) putBack(p []byte) {
-	c.limit.R = bytes.NewReader(p)
-	_, _ = c.replies.Peek(len(p)) // they are there
-	c.limit.R = c.Conn
+// suspendReading lends conn's buffer, which must be empty, to other connections while its socket is
+// read directly. The Reader stays where it is, as a reply's body points to it.
+func (p *pool) suspendReading(conn *upstreamConn) {
+	p.readers.Put(new(*conn.replies))
+	*conn.replies = bufio.Reader{}
+}
+
+// resumeReading gives conn a buffer again, with unread in it. That is at most replyBuffer bytes.
+func (p *pool) resumeReading(conn *upstreamConn, unread []byte) {
+	*conn.replies = *p.takeReader(conn)
+	conn.limit.R = bytes.NewReader(unread)
+	_, _ = conn.replies.Peek(len(unread)) // they are there
+	conn.limit.R = conn.Conn
 }
 
 func (p *pool) exchange(
