@@ -32,25 +32,25 @@ func handRig(t *testing.T, configure ...func(*Options)) (open func() handStream)
 		taken <- conn
 	}), configure...)
 	return func() handStream {
-		before := r.steadyStreams()
+		before := len(r.steadyStreams())
 		s := handStream{rig: r, client: r.dial(rawPost(chatPath, script("hi", streamed)))}
 		s.server = receive(t, taken).(*net.TCPConn)
 		t.Cleanup(func() { s.server.Close() })
 		s.reply = must(http.ReadResponse(s.client.Reader, nil))
-		eventually(t, "the loop carries the stream", func() bool { return r.steadyStreams() > before })
+		eventually(t, "the loop carries the stream", func() bool { return len(r.steadyStreams()) > before })
 		return s
 	}
 }
 
-func (r *rig) steadyStreams() (n int) {
+func (r *rig) steadyStreams() (streams []*steadyStream) {
 	r.listener.loop.mu.Lock()
 	defer r.listener.loop.mu.Unlock()
 	for _, m := range r.listener.loop.members {
-		if _, steady := m.member.(*steadyStream); steady {
-			n++
+		if s, steady := m.member.(*steadyStream); steady {
+			streams = append(streams, s)
 		}
 	}
-	return n
+	return streams
 }
 
 func chunk(data string) string { return fmt.Sprintf("%x\r\n%s\r\n", len(data), data) }
@@ -84,11 +84,11 @@ func TestAStreamGoesOnWhereTheLoopLeavesIt(t *testing.T) {
 			s := handRig(t)()
 			s.pass(chunk(token)+chunk(token)[:9], token)
 			s.pass(chunk(token)[9:], token)
-			if s.steadyStreams() != 1 {
+			if len(s.steadyStreams()) != 1 {
 				t.Fatal("a split chunk took the stream from the loop")
 			}
 			leave(s)
-			eventually(t, "the loop lets go", func() bool { return s.steadyStreams() == 0 })
+			eventually(t, "the loop lets go", func() bool { return len(s.steadyStreams()) == 0 })
 			s.pass(chunk(token), token)
 			io.WriteString(s.server, chunk(finish("stop")+done)+"0\r\nX-Sum: 1\r\n\r\n")
 			if rest := must(io.ReadAll(s.reply.Body)); string(rest) != finish("stop")+done {
@@ -138,11 +138,27 @@ func TestASteadyStreamThatBreaksIsBrokenForTheClientToo(t *testing.T) {
 				t.Error("the client saw a clean end")
 			}
 			check(t, s.record(), `{"outcome":"`+c.outcome+`"}`)
-			if s.steadyStreams() != 0 {
+			if len(s.steadyStreams()) != 0 {
 				t.Error("the loop still holds the stream")
 			}
 		})
 	}
+}
+
+func TestEachChunkOfASteadyStreamIsASignOfLife(t *testing.T) {
+	s := handRig(t, func(o *Options) { o.UpstreamTimeout = time.Hour })()
+	timer := s.steadyStreams()[0].silence.timer
+	if !timer.Stop() {
+		t.Fatal("the limit on silence was not running")
+	}
+	s.pass(chunk(": alive\n\n"), ": alive\n\n")
+	if !timer.Reset(0) {
+		t.Error("the chunk did not start the limit again")
+	}
+	if _, err := io.ReadAll(s.reply.Body); err == nil {
+		t.Error("the client saw a clean end")
+	}
+	check(t, s.record(), `{"outcome":"upstream_error"}`)
 }
 
 func TestAClientThatStopsReadingHoldsUpNoOtherStream(t *testing.T) {
@@ -164,7 +180,7 @@ func TestAClientThatStopsReadingHoldsUpNoOtherStream(t *testing.T) {
 			io.WriteString(stalled.server, chunk(comment))
 		}
 	}()
-	eventually(t, "the client's buffers fill", func() bool { return other.steadyStreams() == 1 })
+	eventually(t, "the client's buffers fill", func() bool { return len(other.steadyStreams()) == 1 })
 	other.pass(chunk(delta(`"content":"a"`)), delta(`"content":"a"`))
 	close(stop)
 	got := must(io.ReadAll(stalled.reply.Body))
