@@ -18,7 +18,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -154,21 +153,12 @@ func New(ln net.Listener, opts Options) *Proxy {
 		IdleTimeout:  15 * time.Minute,
 		ErrorHandler: p.refuseMalformed,
 	})
-	p.app.Use(func(c *fiber.Ctx) error {
-		p.forward(c.Context())
-		return nil
-	})
 	server := p.app.Server()
 	server.HeaderReceived = p.screenHeader
 	server.ConnState = noteState
-	route := server.Handler
+	// There is nothing to route, and Fiber's router answers 400 to methods it has not heard of.
 	server.Handler = func(c *fasthttp.RequestCtx) {
-		// Fiber answers 400 to methods it has not heard of.
-		if slices.Contains(fiber.DefaultMethods, string(c.Method())) {
-			route(c)
-		} else {
-			p.forward(c)
-		}
+		p.forward(c)
 		if p.listener.stopping.Load() {
 			c.SetConnectionClose()
 		}
