@@ -82,9 +82,9 @@ func weighChar(r rune, last charClass, run int) (class charClass, first, further
 	return mark, 1, 0.3
 }
 
-// weigh adds a chunk's worth in tokens. It follows how BPE tokenizers split
-// text before merging: a token never spans two words, and scripts differ in how
-// many characters fit in one. docs/servers.md has the measured error.
+// weigh adds a chunk's characters, and its worth in tokens. It follows how BPE
+// tokenizers split text before merging: a token never spans two words, and scripts
+// differ in how many characters fit in one. docs/servers.md has the measured error.
 func (t *tally) weigh(chunk string) {
 	var weight, foreign float64
 	last := other
@@ -95,11 +95,13 @@ func (t *tally) weigh(chunk string) {
 			weight += words
 			last = letter
 			run = length
+			t.chars += int64(end)
 			chunk = chunk[end:]
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(chunk)
 		chunk = chunk[size:]
+		t.chars++
 		if r > unicode.MaxASCII {
 			foreign++
 		}

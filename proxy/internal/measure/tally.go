@@ -26,7 +26,6 @@ func (t *tally) add(text string, k *keeper) {
 		return
 	}
 	t.chunks++
-	t.chars += int64(utf8.RuneCountInString(text))
 	t.visible = t.visible || strings.TrimSpace(text) != ""
 	t.weigh(text)
 	t.text = k.keep(t.text, text)
