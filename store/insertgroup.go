@@ -39,7 +39,7 @@ func newGroupInserter(ctx context.Context, tx *sql.Tx, all []*record.Request) (*
 		// VALUES needs a column, even if a request has come that many times.
 		if f.Text == &in.current.ID || differs[i] {
 			in.own = append(in.own, f)
-		} else {
+		} else if (*cell)(&f).known() { // a column that is left out is NULL
 			in.shared = append(in.shared, f)
 		}
 	}
