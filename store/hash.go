@@ -24,7 +24,7 @@ const (
 	// maxSecret keeps one huge system prompt from pushing out all the others.
 	maxSecret = secretBudget / 8
 	// originOverhead is about what an origin costs besides its secret.
-	originOverhead = 200
+	originOverhead = 260
 )
 
 // A hasher keeps keyed hashes ready, as setting one up costs more than using it.
@@ -59,7 +59,9 @@ type keyring struct {
 
 	mu      sync.Mutex
 	origins *simplelru.LRU[string, origin] // by hash
-	size    int
+	// sums spares the latest secrets their hashing, which for a long system prompt the request waits for.
+	sums map[origin]string
+	size int
 	// changedAt is when a key that had been used was last replaced.
 	changedAt time.Time
 }
@@ -72,14 +74,17 @@ type origin struct {
 
 // newKeyring starts with a random key, which a new database adopts.
 func newKeyring(sharedKey string) *keyring {
-	k := &keyring{shared: sharedKey != ""}
+	k := &keyring{shared: sharedKey != "", sums: map[origin]string{}}
 	k.own.Store(newHasher(newKey()))
 	k.current.Store(k.own.Load())
 	if k.shared {
 		k.current.Store(newHasher([]byte(sharedKey)))
 	}
 	// NewLRU fails only for a size below 1. The bound that counts is secretBudget.
-	k.origins, _ = simplelru.NewLRU(math.MaxInt, func(_ string, o origin) { k.size -= len(o.secret) + originOverhead })
+	k.origins, _ = simplelru.NewLRU(math.MaxInt, func(_ string, o origin) {
+		delete(k.sums, o)
+		k.size -= len(o.secret) + originOverhead
+	})
 	return k
 }
 
@@ -88,6 +93,9 @@ func newKeyring(sharedKey string) *keyring {
 func (w *Writer) Hash(secret string) string { return w.keys.hash(secret) }
 
 func (k *keyring) hash(secret string) string {
+	if sum, known := k.recall(secret); known {
+		return sum
+	}
 	made := origin{hasher: k.current.Load()}
 	sum := made.hasher.hash(secret)
 
@@ -101,6 +109,7 @@ func (k *keyring) hash(secret string) string {
 	}
 	if len(secret) <= maxSecret {
 		made.secret = strings.Clone(secret)
+		k.sums[made] = sum
 	}
 	k.origins.Add(sum, made)
 	k.size += len(made.secret) + originOverhead
@@ -108,6 +117,15 @@ func (k *keyring) hash(secret string) string {
 		k.origins.RemoveOldest()
 	}
 	return sum
+}
+
+// recall returns the hash of a secret that is remembered under the current key, and counts that as a use.
+func (k *keyring) recall(secret string) (sum string, known bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	sum, known = k.sums[origin{hasher: k.current.Load(), secret: secret}]
+	k.origins.Get(sum)
+	return sum, known
 }
 
 func (k *keyring) Key() []byte { return k.own.Load().key }

@@ -453,7 +453,7 @@ func TestOneKeyHasOneHashWhenTheDatabaseComesLate(t *testing.T) {
 	for i := range 2 * secretBudget / len(long) {
 		w.Hash(fmt.Sprint(i, long))
 	}
-	if w.keys.size > secretBudget {
+	if w.keys.size > secretBudget || len(w.keys.sums) > w.keys.origins.Len() {
 		t.Errorf("it remembers %d bytes", w.keys.size)
 	}
 	w.Request(withSecrets(w, 1, strings.Repeat("x", maxSecret+1)))
