@@ -140,7 +140,8 @@ func (m *meter) forwarding() *moment {
 func (m *meter) read(h *fields, body *requestBody) {
 	defer m.guard()
 	encoding := measure.Encoding(h.get("Content-Encoding"))
-	m.request = measure.ReadEncodedRequest(m.api, encoding, body.bytes, m.p.opts.Bodies.forReplies(), m.p.opts.Sink.Hash)
+	budget := m.p.opts.Bodies.forReplies()
+	m.request = measure.ReadEncodedRequest(m.api, encoding, body.bytes, budget, m.p.opts.Sink.Hash)
 	m.request.Fill(m.rec)
 	m.p.identifyByBody(m.rec, *h, m.request)
 	m.streaming = m.request.Stream
@@ -210,17 +211,18 @@ func (m *meter) reply(resp *http.Response) {
 }
 
 // write takes a piece of the reply before the client gets it, so that a client's
-// next request never finds this one still in flight.
-func (m *meter) write(p []byte) {
+// next request never finds this one still in flight. It reports whether the reply
+// has said all that it has to, which is the time to call end.
+func (m *meter) write(p []byte) (complete bool) {
 	if m == nil || m.ended || len(p) == 0 {
-		return
+		return false
 	}
 	defer m.guard()
-	if m.failure != nil && m.failure.Write(p) {
-		m.end(record.OK)
+	if m.failure != nil {
+		return m.failure.Write(p)
 	}
 	if m.reading == nil {
-		return
+		return false
 	}
 	age := time.Since(m.rec.StartedAt)
 	m.reading.Write(p, age)
@@ -229,11 +231,10 @@ func (m *meter) write(p []byte) {
 	if tokens > 0 {
 		m.follower.serverRead()
 	}
-	if m.reading.Complete() {
-		m.end(record.OK)
-	} else if !m.reading.Generating() {
+	if !m.reading.Generating() {
 		m.leaveFlight()
 	}
+	return m.reading.Complete()
 }
 
 // leaveFlight notes that the upstream has stopped working on the request.

@@ -129,7 +129,9 @@ func (r *relay) Read(p []byte) (n int, err error) {
 	r.silence.resume()
 	n, err = r.body.Read(p)
 	r.silence.pause()
-	r.meter.write(p[:n])
+	if r.meter.write(p[:n]) {
+		r.meter.end(record.OK)
+	}
 	if errors.Is(err, io.EOF) {
 		r.meter.end(record.OK)
 		r.passTrailers()

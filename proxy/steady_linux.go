@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tacho/proxy/internal/measure"
+	"tacho/store/record"
 )
 
 // A steadyStream is a stream that the [eventLoop] carries, for as long as small, plain chunks arrive
@@ -31,7 +32,10 @@ type steadyStream struct {
 	buffers  *bufferPool
 	// passed counts the body's bytes.
 	passed int64
-	// unread has come from the upstream, and is not yet a whole chunk. unsent is what the client did not take.
+	// complete is set at the reply's final event. Its record is left to the stream's own goroutine, so that
+	// the loop never waits for a lock of the sink's.
+	complete bool
+	// unread has come from the upstream, and is not yet a whole chunk. unsent is still owed to the client.
 	unread, unsent []byte
 
 	relay     *relay
@@ -40,6 +44,7 @@ type steadyStream struct {
 
 // passSteadily passes on the reply for as long as it is a steady stream. It must come before any Read.
 func (r *relay) passSteadily() (passed int64, err error) {
+	defer r.survive(&err)
 	upstream, plainUpstream := r.body.conn.Conn.(*quietSocket)
 	client, plainClient := r.conn.socket.(*quietSocket)
 	chunked := r.from.Body != http.NoBody && r.from.TransferEncoding != nil
@@ -61,6 +66,9 @@ func (r *relay) passSteadily() (passed int64, err error) {
 	_ = upstream.raw.Control(func(from uintptr) {
 		_ = client.raw.Control(func(to uintptr) { s.carry(from, to) })
 	})
+	if s.complete {
+		r.meter.end(record.OK)
+	}
 	if len(s.unsent) > 0 {
 		_, err = r.conn.Write(s.unsent)
 	}
@@ -103,7 +111,6 @@ func (s *steadyStream) onDismissal() { close(s.dismissed) }
 
 // passBuffered passes on what came with the header.
 func (s *steadyStream) passBuffered() (steady bool) {
-	defer s.survive()
 	buf := s.buffers.take()
 	defer s.buffers.put(buf)
 	replies := s.relay.body.conn.replies
@@ -134,8 +141,8 @@ func (s *steadyStream) onEvent() (stays bool) {
 func (s *steadyStream) pass(buf *copyBuffer, arrived int) (steady bool) {
 	piece, rest, ordinary := joinChunks(buf[:arrived])
 	s.unread = append(s.unread[:0], rest...)
-	steady = ordinary && len(rest) < replyBuffer
-	s.meter.write(piece)
+	s.complete = s.meter.write(piece)
+	steady = ordinary && len(rest) < replyBuffer && !s.complete
 	if s.stripper != nil {
 		piece = s.stripper.strip(piece, false)
 	}
@@ -144,9 +151,12 @@ func (s *steadyStream) pass(buf *copyBuffer, arrived int) (steady bool) {
 	}
 	s.passed += int64(len(piece))
 	chunk := appendChunk(buf[arrived:arrived], piece)
-	n, _ := callSocket(unix.SYS_SENDTO, s.client, chunk) // the next writer meets an error too
-	if n < len(chunk) {
-		s.unsent = bytes.Clone(chunk[n:])
+	var sent int
+	if !s.complete {
+		sent, _ = callSocket(unix.SYS_SENDTO, s.client, chunk) // the next writer meets an error too
+	}
+	if sent < len(chunk) {
+		s.unsent = bytes.Clone(chunk[sent:])
 		return false
 	}
 	return steady

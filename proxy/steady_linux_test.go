@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"tacho/store/record"
 )
 
 // A handStream is a stream whose bytes a test writes itself, as the upstream.
@@ -188,6 +190,21 @@ func TestAClientThatStopsReadingHoldsUpNoOtherStream(t *testing.T) {
 	if !bytes.Equal(got, sent.Bytes()) {
 		t.Errorf("the slow client got %d bytes that are not the %d sent", len(got), sent.Len())
 	}
+}
+
+func TestARecordThatIsSlowToHandOverHoldsUpNoOtherStream(t *testing.T) {
+	handing, proceed := make(chan struct{}, 2), make(chan struct{})
+	open := handRig(t, func(o *Options) {
+		o.Trace = func(*record.Request, string, string) {
+			handing <- struct{}{}
+			<-proceed
+		}
+	})
+	defer close(proceed)
+	first, other := open(), open()
+	io.WriteString(first.server, chunk(finish("stop")+done))
+	receive(t, handing)
+	other.pass(chunk(delta(`"content":"a"`)), delta(`"content":"a"`))
 }
 
 func TestAStreamPassesWholeHoweverItIsCut(t *testing.T) {
