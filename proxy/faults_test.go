@@ -38,12 +38,18 @@ func TestWhatAnUpstreamMaySend(t *testing.T) {
 		"HTTP/1.1 103 Early Hints\r\n\r\n" + ok:                               200, "HTTP/1.0 200 OK\r\n\r\n{}": 200,
 		ok + "HTTP/1.1 418 Extra\r\nContent-Length: 0\r\n\r\n": 200,
 	} {
-		r := newRig(t, rawUpstream(reply))
+		hungUp := make(chan struct{}, 1)
+		r := newRig(t, posts(func(w http.ResponseWriter, req *http.Request) {
+			rawUpstream(reply)(w, req)
+			hungUp <- struct{}{}
+		}))
 		for range 2 {
 			if status, _ := r.post(chatPath, "{}"); status != want {
 				t.Errorf("%.40q: status %d, want %d", reply, status, want)
 			}
 			r.record()
+			// A close that crosses the next request is a reset, and rightly a 502.
+			receive(t, hungUp)
 		}
 	}
 }
