@@ -69,6 +69,8 @@ type Outlook struct {
 	MaxScaleLow          Figure `json:"max_scale_low"`
 	MaxScaleHigh         Figure `json:"max_scale_high"`
 	MaxScaleExtrapolated bool   `json:"max_scale_extrapolated"`
+	// OverruledBy is the kind of finding for which a report leaves MaxScale and LimitedBy unknown, if it does.
+	OverruledBy string `json:"overruled_by,omitempty"`
 	// LimitedBy is batch_limit, kv_cache, prefill, decode, or target for one that even an idle server misses.
 	LimitedBy          Name         `json:"limited_by"`
 	TargetFirstTokenMS Figure       `json:"target_first_token_ms"`
@@ -89,7 +91,8 @@ func (o *Outlook) BusiestHourCurve(ctx context.Context) ([]Scenario, error) {
 	if o.replayed == nil {
 		return nil, nil
 	}
-	scales := roundScales(min(max(1.3*o.MaxScale.V, 1.5), MaxScale))
+	most := figure.Rough(record.Some(o.replayed.Headroom.Scale.Value))
+	scales := roundScales(min(max(1.3*most.V, 1.5), MaxScale))
 	return listOf(o.replayed.BusiestHourAt(ctx, scales), newScenario), ctx.Err()
 }
 

@@ -201,6 +201,25 @@ func TestHeadroomIsWhereTheTargetBreaks(t *testing.T) {
 	}
 }
 
+func TestAReportsHeadroomGivesWayToFindings(t *testing.T) {
+	tr := newTrial()
+	tr.clients[0].Failures = []simulation.Failure{
+		{During: simulation.Stretch{To: trialLength}, Share: 0.1, Kind: record.OtherError},
+	}
+	history := tr.history()
+	opts := trialOptions()
+	r := must(Build(t.Context(), history, opts))
+	check(t, r, `{"headroom.0.overruled_by": "failing_requests", "headroom.0.limited_by": null,
+		"headroom.0.max_scale": null, "headroom.0.max_scale_low": null, "headroom.0.max_scale_high": null}`)
+	if curve := must(r.Headroom[0].BusiestHourCurve(t.Context())); curve[len(curve)-1].Scale < 3 {
+		t.Errorf("the curve stops short of what the replay found: %+v", curve)
+	}
+	opts.Ignore = []Ignore{{Kind: "failing_requests"}}
+	if o := must(Build(t.Context(), history, opts)).Headroom[0]; o.OverruledBy != "" || o.MaxScale.V < 2 {
+		t.Errorf("beside an ignored finding: %+v", o)
+	}
+}
+
 func TestSlotsThatWereNeverFullAreNotEndless(t *testing.T) {
 	tr := newTrial()
 	tr.server.Runtime = record.LlamaCpp

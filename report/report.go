@@ -193,7 +193,7 @@ func (r *Report) addModelled(ctx context.Context, s *summary.Summary, opts *Opti
 	}
 	r.Comparisons = newComparisons(s.CompareAtMoments())
 	outlooks, err := s.Outlooks(ctx, summary.Question{})
-	r.Headroom = listOf(outlooks, func(o *summary.Outlook) Outlook { return newOutlook(o, Question{}) })
+	r.Headroom = listOf(outlooks, func(o *summary.Outlook) Outlook { return newHeadroom(o, r.Findings) })
 	return err
 }
 

@@ -68,9 +68,17 @@ func (h *Headroom) judge(outlooks []report.Outlook, findings []report.Finding) {
 		h.rooms = append(h.rooms, room)
 	}
 	slices.SortStableFunc(h.rooms, func(a, b upstreamRoom) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.MaxScale.V, b.MaxScale.V),
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(tightness(a.Outlook), tightness(b.Outlook)),
 			cmp.Compare(busiestHourFigure(b.use).V, busiestHourFigure(a.use).V))
 	})
+}
+
+// tightness orders outlooks of one kind. One that was overruled had found room for today's traffic at least.
+func tightness(o *report.Outlook) float64 {
+	if o.OverruledBy != "" {
+		return 1
+	}
+	return o.MaxScale.V
 }
 
 // Empty reports whether there is no upstream to speak of.
@@ -128,10 +136,10 @@ func (h *Headroom) Answer() string {
 
 func (h *Headroom) answerFor(room upstreamRoom) string {
 	f := h.forecast(room)
-	saturation := findingOn(h.r.Findings, "saturated", room.Upstream)
+	overruling := report.Overruling(h.r.Findings, room.Upstream)
 	switch room.kind {
 	case saturatedRoom:
-		return "No: the server is saturated. " + waited(saturation)
+		return "No: the server is saturated. " + waited(overruling)
 	case stalledRoom, failingRoom, doubtedRoom:
 		hour := busiestHourFigure(room.use)
 		reason := roomFact(room.kind, f.Outlook).Detail
@@ -149,8 +157,8 @@ func (h *Headroom) answerFor(room upstreamRoom) string {
 	}
 	resized := h.asked.BatchLimit > 0 || h.asked.Replicas > 1
 	var caveat string
-	if saturation != nil && !resized {
-		caveat = "But the server was saturated. " + waited(saturation)
+	if overruling != nil && overruling.Kind == "saturated" && !resized {
+		caveat = "But the server was saturated. " + waited(overruling)
 	}
 	held := f.LimitedBy != "" && f.LimitedBy != limitedByTarget
 	return join(" ", lead+f.hedgedRoom(), when(held, "It is held back by "+limitName(f.LimitedBy)+"."), caveat)
@@ -259,9 +267,9 @@ func (h *Headroom) Findings() Section {
 	return Findings(&bearing, "")
 }
 
-// drawn is the tightest room that has numbers.
+// drawn is the tightest room that was replayed.
 func (h *Headroom) drawn() (room upstreamRoom, found bool) {
-	i := slices.IndexFunc(h.rooms, func(room upstreamRoom) bool { return room.MaxScale.Known })
+	i := slices.IndexFunc(h.rooms, func(room upstreamRoom) bool { return room.BusiestHour != nil })
 	if i < 0 {
 		return room, false
 	}
@@ -299,7 +307,7 @@ func (h *Headroom) Curve(scenarios []report.Scenario) Section {
 		"This replays the hour in which the most tokens were asked for, from "+
 			unit.Time(room.BusiestHour.From, h.r.Zone)+", on today's server with more or fewer requests.",
 		"The shading is each figure's range, and the axis is logarithmic.",
-		when(room.kind == saturatedRoom && room.MaxScale.V >= 1,
+		when(room.OverruledBy == "saturated",
 			"It meets its targets there, but one hour's replay does not show another hour's queue.")))
 	return s
 }

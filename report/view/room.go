@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"slices"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -50,28 +49,17 @@ const (
 	doubtedRoom
 )
 
-// findingOn returns nil if an upstream has none of that kind.
-func findingOn(findings []report.Finding, kind, upstream string) *report.Finding {
-	i := slices.IndexFunc(findings, func(f report.Finding) bool {
-		return f.Kind == kind && (f.Upstream == "" || string(f.Upstream) == upstream)
-	})
-	if i < 0 {
-		return nil
-	}
-	return &findings[i]
-}
-
-// judgeRoom gives way to the findings: a replay of one hour knows nothing of another hour's queue, or of a fault.
+// judgeRoom gives way to the findings, also where there is no forecast.
 func judgeRoom(findings []report.Finding, o *report.Outlook) roomKind {
-	found := func(kind string) bool { return findingOn(findings, kind, o.Upstream) != nil }
+	overruling := report.Overruling(findings, o.Upstream)
 	switch {
-	case found("saturated"):
+	case overruling != nil && overruling.Kind == "saturated":
 		return saturatedRoom
 	case o.MaxScale.Known && o.MaxScale.V < 1:
 		return beyondTarget
-	case found("stalled"):
+	case overruling != nil && overruling.Kind == "stalled":
 		return stalledRoom
-	case found("failing_requests"):
+	case overruling != nil:
 		return failingRoom
 	case o.MaxScale.Known:
 		return someRoom
