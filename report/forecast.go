@@ -43,7 +43,9 @@ type ForecastReport struct {
 	Schema int    `json:"schema"`
 	Period Period `json:"period"`
 	// Filter's client and user are those whose requests are scaled.
-	Filter    Filter    `json:"filter"`
+	Filter Filter `json:"filter"`
+	// TimesOf is "everyone" beside such a filter, which in other reports narrows the times too.
+	TimesOf   string    `json:"times_of,omitempty"`
 	Forecasts []Outlook `json:"forecasts"`
 
 	Zone *time.Location `json:"-"`
@@ -178,13 +180,17 @@ func BuildForecast(ctx context.Context, source Source, opts Options, q Question)
 	if err != nil {
 		return nil, err
 	}
-	return &ForecastReport{
+	r := &ForecastReport{
 		Schema:    schema,
 		Period:    newPeriod(s),
 		Filter:    newFilter(&s.Filter),
 		Forecasts: listOf(outlooks, func(o *summary.Outlook) Outlook { return newOutlook(o, q) }),
 		Zone:      opts.Zone,
-	}, nil
+	}
+	if r.Filter.Client != "" || r.Filter.User != "" {
+		r.TimesOf = "everyone"
+	}
+	return r, nil
 }
 
 func (q Question) check() error {

@@ -160,6 +160,9 @@ func TestAForecastScalesOneClient(t *testing.T) {
 	opts.Client = "summaries"
 	r := must(BuildForecast(t.Context(), tr.history(), opts, onlyAt(8)))
 	checkForecast(t, r.Forecasts[0], tr.run(8))
+	if r.TimesOf != "everyone" {
+		t.Errorf("it says that the times are those of %q", r.TimesOf)
+	}
 }
 
 func TestAForecastTriesOtherLimits(t *testing.T) {

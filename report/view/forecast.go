@@ -63,6 +63,17 @@ func (f forecast) traffic() string {
 		when(f.filter.User != "", " for "+f.filter.User)
 }
 
+// scalesSome reports whether only some senders' requests grow. The times are still those of all.
+func (f forecast) scalesSome() bool { return f.filter.Client != "" || f.filter.User != "" }
+
+// p95 names what the targets are for.
+func (f forecast) p95() string {
+	return "the busiest hour's p95" + when(f.scalesSome(), ", of everyone's requests,")
+}
+
+// heading names the table or the chart of a wait.
+func (f forecast) heading(w wait) string { return w.name + when(f.scalesSome(), ", everyone's") }
+
 // subject names the server as it was asked about.
 func (f forecast) subject() string {
 	changes := join(" and ",
@@ -87,19 +98,19 @@ func (f forecast) room() string {
 	switch {
 	case f.LimitedBy == limitedByTarget:
 		return fmt.Sprintf("%s cannot meet a p95 of %s at any load, as requests take longer even alone. "+
-			"Give a longer target.", f.subject(), target)
+			"Give a longer target.%s", f.subject(), target, when(f.scalesSome(), " It is for everyone's requests."))
 	case f.MaxScale.V >= report.MaxScale:
-		room = fmt.Sprintf("can take at least %s %s, with the busiest hour's p95 within %s. tacho tries up to %s.",
-			leastScale(f.Outlook), f.traffic(), target, times(f.MaxScale))
+		room = fmt.Sprintf("can take at least %s %s, with %s within %s. tacho tries up to %s.",
+			leastScale(f.Outlook), f.traffic(), f.p95(), target, times(f.MaxScale))
 	case f.MaxScale.V >= 1:
-		room = fmt.Sprintf("can take about %s %s (%s), with the busiest hour's p95 within %s.",
-			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), target)
+		room = fmt.Sprintf("can take about %s %s (%s), with %s within %s.",
+			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), f.p95(), target)
 	case f.MaxScale.V > 0:
-		room = fmt.Sprintf("has no room to grow: only about %s %s (%s) keeps the busiest hour's p95 within %s.",
-			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), target)
+		room = fmt.Sprintf("has no room to grow: only about %s %s (%s) keeps %s within %s.",
+			times(f.MaxScale), f.traffic(), scaleRange(f.Outlook), f.p95(), target)
 	default:
-		room = fmt.Sprintf("has no room to grow: even a small part of %s leaves the busiest hour's p95 beyond %s.",
-			f.traffic(), target)
+		room = fmt.Sprintf("has no room to grow: even a small part of %s leaves %s beyond %s.",
+			f.traffic(), f.p95(), target)
 	}
 	return f.subject() + " " + room
 }
@@ -122,7 +133,7 @@ func (f forecast) scenarios() Section {
 		return len(f.asked.Scales) > 0 && s.Scale != 1 && !slices.Contains(f.asked.Scales, s.Scale)
 	})
 	for _, w := range waits(f.Outlook) {
-		t := &Table{Names: 1, Head: []string{w.name, "Median", "Range", "p95", "Range"}}
+		t := &Table{Names: 1, Head: []string{f.heading(w), "Median", "Range", "p95", "Range"}}
 		for _, scenario := range asked {
 			label := join(", ", when(scenario.Overloaded, "overloaded"), when(scenario.Extrapolated, "extrapolated"))
 			met := w.of(scenario)
@@ -132,7 +143,7 @@ func (f forecast) scenarios() Section {
 		s.table(t, len(t.Rows))
 	}
 	s.text("Each row replays the whole period with that multiple of " + f.traffic() + ", 1× too." +
-		when(f.filter.Client != "" || f.filter.User != "", " The times are those of everyone's requests."))
+		when(f.scalesSome(), " The other traffic stays as it is, and the times are those of everyone's requests."))
 	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Overloaded }),
 		"Overloaded: in the busiest hour requests come faster than they finish, so waits grow while the rush lasts."))
 	s.text(when(slices.ContainsFunc(asked, func(s report.Scenario) bool { return s.Extrapolated }),

@@ -34,7 +34,7 @@ func (f forecast) charts() Section {
 }
 
 func (f forecast) chart(w wait) Chart {
-	c := Chart{Title: w.name, Unit: "s", XLabel: "× " + f.traffic(), Marks: []Mark{}}
+	c := Chart{Title: f.heading(w), Unit: "s", XLabel: "× " + f.traffic(), Marks: []Mark{}}
 	for _, s := range f.Scenarios {
 		c.X = append(c.X, s.Scale)
 	}

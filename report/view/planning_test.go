@@ -89,6 +89,22 @@ func TestAForecastMarksWhatIsDoubtful(t *testing.T) {
 	}
 }
 
+func TestAForecastOfOneClientSaysWhoseTheTimesAre(t *testing.T) {
+	chat := report.Filter{Client: "chat"}
+	for _, o := range []report.Outlook{
+		outlookOf(100, ""), outlookOf(3, "decode"), outlookOf(0.5, "decode"),
+		outlookOf(0, "decode"), outlookOf(0, "target"),
+	} {
+		says(t, forecastOf(o, chat).Sections[0].Blocks[0].Text, "everyone's requests")
+	}
+	text, _, _ := written(t, forecastOf(outlookOf(3, "decode"), chat))
+	says(t, text, "Whole answer, everyone's Median", "First token, everyone's Median")
+	text, _, _ = written(t, forecastOf(outlookOf(3, "decode"), report.Filter{}))
+	if strings.Contains(text, "everyone") {
+		t.Errorf("without a filter:\n%s", text)
+	}
+}
+
 func TestARefusedForecastGivesNoNumber(t *testing.T) {
 	o := outlookOf(3, "decode")
 	o.Doubt = "poor_fit"
