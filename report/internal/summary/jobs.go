@@ -60,14 +60,17 @@ func (m *Machine) hoursToReplay(model string, requests int64, period interval.In
 	}
 	var hours interval.Set
 	owed := 1 - share
+	var last interval.Interval
 	for _, slot := range m.traffic[model] {
-		if slot.From%width != 0 && len(hours) > 0 {
+		hour := interval.Step(slot.From, width)
+		if hour == last {
 			continue
 		}
+		last = hour
 		owed += share
 		if owed >= 1 {
 			owed--
-			hours = hours.Extend(interval.Step(slot.From, width).Within(period))
+			hours = hours.Extend(hour.Within(period))
 		}
 	}
 	return hours
