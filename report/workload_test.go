@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -49,5 +50,20 @@ func TestAWorkloadIsInNoFigureOfAReport(t *testing.T) {
 	check(t, r, `{"totals.requests":0,"period.observed_s":0,"findings.#":0}`)
 	if len(r.Headroom) != 1 || !strings.Contains(r.Headroom[0].Message, "`tacho forecast` replays it") {
 		t.Errorf("it points to no forecast: %+v", r.Headroom)
+	}
+}
+
+func TestAWorkloadKeepsToTheBoundsAndTheFilter(t *testing.T) {
+	source := asWorkload(newTrial().calibrated())
+	opts := trialOptions()
+	opts.Client = record.Unnamed
+	opts.Bounds.Replayed = int64(len(source.Records))
+	r := must(BuildForecast(t.Context(), source, opts, onlyAt(1)))
+	if len(r.Forecasts) != 1 || len(r.Forecasts[0].Scenarios) != 1 {
+		t.Errorf("for the client without a name: %+v", r.Forecasts)
+	}
+	opts.Client = ""
+	if _, err := BuildForecast(t.Context(), source, opts, onlyAt(2)); !errors.Is(err, ErrTooMuch) {
+		t.Errorf("past the bound: %v", err)
 	}
 }

@@ -16,7 +16,7 @@ type Bounds struct {
 	Replayed int64
 }
 
-// ErrTooMuch is the error for work past the [Bounds]. The rollups tell, so it comes before that work begins.
+// ErrTooMuch is the error for work past the [Bounds]. It comes before that work begins.
 var ErrTooMuch = errors.New("that is too much work")
 
 // checkReading takes the machines whose rows are about to be read.
@@ -32,14 +32,12 @@ func (b Bounds) checkReading(machines []*Machine) error {
 		"shorten the period, or leave the filter out", ErrTooMuch, unit.Of(requests, "request"), unit.Count(b.Read))
 }
 
-func (b Bounds) checkReplaying(models []fitted, scales []float64) error {
+// checkReplaying takes the number of requests of each model that is about to be replayed.
+func (b Bounds) checkReplaying(sizes []int64, scales []float64) error {
 	var requests int64
-	for _, f := range models {
-		if f.model.Fit == nil {
-			continue
-		}
+	for _, size := range sizes {
 		for _, scale := range scales {
-			requests += perf.Replayed(min(f.model.Requests.Count(), maxJobs), scale)
+			requests += perf.Replayed(min(size, maxJobs), scale)
 		}
 	}
 	if b.Replayed == 0 || requests <= b.Replayed {
@@ -47,5 +45,5 @@ func (b Bounds) checkReplaying(models []fitted, scales []float64) error {
 	}
 	return fmt.Errorf("%w: %s of %s would replay %s, and %s is the most; "+
 		"give fewer scales, or choose a model or an upstream", ErrTooMuch, unit.Of(int64(len(scales)), "scale"),
-		unit.Of(int64(len(models)), "model"), unit.Of(requests, "request"), unit.Count(b.Replayed))
+		unit.Of(int64(len(sizes)), "model"), unit.Of(requests, "request"), unit.Count(b.Replayed))
 }

@@ -81,7 +81,13 @@ func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ e
 			models = append(models, f)
 		}
 	}
-	if err := s.Bounds.checkReplaying(models, q.Scales); err != nil {
+	var sizes []int64
+	for _, f := range models {
+		if f.model.Fit != nil {
+			sizes = append(sizes, f.model.Requests.Count())
+		}
+	}
+	if err := s.Bounds.checkReplaying(sizes, q.Scales); err != nil {
 		return nil, err
 	}
 	for _, f := range models {

@@ -25,30 +25,48 @@ func (s *Summary) workloadOutlooks(ctx context.Context, q Question) (all []*Outl
 	if err != nil {
 		return nil, err
 	}
+	type replay struct {
+		of *trace
+		on fitted
+	}
+	var replays []replay
+	var sizes []int64
+	var unanswered []*Outlook
 	for _, t := range traces {
-		unanswered := &Outlook{
-			Machine: &Machine{Name: t.Upstream},
-			Model:   &Model{Name: t.Model},
-			Doubt:   NotReplayed,
-			Untimed: t.requests,
-		}
+		doubt := NotReplayed
 		var servers []fitted
 		if s.Study != Routine {
-			unanswered.Doubt = NoCalibration
+			doubt = NoCalibration
 			servers = s.calibratedFor(t)
 		}
 		if len(servers) == 0 {
-			all = append(all, unanswered)
+			unanswered = append(unanswered, t.unanswered(doubt))
 		}
-		for _, f := range servers[:min(len(servers), max(MaxFitted-len(all), 0))] {
-			o, err := s.replayTrace(ctx, t, f, q)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, o)
+		for _, f := range servers[:min(len(servers), MaxFitted-len(replays))] {
+			replays = append(replays, replay{of: t, on: f})
+			sizes = append(sizes, t.requests)
 		}
 	}
-	return all, nil
+	if err := s.Bounds.checkReplaying(sizes, q.Scales); err != nil {
+		return nil, err
+	}
+	for _, one := range replays {
+		o, err := s.replayTrace(ctx, one.of, one.on, q)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, o)
+	}
+	return append(all, unanswered...), nil
+}
+
+func (t *trace) unanswered(doubt Doubt) *Outlook {
+	return &Outlook{
+		Machine: &Machine{Name: t.Upstream},
+		Model:   &Model{Name: t.Model},
+		Doubt:   doubt,
+		Untimed: t.requests,
+	}
 }
 
 // eachUntimed visits the untimed generations of some spans, with the model that each names, if any.
@@ -72,8 +90,10 @@ func (s *Summary) eachUntimed(
 
 // grows reports whether the filter's client and user are r's. Its upstream and model choose among the servers.
 func (s *Summary) grows(r *record.Request) bool {
-	return (s.Filter.Client == "" || s.Filter.Client == s.Filter.Rules.Name(r)) &&
-		(s.Filter.User == "" || s.Filter.User == r.User)
+	senders := record.Query{Rules: s.Filter.Rules, Client: s.Filter.Client, User: s.Filter.User}
+	kind := r.Kind()
+	kind.User = r.User
+	return senders.Admits(&kind)
 }
 
 // traces returns those of which the filter takes something, the largest first.
