@@ -231,6 +231,21 @@ func (s *scene) noteAt(when time.Duration, text string) {
 	s.Note(&record.Note{At: at(when), Text: text})
 }
 
+func TestAnUpstreamIsNotComparedAcrossALongerNamesChange(t *testing.T) {
+	db := newDB(t, func(s *scene) {
+		for upstream, changed := range map[string]time.Duration{"gpu1": time.Hour, "gpu10": 2 * time.Hour} {
+			s.Traits(record.Traits{record.TraitVersion: "1"}.List(at(0), upstream, "", record.Probed))
+			s.Traits(record.Traits{record.TraitVersion: "2"}.List(at(changed), upstream, "", record.Probed))
+		}
+	})
+	for typed, want := range map[string]time.Duration{"gpu1": time.Hour, "GPU1": time.Hour, "u10": 2 * time.Hour} {
+		r := must(BuildCompare(t.Context(), db, Options{Span: span(0, day), Upstream: typed}, Split{}))
+		if !r.At.Equal(at(want)) {
+			t.Errorf("%s is compared across %v", typed, r.At)
+		}
+	}
+}
+
 func TestTheReportComparesBetweenNeighbouringMoments(t *testing.T) {
 	const hour = time.Hour
 	r := build(t, newDB(t, func(s *scene) {

@@ -57,9 +57,21 @@ func ReadMoments(
 		return nil, nil, err
 	}
 	s := &Summary{Options: Options{Filter: record.Query{Span: span}}, History: &History{Facts: facts}}
-	return slices.DeleteFunc(s.Moments(), func(m Moment) bool {
-		return m.Note == nil && !strings.Contains(strings.ToLower(m.Changes[0].Upstream), strings.ToLower(upstream))
-	}), facts.Notes, nil
+	meant := meantBy(upstream, facts)
+	elsewhere := func(m Moment) bool { return m.Note == nil && !meant(m.Changes[0].Upstream) }
+	return slices.DeleteFunc(s.Moments(), elsewhere), facts.Notes, nil
+}
+
+// meantBy tells the upstreams that a filter stands for. A whole name wins over a part of another.
+func meantBy(typed string, facts *record.Facts) func(upstream string) bool {
+	typed = strings.TrimSpace(typed)
+	whole := func(upstream string) bool { return strings.EqualFold(upstream, typed) }
+	watched := slices.ContainsFunc(facts.Uptime, func(u record.Uptime) bool { return whole(u.Upstream) })
+	probed := slices.ContainsFunc(facts.Traits, func(t record.Trait) bool { return whole(t.Upstream) })
+	if typed != "" && (watched || probed) {
+		return whole
+	}
+	return func(upstream string) bool { return strings.Contains(strings.ToLower(upstream), strings.ToLower(typed)) }
 }
 
 // BearsOn reports whether it could have changed a model's speed, as any note could.
