@@ -107,7 +107,6 @@ func peerRow(r *report.Report, h *report.Host) PeerRow {
 		Upstreams:  h.Upstreams,
 		Requests:   unit.Tokens(h.Requests),
 		Failed:     unit.Tokens(h.Failed),
-		Real:       unit.Unknown,
 		P95:        unit.Millis(h.Latency.Total.P95),
 		FirstToken: unit.Millis(h.Latency.FirstToken.P50),
 		Decode:     unit.About(h.Latency.Estimated, unit.Number(h.Latency.DecodeSpeed.Median, "")),
@@ -142,12 +141,14 @@ func judgePeer(r *report.Report, h *report.Host) (standing peerStanding, verdict
 		return silentPeer, "silent", join("; ", "since "+unit.Time(*h.LastHeard, r.Zone), slower)
 	case has("stalled"):
 		return troubledPeer, "stalled", join("; ", "it generated nothing while requests waited", slower)
+	case has("failing_requests"):
+		return troubledPeer, "failing", join("; ", "its Overview says how", slower)
 	case slower != "":
 		return slowerPeer, "slower", slower
-	case has("failing_requests"):
-		return troubledPeer, "failing", "its Overview says how"
 	case !h.Requests.Known:
 		return unusedPeer, "not recording", "nothing is known of it in this period"
+	case len(h.Standings) == 0 && h.Requests.V > 0:
+		return uncomparedPeer, "not compared", "none of its requests has counted output"
 	case len(h.Standings) == 0:
 		return unusedPeer, "idle", "no request came in this period"
 	}
