@@ -213,3 +213,17 @@ func TestFindings(t *testing.T) {
 		})
 	}
 }
+
+func TestAFindingCallsAClientWithoutANameUnnamed(t *testing.T) {
+	unnamed := every(func(r *record.Request) { r.Client = "" })
+	left := every(func(r *record.Request) { r.Outcome = record.ClientLeft })
+	for want, fill := range map[string]func(*scene){
+		"an unnamed client: 30 requests went one at a time": backToBack(30, 0, unnamed),
+		"most often an unnamed client, after":               hourly(10, unnamed, left),
+	} {
+		found := build(t, newDB(t, fill)).Findings
+		if len(found) != 1 || !strings.Contains(found[0].Message, want) {
+			t.Errorf("want %q, got %+v", want, found)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"tacho/report"
 	"tacho/report/unit"
+	"tacho/store/record"
 )
 
 // Hardware sets the driver's figures beside tacho's, for one upstream.
@@ -149,7 +151,8 @@ func WhatIf(r *report.Report, all bool) Section {
 			tables[key] = t
 			order = append(order, t)
 		}
-		cells := []string{w.Client, unit.Number(w.AtOnce, ""), unit.Rough(w.TookS.V)}
+		client := cmp.Or(w.Client, record.Unnamed)
+		cells := []string{client, unit.Number(w.AtOnce, ""), unit.Rough(w.TookS.V)}
 		for _, l := range levels {
 			cells = append(cells, "~"+unit.Rough(l.Seconds.V))
 		}
@@ -161,7 +164,7 @@ func WhatIf(r *report.Report, all bool) Section {
 			gain = "little"
 		}
 		row := t.row(append(cells, gain)...)
-		row[2].Requests = requestsWith("client", w.Client)
+		row[2].Requests = requestsWith("client", client)
 	}
 	for _, t := range order {
 		s.table(t, maxRows)

@@ -20,7 +20,7 @@ func newCombinations(s *summary.Summary) (found []*Finding) {
 		found = append(found, f.saying(
 			"%s: %s with %s and thinking %s was first seen on %s, and served %s. "+
 				"Each part had been seen before, but never together; check that the combination was tested.",
-			n.Client, n.Model, prompt, cmp.Or(n.Thinking, "left to the server"),
+			clientName(n.Client), n.Model, prompt, cmp.Or(n.Thinking, "left to the server"),
 			unit.Time(n.FirstSeen, s.Zone), unit.Of(served.N, "request")))
 	}
 	return found

@@ -60,7 +60,7 @@ func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Gro
 	}
 	f := Finding{Severity: Medium, Upstream: m.Name, Client: client.Name, Evidence: e, Requests: sent}
 	return f.saying("%s%s: %s went one at a time, %s each. %s",
-		client.Name, s.On(m.Name), unit.Of(sent.N, "request"), unit.Millis(e["median_latency_ms"]), advice)
+		clientName(client.Name), s.On(m.Name), unit.Of(sent.N, "request"), unit.Millis(e["median_latency_ms"]), advice)
 }
 
 // batchingAdvice adds its figures to e. It is empty if the server gains nothing from batching.

@@ -46,5 +46,6 @@ func wastedGeneration(s *summary.Summary, m *summary.Machine) *Finding {
 	return Finding{Severity: Medium, Client: client, Evidence: e, Requests: left}.saying(
 		"~%s of %s went to %s whose client left, most often %s, after a median of %s. "+
 			"Raise its timeout, or find why it gives up.",
-		unit.Percent(e["share"]), measure, unit.Of(left.N, "request"), client, unit.Millis(e["median_latency_ms"]))
+		unit.Percent(e["share"]), measure, unit.Of(left.N, "request"), clientName(client),
+		unit.Millis(e["median_latency_ms"]))
 }
