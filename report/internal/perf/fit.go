@@ -246,23 +246,3 @@ func (m Model) with(costs Costs) *Model {
 	m.Costs = costs
 	return &m
 }
-
-func sorted[T any](items []T, of func(*T) float64) []float64 {
-	values := make([]float64, len(items))
-	for i := range items {
-		values[i] = of(&items[i])
-	}
-	slices.Sort(values)
-	return values
-}
-
-// median is 0 for none.
-func median[T any](items []T, of func(*T) float64) float64 { return quantile(sorted(items, of), 0.5) }
-
-// quantile is by nearest rank, and 0 for no values.
-func quantile(sorted []float64, p float64) float64 {
-	if len(sorted) == 0 {
-		return 0
-	}
-	return stat.Quantile(p, stat.Empirical, sorted, nil)
-}

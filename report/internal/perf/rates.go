@@ -19,16 +19,16 @@ func Medians(before, after []Value) Difference {
 	if min(len(before), len(after)) < MinObservations {
 		return Difference{}
 	}
-	was, wasVariance := medianOf(before)
-	is, isVariance := medianOf(after)
+	was, wasVariance := weightedMedian(before)
+	is, isVariance := weightedMedian(after)
 	if was == 0 || is == 0 {
 		return Difference{}
 	}
 	return newDifference(was, is, wasVariance+isVariance, stretchesOf(min(len(before), len(after))))
 }
 
-// medianOf also returns the variance of its log.
-func medianOf(values []Value) (median, variance float64) {
+// weightedMedian also returns the variance of its log.
+func weightedMedian(values []Value) (median, variance float64) {
 	stretches := stretchesOf(len(values))
 	order := make([]int, len(values))
 	for i := range order {

@@ -193,7 +193,7 @@ func (jr *jobReader) mendLengths() {
 			}
 		}
 		job := &jr.jobs[i]
-		usual := cmp.Or(percentile(paces, 50), jr.fitted.model.Fit.PerToken(jr.fitted.model.Fit.Usual))
+		usual := cmp.Or(perf.Percentile(paces, 50), jr.fitted.model.Fit.PerToken(jr.fitted.model.Fit.Usual))
 		lengths[n] = max(job.Output, 1)
 		farSlower := 1.5
 		if queued.Overlap(jr.lifeOf(job)) > 0 {

@@ -67,14 +67,5 @@ func (q *quiet) firstToken(prompt int64) Value {
 		}
 		times = append(times, float64(t.MS)/1000*longer)
 	}
-	return Value{V: percentile(times, 90), Known: len(times) > 0}
-}
-
-// percentile is by nearest rank, and 0 for no values. It sorts them.
-func percentile(values []float64, p int) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	slices.Sort(values)
-	return values[(p*len(values)+99)/100-1]
+	return Value{V: perf.Percentile(times, 90), Known: len(times) > 0}
 }

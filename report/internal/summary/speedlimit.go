@@ -2,7 +2,6 @@ package summary
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"tacho/internal/experts"
@@ -128,6 +127,7 @@ func (m *Machine) neverHeld(weights Value) bool {
 
 // alone takes only what was seen: a fit to busy traffic does not say what one request would get.
 func (m *Model) alone() Alone {
+	median := func(values []float64) Value { return record.Some(perf.Percentile(values, 50)) }
 	var speeds, contexts, unstreamedContexts []float64
 	for i := range m.observations {
 		o := &m.observations[i]
@@ -141,7 +141,7 @@ func (m *Model) alone() Alone {
 		}
 	}
 	if len(speeds) >= minAlone {
-		return Alone{TokS: middleOf(speeds), Context: middleOf(contexts), Source: FromTraffic}
+		return Alone{TokS: median(speeds), Context: median(contexts), Source: FromTraffic}
 	}
 	if calibrated := m.calibratedAlone(); calibrated.TokS.Known {
 		return calibrated
@@ -150,7 +150,7 @@ func (m *Model) alone() Alone {
 		return Alone{}
 	}
 	// These times include reading the prompt, which only the fit can take out.
-	context := middleOf(unstreamedContexts)
+	context := median(unstreamedContexts)
 	perToken := m.Fit.PerToken(perf.Load{Running: 1, Context: context.V})
 	return Alone{TokS: Ratio(1, perToken), Context: context, Source: FromFit}
 }
@@ -167,10 +167,4 @@ func (m *Model) calibratedAlone() Alone {
 	first := c.Levels[0]
 	context := first.InputTokens + first.OutputTokens/2
 	return Alone{TokS: first.DecodeTokS, Context: record.Some(context), Source: FromCalibration}
-}
-
-// middleOf sorts the values, and returns their median.
-func middleOf(values []float64) Value {
-	slices.Sort(values)
-	return record.Some(values[len(values)/2])
 }
