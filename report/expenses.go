@@ -53,8 +53,7 @@ func (all expenses) sum(share func(*expense) float64) (hardware, electricity sum
 		e := &all.list[i]
 		part := share(e)
 		hardware.V += part * e.hardware
-		electricity.V += part * e.electricity.V
-		electricity.Known = electricity.Known || e.electricity.Known
+		summary.AddKnown(&electricity, summary.Value{V: part * e.electricity.V, Known: e.electricity.Known})
 	}
 	return hardware, electricity
 }

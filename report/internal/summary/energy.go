@@ -40,16 +40,6 @@ func (m *Machine) addBoards(l *rollup.Load, observed int64, step *step) {
 	}
 }
 
-// plus is unknown if either is.
-func plus(a, b Value) Value {
-	if !a.Known || !b.Known {
-		return Value{}
-	}
-	return record.Some(a.V + b.V)
-}
-
-func times(a Value, factor float64) Value { return Value{V: a.V * factor, Known: a.Known} }
-
 func (m *Machine) energy() Energy {
 	if len(m.boards) == 0 {
 		return Energy{}

@@ -115,18 +115,13 @@ func (m *Machine) addCounters(sample *record.ServerSample, periodStart int64) {
 		s.prompt += sample.Prompt.V
 		s.promptCached += sample.PromptCached.V
 	}
-	addKnown(&s.Generated, sample.Generated)
-	addKnown(&s.Preempted, sample.Preempted)
-	addKnown(&s.drafted, sample.Drafted)
-	addKnown(&s.accepted, sample.DraftAccepted)
+	AddKnown(&s.Generated, sample.Generated)
+	AddKnown(&s.Preempted, sample.Preempted)
+	AddKnown(&s.drafted, sample.Drafted)
+	AddKnown(&s.accepted, sample.DraftAccepted)
 	if sample.DraftAcceptance.V > 0 {
 		s.acceptance.Add(sample.DraftAcceptance, float64(sample.Generated.V))
 	}
-}
-
-func addKnown(total *record.Opt[int64], n record.Opt[int64]) {
-	total.V += n.V
-	total.Known = total.Known || n.Known
 }
 
 // CacheHitShare is cached ÷ prompt tokens, by the server's counters.

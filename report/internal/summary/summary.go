@@ -5,7 +5,6 @@ package summary
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -16,18 +15,6 @@ import (
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
-
-// A Value is a measurement, or unknown.
-type Value = record.Opt[float64]
-
-// Ratio is part ÷ whole, and unknown if that is no number.
-func Ratio[T int64 | float64](part, whole T) Value {
-	x := float64(part) / float64(whole)
-	if math.IsNaN(x) || math.IsInf(x, 0) {
-		return Value{}
-	}
-	return record.Some(x)
-}
 
 const (
 	// MinAnswers is the fewest answers that a rate is judged on.

@@ -153,22 +153,21 @@ func (r *reader) timeline(m *Machine) *Timeline {
 // wholeTimeline sums up the machines that were observed in each step. It has no power, since upstreams may share a GPU.
 func (r *reader) wholeTimeline(latencies []*rollup.Part) *Timeline {
 	t := newTimeline(r.steps)
-	add := func(sum *Value, part Value) { *sum = Value{V: sum.V + part.V, Known: sum.Known || part.Known} }
 	for _, m := range r.Machines {
 		for i, step := range m.Timeline.Steps {
 			sum := &t.Steps[i]
-			add(&sum.TokS, step.TokS)
-			add(&sum.Concurrency, step.Concurrency)
-			add(&sum.FilteredTokS, step.FilteredTokS)
-			add(&sum.FilteredConcurrency, step.FilteredConcurrency)
+			AddKnown(&sum.TokS, step.TokS)
+			AddKnown(&sum.Concurrency, step.Concurrency)
+			AddKnown(&sum.FilteredTokS, step.FilteredTokS)
+			AddKnown(&sum.FilteredConcurrency, step.FilteredConcurrency)
 			sum.observed += step.observed
 			sum.busy += step.busy
 			sum.ownTime += step.ownTime
 		}
 		for day := range t.Week {
 			for hour := range t.Week[day] {
-				add(&t.Week[day][hour], m.Timeline.Week[day][hour])
-				add(&t.FilteredWeek[day][hour], m.Timeline.FilteredWeek[day][hour])
+				AddKnown(&t.Week[day][hour], m.Timeline.Week[day][hour])
+				AddKnown(&t.FilteredWeek[day][hour], m.Timeline.FilteredWeek[day][hour])
 			}
 		}
 	}
