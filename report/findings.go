@@ -50,6 +50,9 @@ type Ignore struct {
 	Reason string
 }
 
+// MinAnswers is the fewest that most findings, and a suggested cap, are judged on.
+const MinAnswers = summary.MinAnswers
+
 // Kinds lists the kinds of finding.
 func Kinds() []string { return finding.Kinds() }
 

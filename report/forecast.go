@@ -27,7 +27,10 @@ const (
 // MinFitted is the fewest answers that a model is fitted to.
 const MinFitted = perf.MinObservations
 
-// A Question is what a forecast is asked. Its zero value asks about 1, 2 and 5 times the traffic on today's server.
+// DefaultScales are those of a question that gives none.
+func DefaultScales() []float64 { return []float64{1, 2, 5} }
+
+// A Question is what a forecast is asked. Its zero value asks about the [DefaultScales] on today's server.
 type Question struct {
 	// Scales are above 0, and at most [MaxScale]. 1 is always among the scenarios.
 	Scales []float64
@@ -166,10 +169,10 @@ func BuildForecast(ctx context.Context, source Source, opts Options, q Question)
 	if err != nil {
 		return nil, err
 	}
-	scales := append([]float64{1}, q.Scales...)
 	if len(q.Scales) == 0 {
-		scales = append(scales, 2, 5)
+		q.Scales = DefaultScales()
 	}
+	scales := append([]float64{1}, q.Scales...)
 	slices.Sort(scales)
 	outlooks, err := s.Outlooks(ctx, summary.Question{
 		Scales:     slices.Compact(scales),

@@ -86,7 +86,7 @@ var (
 func readScales(text string) (scales []float64, _ error) {
 	const example = "give multiples of today's traffic, like 1,2,5 or 1.5x"
 	if text == "" {
-		return []float64{1, 2, 5}, nil
+		return report.DefaultScales(), nil
 	}
 	for _, word := range separators.Split(spacedTimes.ReplaceAllString(strings.ToLower(text), "$1$2$3"), -1) {
 		if word == "" {

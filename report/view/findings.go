@@ -32,7 +32,9 @@ func Findings(r *report.Report, presetID string) Section {
 		}
 	}
 	s.items(items)
-	s.text(when(len(items) == 0, "No findings."+when(r.Capped.Answers < 30, " Most take 30 answers to judge.")))
+	tooFew := when(r.Capped.Answers < report.MinAnswers,
+		fmt.Sprintf(" Most take %d answers to judge.", report.MinAnswers))
+	s.text(when(len(items) == 0, "No findings."+tooFew))
 	if len(folded) > 0 {
 		s.Blocks = append(s.Blocks, Block{Folded: folded})
 	}

@@ -82,7 +82,7 @@ func advice(p *report.Preset) string {
 	case p.Advice == report.CapPastWindow:
 		return "the cap is more than the window has left beside its prompts"
 	case p.Advice == report.TooFewAnswers:
-		return "too few answers to tell; it takes 30"
+		return fmt.Sprint("too few answers to tell; it takes ", report.MinAnswers)
 	case p.SuggestedMaxTokens.Known:
 		return "four times the p99 length, rounded up" +
 			when(p.Advice == report.WindowUnknown, ", if the context window has room")

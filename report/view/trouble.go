@@ -47,16 +47,13 @@ func Trouble(r *report.Report) string {
 		return join("; ", "Nothing is urgent, but "+firstFew(lesser), incidents) + "."
 	case incidents != "":
 		return "No finding is urgent, but tacho saw " + incidents + "."
-	case r.Totals.Requests < fewestToJudge:
+	case r.Totals.Requests < report.MinAnswers:
 		return "Nothing looks wrong so far, but it is too early to tell from " +
 			unit.Of(r.Totals.Requests, "request") + "."
 	}
 	return "Nothing looks wrong in " + unit.Of(r.Totals.Requests, "request") +
 		when(len(r.Ignored) > 0, ", apart from what the settings ignore") + "."
 }
-
-// fewestToJudge is what most findings take.
-const fewestToJudge = 30
 
 func firstFew(symptoms []string) string {
 	const few = 3

@@ -65,7 +65,7 @@ func overflowAdvice(m *summary.Machine, refused summary.Set) string {
 
 func promptOverflowAdvice(o summary.Overflow, runtime record.Runtime) string {
 	what := "The prompts"
-	if o.Cap.Known && runtime != record.LlamaCpp && runtime != record.Ollama {
+	if o.CapCounts {
 		what = fmt.Sprintf("The prompts, with max_tokens=%d,", o.Cap.V)
 	}
 	window := "the context window"

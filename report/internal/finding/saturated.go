@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"tacho/internal/interval"
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
 	"tacho/report/unit"
@@ -113,7 +112,7 @@ func queueEvidence(m *summary.Machine, waited *summary.Claim, w wait, cause queu
 	e := Evidence{
 		"requests":     figure.Exactly(waited.N),
 		"incidents":    figure.Exactly(int64(len(q.Incidents.Felt()))),
-		"queueing_s":   figure.Of(interval.Union(slices.Concat(q.Told, q.Above, q.Late)).Seconds()),
+		"queueing_s":   figure.Of(q.During().Seconds()),
 		"running":      figure.Count(q.Running),
 		"filler_share": figure.Share(cause.fillerShare),
 	}

@@ -51,18 +51,12 @@ func (s *Summary) fitModels(previous *Summary) {
 				model.Since = max(model.Since, c.At.UnixMicro())
 			}
 		}
-		calibration := model.Calibration
-		if model.Staleness != (Staleness{}) {
-			calibration = nil
-		}
 		if n := len(model.Shifts); n > 0 {
 			model.Since = max(model.Since, model.Shifts[n-1].At)
-			if calibration != nil && calibration.Span.To.UnixMicro() < model.Shifts[n-1].At {
-				calibration = nil
-			}
 		}
 		model.observations = slices.DeleteFunc(own, func(o perf.Observation) bool { return o.At < model.Since })
-		model.Fit = fitWith(model.observations, calibration, known, f.Setup.Number(model.Name, record.TraitBatchLimit))
+		slots := f.Setup.Number(model.Name, record.TraitBatchLimit)
+		model.Fit = fitWith(model.observations, model.currentCalibration(), known, slots)
 		f.setFittedCapability(model)
 	}
 	for _, m := range s.Machines {

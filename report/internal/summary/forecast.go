@@ -182,6 +182,11 @@ func (o *Outlook) knownServer() perf.Server {
 	}
 }
 
+// hasFewSlots reports whether a server of that kind always has a batch limit, and a low one.
+func hasFewSlots(runtime record.Runtime) bool {
+	return runtime == record.LlamaCpp || runtime == record.Ollama
+}
+
 // possibleServers returns the limits that are worth a replay, the likeliest first.
 func (o *Outlook) possibleServers(known perf.Server, happened *perf.Workload) []perf.Server {
 	seen := o.Model.Fit.Seen
@@ -199,8 +204,8 @@ func (o *Outlook) possibleServers(known perf.Server, happened *perf.Workload) []
 		}
 	case queuedAt > 0:
 		servers = []perf.Server{withSlots(queuedAt), withSlots(max(streaming, 1)), known}
-	case runtime == record.LlamaCpp || runtime == record.Ollama:
-		// These have a few slots, so the next request past what was seen may well be the one that waits.
+	case hasFewSlots(runtime):
+		// The next request past what was seen may well be the one that waits.
 		likeliest := withSlots(max(streaming, int(math.Round(seen.Running)), 1))
 		likeliest.SlotsAtLeast = streaming == 0 || inFlight < streaming+2
 		servers = []perf.Server{likeliest, withSlots(max(streaming, 1))}

@@ -181,7 +181,7 @@ func (jr *jobReader) lifeOf(job *perf.Job) interval.Interval {
 // mendLengths goes by a request's time where it has no count, or an imported one that is far too low for its time.
 func (jr *jobReader) mendLengths() {
 	const neighbours = 15
-	queued := jr.fitted.Queue.during()
+	queued := jr.fitted.Queue.During()
 	decoding := func(j *perf.Job) float64 { return j.Latency - j.FirstToken }
 	lengths := make([]float64, len(jr.doubted))
 	var paces []float64

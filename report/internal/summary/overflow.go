@@ -6,6 +6,8 @@ import "tacho/store/record"
 type Overflow struct {
 	// CapIsCause is set if their cap takes the room, and not their prompts.
 	CapIsCause bool
+	// CapCounts is set if they had a cap, on a server that wants room for it beside the prompt.
+	CapCounts bool
 	// Cap is the median of theirs.
 	Cap, Window record.Opt[int64]
 	// SafeCap is known if the cap is the cause, and there are enough answers to tell that a lower
@@ -39,7 +41,8 @@ func (m *Machine) overflow(refused, alike Set) Overflow {
 	}
 	// llama.cpp and Ollama reject no cap, however large.
 	runtime := m.RuntimeOf(refused)
-	if !o.Cap.Known || !o.Window.Known || runtime == record.LlamaCpp || runtime == record.Ollama {
+	o.CapCounts = o.Cap.Known && runtime != record.LlamaCpp && runtime != record.Ollama
+	if !o.CapCounts || !o.Window.Known {
 		return o
 	}
 	// A rejection seldom has its prompt's length. Then it is only known to exceed what the cap leaves.

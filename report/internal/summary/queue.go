@@ -232,3 +232,6 @@ func (q *Queue) readServer(readings []record.ServerSample, inferred rollup.Count
 	// A reading may fall between one request's end and the next's start.
 	q.Running = running.Distribution().Tokens(90).Or(inferred.Distribution().Tokens(50))
 }
+
+// During is the time with a queue, by any sign of one.
+func (q *Queue) During() interval.Set { return interval.Union(slices.Concat(q.Told, q.Above, q.Late)) }

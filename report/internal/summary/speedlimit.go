@@ -157,11 +157,8 @@ func (m *Model) alone() Alone {
 
 // calibratedAlone is empty unless the calibration still describes the server.
 func (m *Model) calibratedAlone() Alone {
-	c := m.Calibration
-	if c == nil || m.Staleness != (Staleness{}) || c.Levels[0].Concurrency != 1 {
-		return Alone{}
-	}
-	if n := len(m.Shifts); n > 0 && c.Span.To.UnixMicro() < m.Shifts[n-1].At {
+	c := m.currentCalibration()
+	if c == nil || c.Levels[0].Concurrency != 1 {
 		return Alone{}
 	}
 	first := c.Levels[0]

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"tacho/store/record"
 	"tacho/store/rollup"
 )
 
@@ -69,4 +70,15 @@ func (r *reader) staleness(m *Machine, model *Model) Staleness {
 		return Staleness{DecodeTokS: recent.Median()}
 	}
 	return Staleness{}
+}
+
+// currentCalibration is nil if there is none, if it is stale, or if the speed has shifted since.
+func (m *Model) currentCalibration() *record.Calibration {
+	if m.Calibration == nil || m.Staleness != (Staleness{}) {
+		return nil
+	}
+	if n := len(m.Shifts); n > 0 && m.Calibration.Span.To.UnixMicro() < m.Shifts[n-1].At {
+		return nil
+	}
+	return m.Calibration
 }

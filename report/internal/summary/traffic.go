@@ -194,13 +194,10 @@ func (m *Machine) samplesOf(model string, within interval.Interval) (samples []*
 	return samples
 }
 
-// during is the time with a queue, by any sign of one.
-func (q *Queue) during() interval.Set { return interval.Union(slices.Concat(q.Told, q.Above, q.Late)) }
-
 // observations leaves out the times that hold a stall or a wait for a slot, which are not the server's pace.
 func (m *Machine) observations(model string, within interval.Interval) (all []perf.Observation) {
 	limit := m.Setup.Number(model, record.TraitBatchLimit)
-	queued := m.Queue.during()
+	queued := m.Queue.During()
 	samples := m.samplesOf(model, within)
 	// Unstreamed requests that wait look as if they ran.
 	blurred := slices.ContainsFunc(samples, func(s *rollup.Sample) bool { return s.FirstToken == 0 })

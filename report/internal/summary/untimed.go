@@ -188,7 +188,7 @@ func (o *Outlook) calibratedSlots(server perf.Server) perf.Server {
 	ran := o.Model.ranInCalibration()
 	levels := o.Model.Calibration.Levels
 	queued := queuedAt(levels[len(levels)-1], record.Opt[int64]{})
-	if runtime := o.Machine.Runtime; queued || runtime == record.LlamaCpp || runtime == record.Ollama {
+	if queued || hasFewSlots(o.Machine.Runtime) {
 		server.Slots = ran
 		server.SlotsAtLeast = !queued
 	}
