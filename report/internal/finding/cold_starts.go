@@ -25,12 +25,7 @@ func coldStarts(s *summary.Summary, m *summary.Machine) (found []*Finding) {
 		if loads < summary.MinCases || loading < coldShare*client.Seconds() || client.Name == record.Others {
 			continue
 		}
-		loaded := s.Claim(client.Set, func(q *record.Query) {
-			q.Upstream = m.Name
-			q.Client = queryName(client.Name)
-			q.Production = true
-			q.Show = record.ShowLoaded
-		})
+		loaded := claimOf(s, m, client, record.ShowLoaded)
 		eachMS := 1000 * loading / float64(loads)
 		f := Finding{Severity: Medium, Client: client.Name, Requests: loaded, Span: new(loaded.Set.Starts().Span())}
 		f.Harm = float64(loads) * min(eachMS/spoilingWaitMS, 1)

@@ -24,12 +24,7 @@ func prefixBroken(s *summary.Summary, m *summary.Machine) (found []*Finding) {
 }
 
 func brokenBy(s *summary.Summary, m *summary.Machine, client summary.Group) *Finding {
-	broken := s.Claim(client.Set, func(q *record.Query) {
-		q.Upstream = m.Name
-		q.Client = queryName(client.Name)
-		q.Production = true
-		q.Show = record.ShowPrefixBroken
-	})
+	broken := claimOf(s, m, client, record.ShowPrefixBroken)
 	sums := client.Prefixes()
 	waited, serverTime := costOfBreaks(m, broken)
 	part, at := commonestBreak(broken.Set)

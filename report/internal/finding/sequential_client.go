@@ -28,12 +28,7 @@ func sequentialClients(s *summary.Summary) (found []*Finding) {
 }
 
 func sequentialClient(s *summary.Summary, m *summary.Machine, client summary.Group) *Finding {
-	sent := s.Claim(client.Set, func(q *record.Query) {
-		q.Upstream = m.Name
-		q.Client = queryName(client.Name)
-		q.Production = true
-		q.Show = record.ShowTaken
-	})
+	sent := claimOf(s, m, client, record.ShowTaken)
 	alone := sent.Set.Sum(func(c *rollup.Cell) int64 { return c.Alone })
 	backToBack := sent.Set.Sum(func(c *rollup.Cell) int64 { return c.BackToBack })
 	paced := sent.Set.Count()

@@ -38,6 +38,16 @@ func clientName(name string) string { return cmp.Or(name, "an unnamed client") }
 // queryName is how a query asks for a client.
 func queryName(name string) string { return cmp.Or(name, record.Unnamed) }
 
+// claimOf returns those of a client's production requests on a machine that a selection holds.
+func claimOf(s *summary.Summary, m *summary.Machine, client summary.Group, show record.Selection) *summary.Claim {
+	return s.Claim(client.Set, func(q *record.Query) {
+		q.Upstream = m.Name
+		q.Client = queryName(client.Name)
+		q.Production = true
+		q.Show = show
+	})
+}
+
 // shares words how much of each was hit, as in "5.4% of the 6,300 requests from chat and 9% of the 210 from tags".
 func shares(victims []victim) string {
 	const named = 2
