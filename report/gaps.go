@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"tacho/internal/interval"
 	"tacho/report/internal/summary"
 	"tacho/report/unit"
@@ -238,8 +240,5 @@ func someOf(names []string, unnamed string) string {
 	if len(names) > shown {
 		words = append(words, fmt.Sprintf("%d more", len(names)-shown))
 	}
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+	return english.WordSeries(words, "and")
 }

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"tacho/store/record"
 )
@@ -48,15 +49,7 @@ func Tokens(n record.Opt[int64]) string {
 }
 
 // Of writes a count with its noun, as in "1 answer" or "2,140 answers".
-func Of(n int64, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "y"):
-		return Count(n) + " " + strings.TrimSuffix(noun, "y") + "ies"
-	}
-	return Count(n) + " " + noun + "s"
-}
+func Of(n int64, noun string) string { return Count(n) + " " + english.PluralWord(int(n), noun, "") }
 
 // Percent writes a share.
 func Percent(share record.Opt[float64]) string {

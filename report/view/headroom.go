@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"tacho/report"
 	"tacho/report/unit"
 )
@@ -179,8 +181,7 @@ func some(names []string) string {
 	if len(names) > shown {
 		names = append(names[:shown-1:shown-1], fmt.Sprint(len(names)-shown+1, " more"))
 	}
-	last := len(names) - 1
-	return join(" and ", join(", ", names[:max(last, 0)]...), join("", names[max(last, 0):]...))
+	return english.WordSeries(names, "and")
 }
 
 func busiestHourFigure(u *report.Utilization) report.Figure {
