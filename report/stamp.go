@@ -79,9 +79,7 @@ func stampLevel(raw *record.Calibration, level *record.Level, point Point) Stamp
 		RunTokS:      []Figure{},
 		InputTokens:  figure.Of(level.InputTokens),
 		OutputTokens: figure.Of(level.OutputTokens),
-	}
-	if spread := level.Spread(); spread.Known {
-		stamped.Spread = figure.Share(spread)
+		Spread:       figure.Share(level.Spread()),
 	}
 	for _, speed := range raw.RunTokS[level.Concurrency] {
 		stamped.RunTokS = append(stamped.RunTokS, figure.Of(speed))

@@ -29,9 +29,10 @@ func (c cost) of(uncached, completion float64) float64 {
 	return c.prompt*uncached + c.output*completion
 }
 
-// costOf splits a level's time between prefill and decode. Queueing makes
+// peakCost splits the fastest level's time between prefill and decode. Queueing makes
 // prefill look slow at high levels, so the best speed up to there is used.
-func costOf(c *record.Calibration, level record.Level) cost {
+func peakCost(c *record.Calibration) cost {
+	level := PeakOf(c)
 	var prefill float64
 	for _, l := range c.Levels {
 		if l.Concurrency <= level.Concurrency {

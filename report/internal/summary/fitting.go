@@ -92,7 +92,7 @@ func fitWith(
 	unqueued := *c
 	unqueued.Levels = slices.DeleteFunc(slices.Clone(c.Levels), func(l record.Level) bool { return queuedAt(l, slots) })
 	if len(unqueued.Levels) > 1 && !unqueued.Rising() {
-		known.Ceiling = costOf(&unqueued, PeakOf(&unqueued)).output
+		known.Ceiling = peakCost(&unqueued).output
 	}
 	var levels []perf.Observation
 	for len(levels) < max(2*perf.MinObservations, len(observations)/10) && len(unqueued.Levels) > 0 {

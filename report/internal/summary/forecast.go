@@ -36,7 +36,6 @@ type Outlook struct {
 	Untimed int64
 
 	Busiest   interval.Interval
-	Replayed  int
 	Headroom  perf.Headroom
 	Scenarios []perf.Scenario
 
@@ -136,7 +135,6 @@ func (s *Summary) outlook(ctx context.Context, f fitted, q Question) (*Outlook, 
 	if len(peak) == 0 {
 		return o, nil
 	}
-	o.Replayed = len(jobs)
 	o.answer(ctx, perf.NewWorkload(happened), perf.NewWorkload(jobs), perf.NewWorkload(peak), q)
 	return o, ctx.Err()
 }

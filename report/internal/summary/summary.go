@@ -144,6 +144,7 @@ func readBoth(ctx context.Context, source Source, opts Options) (s, previous *Su
 // Shrink lets go of what only judging, comparing and replaying need. The web UI keeps several reports, and
 // each keeps its summary.
 func (s *Summary) Shrink() {
+	s.Previous = nil
 	s.activities = nil
 	s.users = nil
 	for _, m := range s.Machines {

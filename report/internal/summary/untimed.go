@@ -176,7 +176,6 @@ func (s *Summary) replayTrace(ctx context.Context, t *trace, f fitted, q Questio
 	}
 	o.Slots = server.Slots
 	o.KV = server.KV
-	o.Replayed = len(jobs)
 	forecaster := perf.NewUncheckedForecaster(f.model.Fit, server)
 	forecaster.Resize(q.BatchLimit, q.Replicas)
 	o.replay(ctx, forecaster, perf.NewWorkload(jobs), perf.NewWorkload(peak), q)

@@ -55,11 +55,11 @@ func (u *Use) setByPhase(m *Machine) {
 	var inDoubt bool
 	for _, model := range m.Models {
 		c := model.Calibration
-		if c == nil || costOf(c, PeakOf(c)).prompt == 0 {
+		if c == nil || peakCost(c).prompt == 0 {
 			uncovered += model.Tokens
 			continue
 		}
-		each := costOf(c, PeakOf(c))
+		each := peakCost(c)
 		read := model.uncached + model.silent*(1-m.silentHits.V)
 		// The capability was measured with prompts of its own, so Real has paid for as many.
 		paid := model.Tokens * PeakOf(c).InputTokens / PeakOf(c).OutputTokens
