@@ -14,7 +14,9 @@ func Fleet(r *report.Report) bool { return len(r.Utilization) > 2 }
 
 // ofEachUpstream gives a fact for each. In a fleet the highest stands for all, with how the others lie.
 func ofEachUpstream(
-	r *report.Report, fact func(*report.Report, *report.Utilization) Fact, share func(*report.Utilization) report.Figure,
+	r *report.Report,
+	fact func(*report.Report, *report.Utilization) Fact,
+	share func(*report.Utilization) report.Figure,
 ) (facts []Fact) {
 	if !Fleet(r) {
 		for i := range r.Utilization {
@@ -45,21 +47,12 @@ func ofEachUpstream(
 
 // leastRoom is the room to grow of each upstream or, in a fleet, of the one that has the least.
 func leastRoom(r *report.Report) []Fact {
-	facts := roomToGrow(r)
-	if !Fleet(r) || len(facts) < 2 {
-		return facts
+	told := slices.DeleteFunc(slices.Clone(r.Headroom), func(o report.Outlook) bool { return o.Doubt != "" })
+	if !Fleet(r) || len(told) < 2 {
+		return roomToGrow(r)
 	}
-	scales := slices.DeleteFunc(slices.Clone(r.Headroom), func(o report.Outlook) bool { return o.Doubt != "" })
-	rank := func(i int) float64 {
-		// These give way to a finding, whatever the replay said.
-		return cmp.Or(map[string]float64{"none": -2, "unknown": -1}[facts[i].Value], scales[i].MaxScale.V)
-	}
-	least := 0
-	for i := range facts {
-		if rank(i) < rank(least) {
-			least = i
-		}
-	}
-	facts[least].Detail += fmt.Sprintf(". That is the least of the %d that can be told", len(facts))
-	return facts[least : least+1]
+	least := slices.MinFunc(told, func(a, b report.Outlook) int { return compareRooms(r.Findings, &a, &b) })
+	f := room(r, &least)
+	f.Detail += fmt.Sprintf(". That is the least of the %d that can be told", len(told))
+	return []Fact{f}
 }

@@ -70,17 +70,9 @@ func (h *Headroom) judge(outlooks []report.Outlook, findings []report.Finding) {
 		h.rooms = append(h.rooms, room)
 	}
 	slices.SortStableFunc(h.rooms, func(a, b upstreamRoom) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(tightness(a.Outlook), tightness(b.Outlook)),
+		return cmp.Or(compareRooms(findings, a.Outlook, b.Outlook),
 			cmp.Compare(busiestHourFigure(b.use).V, busiestHourFigure(a.use).V))
 	})
-}
-
-// tightness orders outlooks of one kind. One that was overruled had found room for today's traffic at least.
-func tightness(o *report.Outlook) float64 {
-	if o.OverruledBy != "" {
-		return 1
-	}
-	return o.MaxScale.V
 }
 
 // Empty reports whether there is no upstream to speak of.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 
 	"tacho/report"
@@ -17,12 +18,9 @@ const (
 func roomToGrow(r *report.Report) (facts []Fact) {
 	for i := range r.Headroom {
 		o := &r.Headroom[i]
-		if o.Doubt != "" {
-			continue
+		if o.Doubt == "" {
+			facts = append(facts, room(r, o))
 		}
-		f := room(r, o)
-		f.Detail = join(": ", roomSubject(r, o), f.Detail)
-		facts = append(facts, f)
 	}
 	return facts
 }
@@ -67,6 +65,18 @@ func judgeRoom(findings []report.Finding, o *report.Outlook) roomKind {
 	return doubtedRoom
 }
 
+// compareRooms puts the tighter first.
+func compareRooms(findings []report.Finding, a, b *report.Outlook) int {
+	scale := func(o *report.Outlook) float64 {
+		if o.OverruledBy != "" {
+			// Its replay had found room for today's traffic at least.
+			return 1
+		}
+		return o.MaxScale.V
+	}
+	return cmp.Or(cmp.Compare(judgeRoom(findings, a), judgeRoom(findings, b)), cmp.Compare(scale(a), scale(b)))
+}
+
 // roomFact is the figure and its reason, without a next step.
 func roomFact(kind roomKind, o *report.Outlook) Fact {
 	f := Fact{Label: "Room to grow", Value: "unknown"}
@@ -95,9 +105,11 @@ func roomFact(kind roomKind, o *report.Outlook) Fact {
 	return f
 }
 
+// room is the verdict's line on one outlook, with the next step.
 func room(r *report.Report, o *report.Outlook) Fact {
 	kind := judgeRoom(r.Findings, o)
 	f := roomFact(kind, o)
+	f.Detail = join(": ", roomSubject(r, o), f.Detail)
 	f.Detail += map[roomKind]string{
 		saturatedRoom: "; `tacho forecast` tries remedies",
 		beyondTarget:  "; see `tacho forecast`",
