@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"tacho/report"
 	"tacho/report/unit"
 )
@@ -165,15 +163,6 @@ func (f forecast) hedgedRoom() string {
 
 func waited(saturation *report.Finding) string {
 	return unit.Of(saturation.Requests, "request") + " waited for a slot."
-}
-
-// some names a few, and counts the rest.
-func some(names []string) string {
-	const shown = 3
-	if len(names) > shown {
-		names = append(names[:shown-1:shown-1], fmt.Sprint(len(names)-shown+1, " more"))
-	}
-	return english.WordSeries(names, "and")
 }
 
 func busiestHourFigure(u *report.Utilization) report.Figure {

@@ -3,11 +3,9 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"tacho/report"
 	"tacho/report/unit"
-	"tacho/store/record"
 )
 
 // Preset is one preset in full.
@@ -109,40 +107,17 @@ func scatter(p *report.Preset) Chart {
 	return c
 }
 
-// Curves are an upstream's calibrations, each with the real traffic's concurrency
-// laid over it.
-func Curves(r *report.Report, u *report.Utilization) (sections []Section) {
-	for _, m := range u.Models {
-		if m.Calibration == nil {
-			continue
-		}
-		c := Chart{Title: "Throughput by concurrency", Unit: "tok/s", XLabel: "requests at once"}
-		curve := Series{Name: "Calibrated", Style: line}
-		var levels []int
-		for i, l := range m.Calibration.Levels {
-			c.X = append(c.X, float64(i))
-			c.Names = append(c.Names, fmt.Sprint(l.Concurrency))
-			curve.Values = append(curve.Values, l.TotalTokS)
-			levels = append(levels, l.Concurrency)
-			if l.Concurrency == m.Calibration.Knee {
-				c.Marks = []Mark{{X: float64(i), Label: "knee"}}
-			}
-		}
-		traffic := Series{Name: "Real traffic's share of busy time", Style: shade, Unit: "%"}
-		for _, share := range u.BusyUpTo(levels) {
-			percent := record.Opt[float64]{V: unit.Round(100*share.V, 12), Known: share.Known}
-			traffic.Values = append(traffic.Values, percent)
-		}
-		c.Series = []Series{traffic, curve}
-		if !traffic.Values[0].Known {
-			c.Series = []Series{curve}
-		}
-		drawn := Section{}
-		s := Curve(m.Calibration, r.Zone)
-		drawn.chart(c)
-		s.Title = join(" ", s.Title, OnUpstream(r, u))
-		s.Blocks = slices.Concat(drawn.Blocks, s.Blocks)
-		sections = append(sections, s)
+// presetAnswer says how one preset's answers fit its cap.
+func presetAnswer(p *report.Preset) Section {
+	fit := fmt.Sprintf("%s of its %s were cut", unit.Count(p.Capped), unit.Of(p.Answers, "answer"))
+	switch {
+	case p.Answers == 0:
+		return Answer("None of its requests got a whole or a cut answer.")
+	case p.Capped == 0:
+		fit = "None of its answers was cut"
 	}
-	return sections
+	if p.SuggestedMaxTokens.Known && !p.Replaced {
+		return Answer(fit + "; the suggested cap is " + suggested(p) + ".")
+	}
+	return Answer(fit + "; " + advice(p) + ".")
 }

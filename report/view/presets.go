@@ -171,3 +171,32 @@ func headroom(p *report.Preset) string {
 	}
 	return when(p.LowerBound && p.Headroom.V > 0, "≤") + unit.About(p.Estimated, unit.Percent(p.Headroom))
 }
+
+// PresetsAnswer says whether the caps in use fit their answers.
+func PresetsAnswer(r *report.Report) Section {
+	var inUse, cutting int64
+	var worst *report.Preset
+	for i := range r.Presets {
+		p := &r.Presets[i]
+		if p.Deliberate || p.Replaced || p.Answers == 0 {
+			continue
+		}
+		inUse++
+		if p.Capped == 0 {
+			continue
+		}
+		cutting++
+		if worst == nil || p.Capped > worst.Capped {
+			worst = p
+		}
+	}
+	switch {
+	case inUse == 0:
+		return Answer("No preset in use has answers to set against its cap.")
+	case worst == nil:
+		return Answer(fmt.Sprintf("No answer was cut in the %s in use.", unit.Of(inUse, "preset")))
+	}
+	return Answer(fmt.Sprintf("Answers were cut in %s of %s in use, most in %s: %s of %s.",
+		unit.Count(cutting), unit.Of(inUse, "preset"), worst.Label,
+		unit.Count(worst.Capped), unit.Count(worst.Answers)))
+}

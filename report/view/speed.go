@@ -64,34 +64,13 @@ func Latency(r *report.Report) Section {
 	return s
 }
 
-// Thinking sets the answers that thought beside those that did not.
-func Thinking(r *report.Report) Section { return thinking(&r.Thinking) }
-
-func thinking(t *report.Thinking) Section {
-	s := Section{Title: "Thinking"}
-	if t.On.Answers == 0 {
-		return s
+// LatencyAnswer says how long answers took.
+func LatencyAnswer(r *report.Report) Section {
+	l := &r.Latency
+	if l.Total.N == 0 {
+		return Answer("No request that succeeded has a known latency.")
 	}
-	table := &Table{
-		Names: 1,
-		Head:  []string{"Medians", "Answers", "Latency", "Tokens", "Thought tokens", "Thought characters", "Cut"},
-	}
-	add := func(name string, side report.ThinkingSide, estimated bool) {
-		if side.Answers > 0 {
-			table.row(
-				name,
-				unit.Count(side.Answers),
-				unit.Millis(side.LatencyMS),
-				unit.Number(side.CompletionTokens, ""),
-				unit.About(estimated, unit.Number(side.ReasoningTokens, "")),
-				unit.Number(side.ReasoningChars, ""),
-				unit.Percent(side.CappedRate))
-		}
-	}
-	add("Thought", t.On, t.Estimated)
-	add("Did not think", t.Off, false)
-	s.table(table, maxRows)
-	s.text(when(t.EnergyShare.Known, "Thinking took ~"+unit.Percent(t.EnergyShare)+" of the GPUs' energy."))
-	s.text(when(t.Off.Answers > 0, "These are different requests, not an experiment."))
-	return s
+	return Answer(fmt.Sprintf("Half of the answers took %s or less, and 95%% took %s or less%s.",
+		unit.Millis(l.Total.P50), unit.Millis(l.Total.P95),
+		when(l.FirstToken.P50.Known, "; the median wait for the first token was "+unit.Millis(l.FirstToken.P50))))
 }

@@ -23,38 +23,6 @@ func Verdict(r *report.Report) Section {
 	return s
 }
 
-// unmatchedFilter is the kind of gap that lists the names which a filter could have been.
-const unmatchedFilter = "filter"
-
-// Empty says how to get traffic into a report that has none.
-func Empty(r *report.Report) Section {
-	s := Section{Title: "No requests in this period"}
-	if r.Filter != (report.Filter{}) {
-		s.text("None matches the filter: " + filterText(r.Filter, ", ") + ".")
-		for _, gap := range r.NotMeasured {
-			s.text(when(gap.Kind == unmatchedFilter, gap.Message))
-		}
-		s.text(when(len(s.Blocks) == 1,
-			"Run `tacho report` without --client, --user, --model and --upstream to see the names in use."))
-		return s
-	}
-	if r.Period.ObservedS > 0 {
-		s.text(noTraffic(r) + " Check that your clients use the base URL that `tacho serve` printed.")
-		return s
-	}
-	s.text("Start `tacho serve --upstream http://127.0.0.1:8000` in front of your server, " +
-		"and give your clients the base URL that it prints. " +
-		"For older traffic, widen the period: --since 30d. To see a full report now, run `tacho demo`.")
-	return s
-}
-
-func noTraffic(r *report.Report) string {
-	if r.Period.ObservedS == 0 {
-		return "No requests were recorded in this period."
-	}
-	return "tacho ran for " + unit.Duration(r.Period.ObservedS) + ", and no request came through it."
-}
-
 // OnUpstream tells upstreams apart where there are several. A nil u stands for all together.
 func OnUpstream(r *report.Report, u *report.Utilization) string {
 	if u == nil {
@@ -285,37 +253,4 @@ func busy(r *report.Report, u *report.Utilization) Fact {
 		f.Before = unit.Percent(was.Busy)
 	}
 	return f
-}
-
-// NotMeasured lists what the figures leave out. In a fleet, where each upstream may have the same gap,
-// the first of a kind stands for the rest.
-func NotMeasured(r *report.Report) Section {
-	if !Fleet(r) {
-		return gapList(r.NotMeasured)
-	}
-	var first []report.Gap
-	counts := map[string]int64{}
-	for _, gap := range r.NotMeasured {
-		if counts[gap.Kind] == 0 {
-			first = append(first, gap)
-		}
-		counts[gap.Kind]++
-	}
-	for i, gap := range first {
-		more := counts[gap.Kind] - 1
-		first[i].Message += when(more > 0, " And "+unit.Count(more)+" more like it.")
-	}
-	s := gapList(first)
-	s.text(when(len(first) < len(r.NotMeasured), "Filter by an upstream for its own; --format json has them all."))
-	return s
-}
-
-func gapList(gaps []report.Gap) Section {
-	s := Section{Title: "Not measured", Class: "quiet"}
-	var items []Item
-	for _, gap := range gaps {
-		items = append(items, Item{Text: gap.Message})
-	}
-	s.items(items)
-	return s
 }

@@ -4,10 +4,13 @@
 package view
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -112,21 +115,6 @@ func Sections(r *report.Report) []Section {
 		sections = append(sections, Hardware(r, &r.Utilization[i]), OverTime(r, &r.Utilization[i]))
 	}
 	return present(append(sections, WhatIf(r, false), Environment(r), Notes(r), NotMeasured(r))...)
-}
-
-// Calibrations are what a period without requests has to show: each curve, and
-// what it was measured on.
-func Calibrations(r *report.Report) (sections []Section) {
-	if filtersRequests(r) {
-		return nil
-	}
-	for i := range r.Utilization {
-		sections = append(sections, Curves(r, &r.Utilization[i])...)
-	}
-	if len(sections) == 0 {
-		return nil
-	}
-	return append(sections, Environment(r))
 }
 
 // filtersRequests reports whether a filter leaves out some of an upstream's traffic.
@@ -249,4 +237,13 @@ func requestsWith(pairs ...string) url.Values {
 		v.Set(pairs[i], pairs[i+1])
 	}
 	return v
+}
+
+// some names a few, and counts the rest.
+func some(names []string) string {
+	const shown = 3
+	if len(names) > shown {
+		names = append(names[:shown-1:shown-1], fmt.Sprint(len(names)-shown+1, " more"))
+	}
+	return english.WordSeries(names, "and")
 }

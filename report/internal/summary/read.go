@@ -282,3 +282,26 @@ func (r *reader) addIdleMachines() {
 		r.measure(m)
 	}
 }
+
+// forgetUnstudied lets go of what only a model that gets a fit needs. One that is not among
+// the busiest so far will not be later.
+func (r *reader) forgetUnstudied() {
+	if r.studying == nil {
+		return
+	}
+	studied := map[string][]string{}
+	for _, f := range r.studying.studied() {
+		studied[f.Name] = append(studied[f.Name], f.model.Name)
+	}
+	for _, m := range r.Machines {
+		maps.DeleteFunc(m.traffic, func(model string, _ []slotTraffic) bool {
+			return !slices.Contains(studied[m.Name], model)
+		})
+		if studied[m.Name] == nil || r.depth == headlines {
+			m.energies = nil
+			for _, model := range m.Models {
+				model.slots = nil
+			}
+		}
+	}
+}

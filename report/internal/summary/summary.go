@@ -39,6 +39,19 @@ type Options struct {
 	Bounds Bounds
 }
 
+// A Study is how closely a summary looks at the server's speed.
+type Study int
+
+// The studies.
+const (
+	// Routine is a report's.
+	Routine Study = iota
+	// Thorough takes more samples, where that means reading the rows.
+	Thorough
+	// ThoroughFiltered takes them from only the requests that pass the filter, however many rows that reads.
+	ThoroughFiltered
+)
+
 // A Summary describes one period.
 type Summary struct {
 	Options

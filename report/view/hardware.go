@@ -1,15 +1,11 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"math"
-	"strings"
 	"time"
 
 	"tacho/report"
 	"tacho/report/unit"
-	"tacho/store/record"
 )
 
 // Hardware sets the driver's figures beside tacho's, for one upstream.
@@ -75,102 +71,4 @@ func efficiency(c *report.Calibration) string {
 	}
 	return "one request gets " + join(" and ", when(c.TokPerW.Known, unit.Number(c.TokPerW, "tok/s per W")),
 		when(c.TokPer1kUSD.Known, unit.Number(c.TokPer1kUSD, "tok/s per $1k")))
-}
-
-// Curve is a calibration's levels, with its knee marked.
-func Curve(c *report.Calibration, zone *time.Location) Section {
-	s := Section{Title: "Calibration of " + c.Model}
-	s.facts([]Fact{
-		{
-			Label: "Capability",
-			Value: when(c.StillRising, "at least ") + unit.Number(c.CapabilityTokS, "tok/s"),
-			Detail: join("; ",
-				fmt.Sprintf("%d at once reach 90%% of it", c.Knee),
-				shape(c),
-				unit.Time(c.At, zone),
-				efficiency(c)),
-		},
-	})
-	t := &Table{
-		Names: 1,
-		Head: []string{
-			"At once", "Total tok/s", "Spread", "Runs", "Each tok/s", "1st token", "Prefill tok/s", "Power",
-		},
-	}
-	for _, l := range c.Levels {
-		bar := strings.Repeat("█", int(math.Ceil(10*l.TotalTokS.V/c.CapabilityTokS.V)))
-		row := t.row(
-			join(" ", fmt.Sprint(l.Concurrency), when(l.Concurrency == c.Knee, "knee")),
-			unit.Number(l.TotalTokS, ""),
-			unit.Number(l.MinTotalTokS, "")+"–"+unit.Number(l.MaxTotalTokS, ""),
-			fmt.Sprint(l.Runs),
-			unit.Number(l.RequestTokS, ""),
-			unit.Millis(l.FirstTokenMS),
-			unit.Number(l.PrefillTokS, ""),
-			unit.Number(l.PowerW, "W"))
-		row[1].Bar = bar + strings.Repeat("░", max(10-len([]rune(bar)), 0))
-	}
-	s.table(t, len(c.Levels))
-	var notes []Item
-	if c.Stale != "" {
-		notes = append(notes, Item{Text: "Stale: " + c.Stale + ". Run `tacho calibrate` again."})
-	}
-	for _, warning := range c.Warnings {
-		notes = append(notes, Item{Text: warning})
-	}
-	s.items(notes)
-	return s
-}
-
-// WhatIf is how long the largest batches of independent requests would take at each
-// concurrency: all of them, or those that may gain from sending more at once.
-func WhatIf(r *report.Report, all bool) Section {
-	s := Section{Title: "What if clients sent more at once"}
-	// Each calibration has levels of its own, and so a table.
-	type served struct{ upstream, model string }
-	tables := map[served]*Table{}
-	var order []*Table
-	for _, w := range r.WhatIf {
-		if !w.Independent || !all && !w.Gains && !w.SpeedupIsLowerBound {
-			continue
-		}
-		const columns = 6
-		levels := w.Levels
-		if len(levels) > columns {
-			levels = append(levels[:1:1], levels[len(levels)-columns+1:]...)
-		}
-		key := served{upstream: w.Upstream, model: w.Model}
-		t := tables[key]
-		if t == nil {
-			title := "Client" + when(len(r.Environment) > 1, " of "+w.Model+r.On(w.Upstream))
-			t = &Table{Names: 1, Head: []string{title, "At once", "Took"}}
-			for _, l := range levels {
-				t.Head = append(t.Head, fmt.Sprint("At ", l.Concurrency))
-			}
-			t.Head = append(t.Head, "Most gain")
-			tables[key] = t
-			order = append(order, t)
-		}
-		client := cmp.Or(w.Client, record.Unnamed)
-		cells := []string{client, unit.Number(w.AtOnce, ""), unit.Rough(w.TookS.V)}
-		for _, l := range levels {
-			cells = append(cells, "~"+unit.Rough(l.Seconds.V))
-		}
-		gain := fmt.Sprintf("~%s× at %d", unit.Number(w.Best.Speedup, ""), w.Best.Concurrency)
-		switch {
-		case w.SpeedupIsLowerBound:
-			gain = "≥" + strings.TrimPrefix(gain, "~")
-		case !w.Gains:
-			gain = "little"
-		}
-		row := t.row(append(cells, gain)...)
-		row[2].Requests = requestsWith("client", client)
-	}
-	for _, t := range order {
-		s.table(t, maxRows)
-	}
-	s.text(when(len(order) > 0,
-		"How long the same work would take at each concurrency, by the calibrated curve, "+
-			"if the requests are independent. The gain is over today's. People's chat and agents are left out."))
-	return s
 }
