@@ -231,5 +231,5 @@ func (m metric) compared() Comparison {
 	return c
 }
 
-// changeOf keeps a tenth of a percentage point.
+// changeOf keeps a tenth of a percentage point. Adding 0 turns -0 into 0.
 func changeOf(share float64) Figure { return figure.Of(math.Round(share*1000)/1000 + 0) }

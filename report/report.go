@@ -233,8 +233,13 @@ func summarize(
 			Bounds:     summary.Bounds(opts.Bounds),
 		})
 	}
-	filter := Filter{Client: opts.Client, User: opts.User, Model: opts.Model, Upstream: opts.Upstream}
-	filter.Conversation = opts.Conversation
+	filter := Filter{
+		Client:       opts.Client,
+		User:         opts.User,
+		Model:        opts.Model,
+		Upstream:     opts.Upstream,
+		Conversation: opts.Conversation,
+	}
 	for {
 		s, err := read(filter)
 		if err != nil || filter == (Filter{}) {

@@ -34,8 +34,9 @@ func Subtitle(r *report.Report) string { return subtitle(r.Period, r.Filter, r.Z
 func subtitle(period report.Period, filter report.Filter, zone *time.Location) string {
 	zoneName, _ := period.To.In(zone).Zone()
 	firstZone, _ := period.From.In(zone).Zone()
+	from := unit.Time(period.From, zone) + when(firstZone != zoneName, " "+firstZone)
 	return join(" · ",
-		unit.Time(period.From, zone)+when(firstZone != zoneName, " "+firstZone)+" to "+unit.Time(period.To, zone)+" "+zoneName,
+		from+" to "+unit.Time(period.To, zone)+" "+zoneName,
 		"observed for "+unit.Duration(period.ObservedS),
 		filterText(filter, " · "))
 }

@@ -31,7 +31,8 @@ func ForecastDocument(r *report.ForecastReport, q report.Question) Document {
 		}
 		answer.text(f.answer())
 		if o.Doubt == "" {
-			details = append(details, f.charts(), f.scenarios(), f.basis("with --target-first-token and --target-latency"))
+			basis := f.basis("with --target-first-token and --target-latency")
+			details = append(details, f.charts(), f.scenarios(), basis)
 		}
 	}
 	answer.text(when(len(shown) == 0, nothingToStudy(r.Filter)))

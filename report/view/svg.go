@@ -93,7 +93,8 @@ func draw(c *Chart) drawing {
 	d.XTicks = labels(c.xTicks(to))
 	d.Marks = labels(c.Marks)
 	for _, span := range c.Spans {
-		outline := fmt.Sprintf("M%g %gV%gH%gV%[2]gZ", x(span.From), plotBottom, plotTop, max(x(span.To), x(span.From)+1))
+		left := x(span.From)
+		outline := fmt.Sprintf("M%g %gV%gH%gV%[2]gZ", left, plotBottom, plotTop, max(x(span.To), left+1))
 		d.Paths = append(d.Paths, path{Style: Style("span " + span.Kind), D: outline})
 	}
 	for _, s := range series {

@@ -9,7 +9,7 @@ import (
 )
 
 func newCombinations(s *summary.Summary) (found []*Finding) {
-	for _, n := range s.Novelties {
+	for _, n := range s.NewCombinations {
 		prompt := "no system prompt"
 		if n.SystemPrompt != "" {
 			prompt = "system prompt " + n.SystemPrompt[:min(len(n.SystemPrompt), 6)]

@@ -31,10 +31,10 @@ func reconcile(s *summary.Summary, all findings) (kept findings) {
 	bearing := []string{
 		"saturated", "stalled", "failing_requests", "runaway", "slower", "prefix_broken", "cache_missed",
 	}
-	context := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool { return !slices.Contains(bearing, f.Kind) })
+	others := slices.DeleteFunc(slices.Clone(all), func(f *Finding) bool { return !slices.Contains(bearing, f.Kind) })
 	for _, f := range all {
-		if !context.overrule(f, s.Machine(f.Upstream)) {
-			context.amend(f, s.Machine(f.Upstream))
+		if !others.overrule(f, s.Machine(f.Upstream)) {
+			others.amend(f, s.Machine(f.Upstream))
 			kept = append(kept, f)
 		}
 	}
@@ -89,10 +89,11 @@ func (all findings) amend(f *Finding, m *summary.Machine) {
 	overflows := f.Kind == "failing_requests" && f.Requests.Query.Error == record.ContextOverflow
 	sameClient := func(other *Finding) bool { return other.Client == f.Client }
 	samePreset := func(other *Finding) bool { return other.Preset == f.Preset }
+	overflowing := all.failedWith(f.Upstream, record.ContextOverflow)
 	switch {
 	case short && (overflows || f.Kind == "context_full" || f.Kind == "prompt_trimmed"):
 		f.caveat = "But the server has run out of memory, so leave the window as it is."
-	case f.Kind == "cap_too_tight" && slices.ContainsFunc(all.failedWith(f.Upstream, record.ContextOverflow), sameClient):
+	case f.Kind == "cap_too_tight" && slices.ContainsFunc(overflowing, sameClient):
 		f.caveat = "But first mend this client's requests that overflow the window, or more will."
 	case f.Kind == "cap_too_tight" && slices.ContainsFunc(all.on(f.Upstream, "runaway"), samePreset):
 		f.caveat = "But first rule out its runaways."

@@ -30,9 +30,9 @@ func slower(s *summary.Summary) []*Finding {
 		}
 		return found
 	})(s)
-	for _, l := range s.Standings {
-		if l.Rank == summary.Slower && !explained[l.Model] {
-			found = append(found, slowerThanReplica(l))
+	for _, standing := range s.Standings {
+		if standing.Rank == summary.Slower && !explained[standing.Model] {
+			found = append(found, slowerThanReplica(standing))
 		}
 	}
 	return slices.DeleteFunc(found, func(f *Finding) bool { return f.Harm == 0 })
@@ -116,11 +116,11 @@ func eventsNear(s *summary.Summary, m *summary.Machine, model string, gap record
 	return events
 }
 
-func slowerThanReplica(l summary.Standing) *Finding {
-	f := slowerFinding(l.Difference, l.Model.Requests.Without(record.Test).Count())
-	f.Upstream = l.Machine.Name
+func slowerThanReplica(standing summary.Standing) *Finding {
+	f := slowerFinding(standing.Difference, standing.Model.Requests.Without(record.Test).Count())
+	f.Upstream = standing.Machine.Name
 	var unlike []string
-	for _, c := range l.Machine.Unlike(l.Other, l.Model.Name) {
+	for _, c := range standing.Machine.Unlike(standing.Other, standing.Model.Name) {
 		if c.Key != record.TraitFingerprint {
 			unlike = append(unlike, fmt.Sprintf("%s is %s, not %s", c.Key, c.To, c.From))
 		}
@@ -131,6 +131,6 @@ func slowerThanReplica(l summary.Standing) *Finding {
 		f.remedy = "Its " + strings.Join(unlike, "; ") + ". Make them the same, and check with `tacho compare`."
 	}
 	return f.saying("%s: %s is %s slower than on %s: %s for a request, against %s at the same load.",
-		l.Machine.Name, modelName(l.Model), f.slowerBy(), l.Other.Name, unit.Number(f.Evidence["after_tok_s"], "tok/s"),
-		unit.Number(f.Evidence["before_tok_s"], ""))
+		standing.Machine.Name, modelName(standing.Model), f.slowerBy(), standing.Other.Name,
+		unit.Number(f.Evidence["after_tok_s"], "tok/s"), unit.Number(f.Evidence["before_tok_s"], ""))
 }

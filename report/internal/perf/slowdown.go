@@ -35,63 +35,63 @@ func FindShifts(observations []Observation, known Model) (shifts []Shift) {
 	if len(paced) < 2*MinObservations {
 		return nil
 	}
-	c := course{paced: paced, known: known}
-	c.suggestCuts()
-	c.dropFalseCuts()
-	for i := range c.cuts {
-		c.settle(i)
+	p := partition{paced: paced, known: known}
+	p.suggestCuts()
+	p.dropFalseCuts()
+	for i := range p.cuts {
+		p.settle(i)
 	}
-	latest := len(c.cuts)
-	for i, cut := range c.cuts {
+	latest := len(p.cuts)
+	for i, cut := range p.cuts {
 		shift := Shift{Last: paced[cut.at-1].At, At: paced[cut.at].At, Difference: *cut.across, Lasting: *cut.across}
 		if i+1 < latest {
-			shift.Lasting = DecodeSpeeds(c.part(i), c.part(latest), known)
+			shift.Lasting = DecodeSpeeds(p.part(i), p.part(latest), known)
 		}
 		shifts = append(shifts, shift)
 	}
 	return shifts
 }
 
-// A course is observations of known pace, divided into parts by cuts that are in order.
-type course struct {
+// A partition is observations of known pace, divided into parts by cuts that are in order.
+type partition struct {
 	paced []Observation
 	known Model
 	cuts  []cut
 }
 
 // bounds are those of the part that ends at cut i, or of the last part.
-func (c *course) bounds(i int) (from, to int) {
-	to = len(c.paced)
+func (p *partition) bounds(i int) (from, to int) {
+	to = len(p.paced)
 	if i > 0 {
-		from = c.cuts[i-1].at
+		from = p.cuts[i-1].at
 	}
-	if i < len(c.cuts) {
-		to = c.cuts[i].at
+	if i < len(p.cuts) {
+		to = p.cuts[i].at
 	}
 	return from, to
 }
 
-func (c *course) part(i int) []Observation {
-	from, to := c.bounds(i)
-	return c.paced[from:to]
+func (p *partition) part(i int) []Observation {
+	from, to := p.bounds(i)
+	return p.paced[from:to]
 }
 
 func byScore(a, b cut) int { return cmp.Compare(a.score, b.score) }
 
 // suggestCuts divides the residuals of one fit to all, time and again, where they most surely step.
-func (c *course) suggestCuts() {
+func (p *partition) suggestCuts() {
 	const most, sure = 6, 4
-	fit := NewFit(c.paced, c.known)
+	fit := NewFit(p.paced, p.known)
 	// A wild residual must not count for more than a slow request.
 	wild := min(max(3*fit.Scatter, 0.2), 0.7)
-	residuals := make([]float64, len(c.paced))
-	for i := range c.paced {
-		residuals[i] = min(max(fit.paceRow(&c.paced[i]).residual, -wild), wild)
+	residuals := make([]float64, len(p.paced))
+	for i := range p.paced {
+		residuals[i] = min(max(fit.paceRow(&p.paced[i]).residual, -wild), wild)
 	}
-	for len(c.cuts) < most {
-		steps := make([]cut, len(c.cuts)+1)
+	for len(p.cuts) < most {
+		steps := make([]cut, len(p.cuts)+1)
 		for i := range steps {
-			from, to := c.bounds(i)
+			from, to := p.bounds(i)
 			steps[i] = surestStep(residuals[from:to])
 			steps[i].at += from
 		}
@@ -99,7 +99,7 @@ func (c *course) suggestCuts() {
 		if best.score < sure {
 			return
 		}
-		c.cuts = slices.Insert(c.cuts, slices.Index(steps, best), best)
+		p.cuts = slices.Insert(p.cuts, slices.Index(steps, best), best)
 	}
 }
 
@@ -123,34 +123,34 @@ func surestStep(residuals []float64) (surest cut) {
 }
 
 // dropFalseCuts takes the least sure first, as a true cut may fail only for the few observations that those leave it.
-func (c *course) dropFalseCuts() {
+func (p *partition) dropFalseCuts() {
 	for {
-		order := slices.SortedFunc(slices.Values(c.cuts), byScore)
-		weakest := slices.IndexFunc(order, func(one cut) bool { return !c.holds(c.indexOf(one)) })
+		order := slices.SortedFunc(slices.Values(p.cuts), byScore)
+		weakest := slices.IndexFunc(order, func(one cut) bool { return !p.holds(p.indexOf(one)) })
 		if weakest < 0 {
 			return
 		}
-		i := c.indexOf(order[weakest])
-		for near := max(i-1, 0); near <= min(i+1, len(c.cuts)-1); near++ {
-			c.cuts[near].across = nil
+		i := p.indexOf(order[weakest])
+		for near := max(i-1, 0); near <= min(i+1, len(p.cuts)-1); near++ {
+			p.cuts[near].across = nil
 		}
-		c.cuts = slices.Delete(c.cuts, i, i+1)
+		p.cuts = slices.Delete(p.cuts, i, i+1)
 	}
 }
 
-func (c *course) indexOf(one cut) int {
-	return slices.IndexFunc(c.cuts, func(other cut) bool { return other.at == one.at })
+func (p *partition) indexOf(one cut) int {
+	return slices.IndexFunc(p.cuts, func(other cut) bool { return other.at == one.at })
 }
 
-func (c *course) holds(i int) bool {
-	if !lasts(c.part(i)) || !lasts(c.part(i+1)) {
+func (p *partition) holds(i int) bool {
+	if !lasts(p.part(i)) || !lasts(p.part(i+1)) {
 		return false
 	}
-	if c.cuts[i].across == nil {
-		across := DecodeSpeeds(c.part(i), c.part(i+1), c.known)
-		c.cuts[i].across = &across
+	if p.cuts[i].across == nil {
+		across := DecodeSpeeds(p.part(i), p.part(i+1), p.known)
+		p.cuts[i].across = &across
 	}
-	return c.cuts[i].across.Slower() || c.cuts[i].across.faster()
+	return p.cuts[i].across.Slower() || p.cuts[i].across.faster()
 }
 
 // lasts tells a speed from a wobble, which on a busy server may take in any number of requests.
@@ -160,21 +160,21 @@ func lasts(part []Observation) bool {
 }
 
 // settle moves a cut to where each side's own fit takes over, which is sharper than one fit's residuals.
-func (c *course) settle(i int) {
-	before := NewFit(c.part(i), c.known)
-	after := NewFit(c.part(i+1), c.known)
-	from, _ := c.bounds(i)
-	_, to := c.bounds(i + 1)
+func (p *partition) settle(i int) {
+	before := NewFit(p.part(i), p.known)
+	after := NewFit(p.part(i+1), p.known)
+	from, _ := p.bounds(i)
+	_, to := p.bounds(i + 1)
 	// No observation counts for more than one that fits its side exactly.
-	most := math.Abs(math.Log(c.cuts[i].across.After / c.cuts[i].across.Before))
+	most := math.Abs(math.Log(p.cuts[i].across.After / p.cuts[i].across.Before))
 	var loss float64
 	least := math.Inf(1)
 	for at := from + MinObservations; at <= to-MinObservations; at++ {
 		if loss < least {
 			least = loss
-			c.cuts[i].at = at
+			p.cuts[i].at = at
 		}
-		o := &c.paced[at]
+		o := &p.paced[at]
 		misfit := math.Abs(before.paceRow(o).residual) - math.Abs(after.paceRow(o).residual)
 		loss += min(max(misfit, -most), most)
 	}

@@ -159,11 +159,14 @@ func (r *reader) findFailures(ctx context.Context, m *Machine) error {
 func (r *reader) failuresIn(ctx context.Context, m *Machine, run *failureRun) (*Incident, error) {
 	stretches := interval.Set{wholeSeconds(run.Interval)}
 	arrived, err := r.arrivedIn(ctx, m, stretches)
+	if err != nil {
+		return nil, err
+	}
 	if run.client != "" {
 		arrived = arrived.Where((&record.Query{Client: run.client}).Admits)
 	}
-	if err != nil || !badStretch(arrived.Failed().Count(), arrived.Count()) {
-		return nil, err
+	if !badStretch(arrived.Failed().Count(), arrived.Count()) {
+		return nil, nil
 	}
 	span := interval.Interval{From: run.From, To: max(run.To, run.Until)}
 	in := &Incident{Kind: Failing, Upstream: m.Name, Span: span, stretches: stretches, arrived: arrived}

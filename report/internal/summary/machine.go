@@ -62,7 +62,7 @@ type Machine struct {
 	sampledTokens      float64
 	ledger             ledger
 	uncounted          interval.Set
-	course             []step
+	stepSums           []step
 	week, filteredWeek weekTokens
 	// silentHits is the cached share of the prompts whose replies do not say.
 	silentHits Value
@@ -73,13 +73,13 @@ type Machine struct {
 func (r *reader) newMachine(upstream string) *Machine {
 	span := r.Filter.Span
 	m := &Machine{
-		Name:    upstream,
-		Setup:   r.History.SetupAt(upstream, span.To),
-		models:  map[string]*Model{},
-		boards:  map[string]*rollup.Board{},
-		whatIfs: map[workload]*WhatIf{},
-		traffic: map[string][]slotTraffic{},
-		course:  make([]step, r.steps.count),
+		Name:     upstream,
+		Setup:    r.History.SetupAt(upstream, span.To),
+		models:   map[string]*Model{},
+		boards:   map[string]*rollup.Board{},
+		whatIfs:  map[workload]*WhatIf{},
+		traffic:  map[string][]slotTraffic{},
+		stepSums: make([]step, r.steps.count),
 	}
 	m.forgetLoads()
 	var calibrating, uptime []interval.Interval
@@ -111,7 +111,7 @@ func (m *Machine) forgetLoads() {
 	m.signs = queueSigns{models: map[string]*modelSigns{}}
 	m.lulls = lullSigns{}
 	m.failures = failureSigns{latest: map[string]*failureRun{}}
-	clear(m.course)
+	clear(m.stepSums)
 }
 
 // HadRequests reports whether any started in the period or reached into it.
@@ -145,7 +145,7 @@ func (m *Machine) addLoad(l *rollup.Load, r *reader) {
 	m.addTraffic(l)
 	observed := m.observe(l)
 	m.Levels.Merge(l.Levels)
-	step := &m.course[r.steps.of(l.Span.From)]
+	step := &m.stepSums[r.steps.of(l.Span.From)]
 	step.addLevels(l.Levels)
 	at := time.UnixMicro(l.Span.From).In(r.Zone)
 	for i := range l.Models {

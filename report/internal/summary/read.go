@@ -220,7 +220,7 @@ func (r *reader) finishPart() {
 		m.Requests = append(m.Requests, group.Set...)
 	}
 	for _, step := range part.Overview.Steps {
-		latency := &r.machine(step.Kind.Upstream).course[r.steps.of(step.At)].latency
+		latency := &r.machine(step.Kind.Upstream).stepSums[r.steps.of(step.At)].latency
 		*latency = append(*latency, step.Timing.Latency...)
 		step.Kind = record.Kind{}
 	}

@@ -11,24 +11,24 @@ import (
 // MinReplacing is the fewest requests that can show that a setting was changed.
 const MinReplacing = 5
 
-// A course is when one variant was used, in the period and the one before it. A change is judged
+// A tenure is when one variant was used, in the period and the one before it. A change is judged
 // over both, so that it reads the same wherever the period's edge falls.
-type course struct {
+type tenure struct {
 	// settings has the requests of both periods, and inPeriod is nil if it had none in this one.
 	settings, inPeriod *Settings
 	// starts are in milliseconds, and rise. passed[i] is how many requests began before starts[i].
 	starts, passed []int64
-	replacedBy     *course
+	replacedBy     *tenure
 }
 
 // linkReplacements finds which of f's variants took over from which. earlier may be nil.
 func (f *family) linkReplacements(earlier *family) {
-	courses := f.courses(earlier)
-	for i, old := range courses {
+	tenures := f.tenures(earlier)
+	for i, old := range tenures {
 		// Nobody changes settings this often; and it bounds the search.
 		const reach = 4 * maxChosenCaps
-		near := slices.Concat(courses[i+1:min(i+1+reach, len(courses))], courses[max(i-reach, 0):i])
-		next := slices.IndexFunc(near, func(c *course) bool { return c.replaces(old) })
+		near := slices.Concat(tenures[i+1:min(i+1+reach, len(tenures))], tenures[max(i-reach, 0):i])
+		next := slices.IndexFunc(near, func(t *tenure) bool { return t.replaces(old) })
 		if next < 0 {
 			continue
 		}
@@ -43,18 +43,18 @@ func (f *family) linkReplacements(earlier *family) {
 	}
 }
 
-// courses are in order of first use.
-func (f *family) courses(earlier *family) (courses []*course) {
-	byVariant := map[record.Variant]*course{}
-	add := func(v *Settings) *course {
-		c := byVariant[v.Variant]
-		if c == nil {
-			c = &course{settings: &Settings{Variant: v.Variant, order: len(courses)}}
-			byVariant[v.Variant] = c
-			courses = append(courses, c)
+// tenures are in order of first use.
+func (f *family) tenures(earlier *family) (tenures []*tenure) {
+	byVariant := map[record.Variant]*tenure{}
+	add := func(v *Settings) *tenure {
+		t := byVariant[v.Variant]
+		if t == nil {
+			t = &tenure{settings: &Settings{Variant: v.Variant, order: len(tenures)}}
+			byVariant[v.Variant] = t
+			tenures = append(tenures, t)
 		}
-		c.settings.Requests = append(c.settings.Requests, v.Requests...)
-		return c
+		t.settings.Requests = append(t.settings.Requests, v.Requests...)
+		return t
 	}
 	if earlier != nil {
 		for _, v := range earlier.variants {
@@ -64,100 +64,100 @@ func (f *family) courses(earlier *family) (courses []*course) {
 	for _, v := range f.variants {
 		add(v).inPeriod = v
 	}
-	return courses
+	return tenures
 }
 
-// replaces reports whether c took over when old stopped. A few trials may come before
+// replaces reports whether t took over when old stopped. A few trials may come before
 // that, and a few stragglers after, as in a rolling deployment.
-func (c *course) replaces(old *course) bool {
-	if c.settings.Cap.State == record.CapUnknown || !c.follows(old) {
+func (t *tenure) replaces(old *tenure) bool {
+	if t.settings.Cap.State == record.CapUnknown || !t.follows(old) {
 		return false
 	}
-	c.index()
+	t.index()
 	old.index()
-	unrelated := c.before(old.starts[0])
+	unrelated := t.before(old.starts[0])
 	for _, trialPercent := range [...]int64{0, 2, 5, 10, 20} {
-		first := unrelated + (c.total()-unrelated)*trialPercent/100
-		if first < c.total() && c.tookOver(old, c.start(first)) {
+		first := unrelated + (t.total()-unrelated)*trialPercent/100
+		if first < t.total() && t.tookOver(old, t.start(first)) {
 			return true
 		}
 	}
 	return false
 }
 
-// follows reports whether c began after old did. If it is a setting that was returned to,
+// follows reports whether t began after old did. If it is a setting that was returned to,
 // only the period shows that.
-func (c *course) follows(old *course) bool {
-	for next := c; next != nil; next = next.replacedBy {
+func (t *tenure) follows(old *tenure) bool {
+	for next := t; next != nil; next = next.replacedBy {
 		if next == old {
 			return false
 		}
 	}
-	return c.settings.order > old.settings.order ||
-		c.inPeriod != nil && (old.inPeriod == nil || c.inPeriod.order > old.inPeriod.order)
+	return t.settings.order > old.settings.order ||
+		t.inPeriod != nil && (old.inPeriod == nil || t.inPeriod.order > old.inPeriod.order)
 }
 
 // tookOver judges a change at one moment. That old has merely not been seen since proves
 // little: the next request may come in the morning, or on Monday.
-func (c *course) tookOver(old *course, at int64) bool {
+func (t *tenure) tookOver(old *tenure, at int64) bool {
 	had := old.before(at)
-	since := c.total() - c.before(at)
+	since := t.total() - t.before(at)
 	stragglers := old.total() - had
-	lately := old.total() - old.before(c.start(c.total()-1-since/2))
+	lately := old.total() - old.before(t.start(t.total()-1-since/2))
 	if had == 0 || 10*stragglers > since || 4*stragglers > had || lately >= MinAnswers {
 		return false
 	}
 	underHeader := old.settings.Requests[0].Kind.Preset != ""
-	same := underHeader || old.settings.oneTaskWith(c.settings)
+	same := underHeader || old.settings.oneTaskWith(t.settings)
 	if same && since >= min(max(had/4, MinReplacing), MinAnswers) {
 		return true
 	}
 	stopped := old.start(had - 1)
 	pause := old.longestPause(stopped)
-	overdue := c.start(c.total()-1)-stopped > old.patience(stopped, pause) && since >= MinReplacing
+	overdue := t.start(t.total()-1)-stopped > old.patience(stopped, pause) && since >= MinReplacing
 	handedOver := at-stopped <= max(pause, time.Hour.Milliseconds())
 	return (overdue || old.inPeriod == nil) && (same || handedOver)
 }
 
-// patience is the silence, in milliseconds, after which c is taken to have stopped for good.
-func (c *course) patience(stopped, pause int64) int64 {
+// patience is the silence, in milliseconds, after which t is taken to have stopped for good.
+func (t *tenure) patience(stopped, pause int64) int64 {
 	const day = 24 * 3600 * 1000
 	least := int64(day)
-	if stopped-c.starts[0] < 7*day {
+	if stopped-t.starts[0] < 7*day {
 		// It has not yet shown what it does at a weekend.
 		least = 3 * day
 	}
 	return max(least, pause*3/2)
 }
 
-func (c *course) longestPause(until int64) (longest int64) {
-	for i := 1; i < len(c.starts) && c.starts[i] <= until; i++ {
-		longest = max(longest, c.starts[i]-c.starts[i-1])
+func (t *tenure) longestPause(until int64) (longest int64) {
+	for i := 1; i < len(t.starts) && t.starts[i] <= until; i++ {
+		longest = max(longest, t.starts[i]-t.starts[i-1])
 	}
 	return longest
 }
 
 // index decodes the points, which only a family with several variants needs.
-func (c *course) index() {
-	if c.passed != nil {
+func (t *tenure) index() {
+	if t.passed != nil {
 		return
 	}
-	c.passed = []int64{0}
-	for _, p := range c.settings.Requests.Points().ByTime() {
-		c.starts = append(c.starts, p.AtMS)
-		c.passed = append(c.passed, c.total()+p.Weight)
+	t.passed = []int64{0}
+	for _, p := range t.settings.Requests.Points().ByTime() {
+		t.starts = append(t.starts, p.AtMS)
+		t.passed = append(t.passed, t.total()+p.Weight)
 	}
 }
 
-func (c *course) total() int64 { return c.passed[len(c.passed)-1] }
+func (t *tenure) total() int64 { return t.passed[len(t.passed)-1] }
 
 // before is how many requests began before a moment.
-func (c *course) before(at int64) int64 {
-	i, _ := slices.BinarySearch(c.starts, at)
-	return c.passed[i]
+func (t *tenure) before(at int64) int64 {
+	i, _ := slices.BinarySearch(t.starts, at)
+	return t.passed[i]
 }
 
 // start is that of the request with a rank, from 0.
-func (c *course) start(rank int64) int64 {
-	return c.starts[sort.Search(len(c.starts)-1, func(i int) bool { return c.passed[i+1] > rank })]
+func (t *tenure) start(rank int64) int64 {
+	return t.starts[sort.Search(len(t.starts)-1, func(i int) bool { return t.passed[i+1] > rank })]
 }

@@ -26,7 +26,7 @@ func (r *reader) addActivities(piece *rollup.Rollup) {
 		}
 		wanted := r.Filter.Admits(&a.Kind)
 		for _, w := range a.Steps {
-			step := &m.course[r.steps.of(w.At)]
+			step := &m.stepSums[r.steps.of(w.At)]
 			step.ownTime += w.OwnTime
 			if wanted && r.Filtered() {
 				tokens := float64(w.MilliTokens) / 1000

@@ -67,9 +67,9 @@ type Summary struct {
 	// Bands are the successes' timings by the concurrency at their arrival, lowest first.
 	Bands []*Band
 	// WhatIfs are the clients that took the longest first.
-	WhatIfs   []*WhatIf
-	Novelties []*Novelty
-	Standings []Standing
+	WhatIfs         []*WhatIf
+	NewCombinations []*NewCombination
+	Standings       []Standing
 	// Previous has only the headline figures. It is nil if tacho did not run then.
 	Previous *Summary
 
@@ -112,7 +112,7 @@ func Build(ctx context.Context, source Source, opts Options) (*Summary, error) {
 	s.Standings = s.standings()
 	s.Presets = s.presets(previous)
 	s.WhatIfs = s.whatIfs()
-	return s, s.findNovelties(ctx, source, previous)
+	return s, s.findNewCombinations(ctx, source, previous)
 }
 
 // fewParts is the most for which time counts for more than memory.

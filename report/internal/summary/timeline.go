@@ -122,7 +122,7 @@ func newTimeline(s steps) *Timeline {
 func (r *reader) timeline(m *Machine) *Timeline {
 	t := newTimeline(r.steps)
 	gpus := slices.Sorted(maps.Keys(m.boards))
-	for i, sums := range m.course {
+	for i, sums := range m.stepSums {
 		observed := m.Observed.Overlap(interval.Step(r.steps.from+int64(i)*r.steps.width, r.steps.width))
 		seconds := interval.Seconds(observed)
 		step := Step{

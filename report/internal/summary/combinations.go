@@ -19,9 +19,9 @@ const (
 	maxNewPrompts = 3
 )
 
-// A Novelty is a combination that shipped in the period, of parts that had each been
+// A NewCombination is a combination that shipped in the period, of parts that had each been
 // seen before but never together.
-type Novelty struct {
+type NewCombination struct {
 	record.Combination
 	// Upstream and Client are those of its first request in the period.
 	Upstream, Client string
@@ -32,7 +32,7 @@ type Novelty struct {
 }
 
 // Claim returns its production requests.
-func (n *Novelty) Claim() *Claim { return n.summary.corrected(new(n.claim)) }
+func (n *NewCombination) Claim() *Claim { return n.summary.corrected(new(n.claim)) }
 
 func changingPrompts(uses []*rollup.PromptUse) (clients []string) {
 	for _, use := range uses {
@@ -63,7 +63,7 @@ func requestsOf(uses []*rollup.PromptUse) (n int64) {
 	return n
 }
 
-func (s *Summary) findNovelties(ctx context.Context, source Source, previous *Summary) error {
+func (s *Summary) findNewCombinations(ctx context.Context, source Source, previous *Summary) error {
 	seen := &firstSeen{ctx: ctx, source: source}
 	earlier := previous.combinations()
 	index := indexPrompts(s.prompts)
@@ -82,11 +82,17 @@ func (s *Summary) findNovelties(ctx context.Context, source Source, previous *Su
 		if !s.settled(seen, pioneer.Client, first) || s.keepsChangingPrompts(seen, index.byClient[pioneer.Client]) {
 			continue
 		}
-		n := &Novelty{Combination: c, Upstream: pioneer.Upstream, Client: pioneer.Client, FirstSeen: first, summary: s}
+		n := &NewCombination{
+			Combination: c,
+			Upstream:    pioneer.Upstream,
+			Client:      pioneer.Client,
+			FirstSeen:   first,
+			summary:     s,
+		}
 		n.claim = Claim{Query: s.Filter, N: requestsOf(uses), rough: s.crowdedPrompts || index.mayHide(c)}
 		n.claim.Query.Production = true
 		n.claim.Query.Combination = &n.Combination
-		s.Novelties = append(s.Novelties, n)
+		s.NewCombinations = append(s.NewCombinations, n)
 	}
 	return seen.err
 }
