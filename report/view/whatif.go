@@ -14,7 +14,7 @@ import (
 // concurrency: all of them, or those that may gain from sending more at once.
 func WhatIf(r *report.Report, all bool) Section {
 	s := Section{Title: "What if clients sent more at once"}
-	// Each calibration has levels of its own, and so a table.
+	// Each model has levels of its own, and so a table.
 	type served struct{ upstream, model string }
 	tables := map[served]*Table{}
 	var order []*Table
@@ -58,7 +58,7 @@ func WhatIf(r *report.Report, all bool) Section {
 		s.table(t, maxRows)
 	}
 	s.text(when(len(order) > 0,
-		"How long the same work would take at each concurrency, by the calibrated curve, "+
+		"How long the same work would take at each concurrency, by the server's model, "+
 			"if the requests are independent. The gain is over today's. People's chat and agents are left out."))
 	return s
 }
