@@ -251,6 +251,15 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// WriteTo spares a long prompt being copied, and sent piece by piece.
+func (b *requestBody) WriteTo(w io.Writer) (int64, error) {
+	b.mu.Lock()
+	rest := bytes.NewReader(b.bytes)
+	b.bytes = nil
+	b.mu.Unlock()
+	return rest.WriteTo(w)
+}
+
 func (b *requestBody) Close() error {
 	b.release()
 	return nil
