@@ -162,7 +162,8 @@ func (f frame) ticks(own interval.Interval) (ticks []axisTick) {
 	step := int64(power * factors[enough])
 	ticks = []axisTick{{At: percentOf(own.From-f.From, f.Length()), Text: "0"}}
 	for at := step; at <= own.Length(); at += step {
-		ticks = append(ticks, axisTick{At: percentOf(own.From+at-f.From, f.Length()), Text: took(float64(at) / 1000)})
+		text := view.Took(record.Some(float64(at) / 1000))
+		ticks = append(ticks, axisTick{At: percentOf(own.From+at-f.From, f.Length()), Text: text})
 	}
 	return ticks
 }

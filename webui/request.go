@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/gofiber/fiber/v2"
 
 	"tacho/internal/search"
+	"tacho/report/slowness"
 	"tacho/report/view"
 	"tacho/store/record"
 )
@@ -75,43 +75,38 @@ func (s *Server) request(v *visit) error {
 	if r.User != "" {
 		p.Title += ", for " + r.User
 	}
-	q := &inquiry{request: r}
 	body := requestPage{Phases: phasesOf(r)}
 	if r.Conversation != "" {
 		body.Conversation = conversationLink(r, v.scope())
 	}
+	var around *slowness.Surroundings
 	if r.LatencyMS.V > 0 && r.LatencyMS.V <= record.Millis(record.MaxLatency).V {
-		others, err := s.investigate(v, q)
-		if err != nil {
+		var others *company
+		if around, others, err = s.investigate(v, r); err != nil {
 			return err
 		}
 		body.Picture = new(others.picture(r, v.scope()))
 	}
 	sections := view.Request(r)
-	return s.show(v, p, v.answer(q.answer()), v.sections(sections[0]), partial(s, "request", body),
+	return s.show(v, p, v.answer(slowness.Explain(r, around)), v.sections(sections[0]), partial(s, "request", body),
 		v.sections(sections[1:]...))
 }
 
-// investigate gives q what it needs, and returns what ran beside its request.
-func (s *Server) investigate(v *visit, q *inquiry) (others *company, err error) {
-	r := q.request
+// investigate finds the requests that r is judged by, and those that ran beside it.
+func (s *Server) investigate(v *visit, r *record.Request) (around *slowness.Surroundings, others *company, err error) {
 	rules := s.opts.Report.Rules
-	var own, all []record.Request
+	around = &slowness.Surroundings{}
 	err = s.searching(v.ctx, func(source Source) (err error) {
-		if own, all, err = search.Peers(v.ctx, source, r, rules); err != nil {
+		if around.Own, around.All, err = search.Peers(v.ctx, source, r, rules); err != nil {
 			return err
 		}
 		others, err = companyOf(v.ctx, source, r, rules)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	q.timing = timingOf(r)
-	q.usual = usualFor(r, own, all)
-	q.busiest = others.busiest()
-	waiting := r.AtServer()
-	waiting.To = waiting.From.Add(time.Duration((q.load + q.wait) * float64(time.Millisecond)))
-	q.queued = others.queuedDuring(waiting)
-	return others, nil
+	around.Busiest = others.busiest()
+	around.Queued = others.queuedDuring
+	return around, others, nil
 }

@@ -1,4 +1,7 @@
-package webui
+// Package slowness says whether one request was slow, and why, by setting it against others like it.
+//
+// It does no I/O. Where the record and its surroundings show no cause, it says that it can't tell.
+package slowness
 
 import (
 	"cmp"
@@ -20,6 +23,30 @@ const (
 	slowFactor = 2
 	noticedMS  = float64(record.MinWait / 1e6)
 )
+
+// Surroundings are what is known of the server around one request.
+type Surroundings struct {
+	// Own are finished requests of the same client to the same model, and All anyone's. [Explain] overwrites both.
+	Own, All []record.Request
+	// Queued returns the most that the server's own queue held in a span.
+	Queued func(record.Span) record.Opt[int64]
+	// Busiest names the client that had most of the others' time, if one had.
+	Busiest string
+}
+
+// Explain says how r ended, whether it was slow, and why. around is nil if r's time cannot be placed.
+func Explain(r *record.Request, around *Surroundings) string {
+	q := &inquiry{request: r}
+	if around != nil {
+		q.timing = timingOf(r)
+		q.usual = usualFor(r, around.Own, around.All)
+		q.busiest = around.Busiest
+		waiting := r.AtServer()
+		waiting.To = waiting.From.Add(time.Duration((q.load + q.wait) * float64(time.Millisecond)))
+		q.queued = around.Queued(waiting)
+	}
+	return q.answer()
+}
 
 // A timing splits a request's milliseconds by what they went to.
 type timing struct {
@@ -130,8 +157,7 @@ type inquiry struct {
 	// usual may be nil.
 	usual *norm
 	// queued is the most that the server's own queue held while the request waited.
-	queued record.Opt[int64]
-	// busiest names the client that had most of the others' time, if one had.
+	queued  record.Opt[int64]
 	busiest string
 }
 
