@@ -28,7 +28,7 @@ func (s *Server) apiRequests(v *visit) error {
 	if err := v.only(searchKeys()...); err != nil {
 		return err
 	}
-	q, err := s.readQuestion(v)
+	q, err := s.readListQuery(v)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"slices"
 
-	asking "tacho/internal/question"
+	"tacho/internal/question"
 	"tacho/report"
 	"tacho/report/unit"
 	"tacho/report/view"
@@ -68,7 +68,7 @@ func withChartScales(r *report.Report, q report.Question) report.Question {
 	if models > maxCharted && r.Filter.Model == "" || len(r.Utilization) > maxCharted {
 		return q
 	}
-	return asking.ForCharts(q)
+	return question.ForCharts(q)
 }
 
 type roomTable struct {

@@ -38,7 +38,7 @@ func (s *Server) conversations(v *visit) error {
 	if err := s.findUser(v); err != nil {
 		return err
 	}
-	q, err := s.readQuestion(v)
+	q, err := s.readListQuery(v)
 	if err != nil {
 		return err
 	}

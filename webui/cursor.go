@@ -25,7 +25,7 @@ type cursor struct {
 }
 
 // cursor returns the place after r or, with back, before it. offset is that of the page there.
-func (q *question) cursor(r *record.Request, offset int, back bool) string {
+func (q *listQuery) cursor(r *record.Request, offset int, back bool) string {
 	span := interval.Of(q.query.Span)
 	key := q.order.KeyOf(r)
 	// It fails only for an infinite value, which no page can show either.
@@ -44,7 +44,7 @@ func (q *question) cursor(r *record.Request, offset int, back bool) string {
 }
 
 // follow moves q to a cursor's place and period.
-func (q *question) follow(text string) error {
+func (q *listQuery) follow(text string) error {
 	var c cursor
 	plain, err := base64.RawURLEncoding.DecodeString(text)
 	if err == nil {

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// These bound the memory of paused downloads. One in Parquet holds a row group, and one that is
-	// sorted by a figure its keys, so those two kinds share the lower limit.
-	maxDownloads, maxParquetDownloads = 32, 4
+	// These bound the memory of paused downloads. A large one is in Parquet, and holds a row group,
+	// or is sorted by a figure, and holds its keys.
+	maxDownloads, maxLargeDownloads = 32, 4
 	// maxPause is how long a visitor may read nothing of a reply.
 	maxPause = 10 * time.Minute
 )
@@ -36,13 +36,13 @@ func (s *Server) export(v *visit) error {
 	if !slices.Contains(exchange.Formats(), format) {
 		return badRequest("format: %q is not one of %s", format, strings.Join(exchange.Formats(), ", "))
 	}
-	q, err := s.readQuestion(v)
+	q, err := s.readListQuery(v)
 	if err != nil {
 		return err
 	}
 	slots := s.downloads
 	if format == "parquet" || q.order.Column != search.ByTime {
-		slots = s.parquetDownloads
+		slots = s.largeDownloads
 	}
 	if !slots.TryAcquire(1) {
 		return busy("too many downloads are in progress; finish or cancel one, or use `tacho export`")
@@ -77,7 +77,7 @@ func (s *Server) export(v *visit) error {
 // A traversal visits all of a search's matches.
 type traversal func(*search.Search, context.Context, func(*record.Request) error) error
 
-func (s *Server) writeAll(ctx context.Context, q *question, each traversal, format string, to *turnWriter) error {
+func (s *Server) writeAll(ctx context.Context, q *listQuery, each traversal, format string, to *turnWriter) error {
 	if err := to.take(); err != nil {
 		return err
 	}

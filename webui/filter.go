@@ -82,7 +82,7 @@ func nameChips(f report.Filter) (c chips) {
 	return c
 }
 
-func (q *question) chips() chips {
+func (q *listQuery) chips() chips {
 	asked := &q.query
 	c := nameChips(report.Filter{
 		Client:       asked.Client,

@@ -166,7 +166,7 @@ func (s *Server) isWhole(v *visit, key string) bool {
 	if slices.ContainsFunc(s.opts.Live(), func(l record.Live) bool { return passes(s.namesOf(&l), only) }) {
 		return true
 	}
-	q := &question{}
+	q := &listQuery{}
 	q.query, _ = querystring.Decode(only) // a name cannot be malformed
 	q.query.Span = v.span
 	q.query.Rules = s.opts.Report.Rules
@@ -200,7 +200,7 @@ func (s *Server) live(v *visit) error {
 			Client: get("client"), User: get("user"), Model: get("model"), Upstream: get("upstream"),
 		}),
 	}
-	// The back button would show a stored copy without asking.
+	// The back button would show a stored copy without question.
 	v.Set(fiber.HeaderCacheControl, "no-store")
 	return s.show(v, page{Subtitle: "What is in flight, updated each second"}, partial(s, "live", body))
 }

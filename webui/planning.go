@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"tacho/internal/person"
-	asking "tacho/internal/question"
+	"tacho/internal/question"
 	"tacho/report"
 )
 
@@ -94,7 +94,7 @@ func (v *visit) respell(keys []string) {
 
 // blame makes a bad request of an error that lies in the question.
 func blame(err error) error {
-	if _, refused := errors.AsType[asking.Refusal](err); refused {
+	if _, refused := errors.AsType[question.Refusal](err); refused {
 		return badRequest("%v", err)
 	}
 	return err
@@ -106,7 +106,7 @@ func bounded(opts report.Options) report.Options {
 }
 
 func (s *Server) compare(v *visit) (*report.CompareReport, error) {
-	asked := asking.Compare{Period: new(periodOf(v.query)), At: v.query.Get("at"), Note: v.query.Get("note")}
+	asked := question.Compare{Period: new(periodOf(v.query)), At: v.query.Get("at"), Note: v.query.Get("note")}
 	build := func(source Source, opts report.Options) (*report.CompareReport, error) {
 		span, split, err := asked.Locate(v.ctx, source, time.Now())
 		if err != nil {
@@ -127,8 +127,8 @@ func (s *Server) compare(v *visit) (*report.CompareReport, error) {
 	return r, blame(err)
 }
 
-func forecastOptions(v *visit) *asking.Forecast {
-	return &asking.Forecast{
+func forecastOptions(v *visit) *question.Forecast {
+	return &question.Forecast{
 		Scales:           v.query.Get("scale"),
 		BatchLimit:       v.query.Get("batch_limit"),
 		Replicas:         v.query.Get("replicas"),

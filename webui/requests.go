@@ -61,7 +61,7 @@ type row struct {
 type labelled struct{ Label, Text string }
 
 func (s *Server) requests(v *visit) error {
-	q, err := s.readQuestion(v)
+	q, err := s.readListQuery(v)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func clientName(name string) string { return cmp.Or(name, record.Unnamed) }
 
 func modelName(name string) string { return cmp.Or(name, "(unknown)") }
 
-func (a *answer) sentence(shown record.Selection, filtered bool) string {
+func (a *listPage) sentence(shown record.Selection, filtered bool) string {
 	text := "This period has " + unit.Of(a.total, "request")
 	if a.total == 0 {
 		text = "This period has no request"
@@ -150,7 +150,7 @@ func (a *answer) sentence(shown record.Selection, filtered bool) string {
 		" failed or rejected."
 }
 
-func (a *answer) count() string {
+func (a *listPage) count() string {
 	all := unit.Of(a.total, "request")
 	shown := int64(len(a.requests))
 	if shown == 0 || shown == a.total {
@@ -160,7 +160,7 @@ func (a *answer) count() string {
 	return unit.Count(before+1) + " to " + unit.Count(before+shown) + " of " + all
 }
 
-func (a *answer) page(size int) string {
+func (a *listPage) page(size int) string {
 	if a.previous == "" && a.next == "" {
 		return ""
 	}

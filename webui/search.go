@@ -23,8 +23,8 @@ func searchKeys() []string {
 	return append(querystring.Keys(), "host", "sort", "order", "limit", "offset", "cursor")
 }
 
-// A question is what a URL asks of the list of requests.
-type question struct {
+// A listQuery is what a URL asks of the list of requests.
+type listQuery struct {
 	query record.Query
 	order search.Order
 	at    search.Position
@@ -34,10 +34,10 @@ type question struct {
 	preset *report.Preset
 }
 
-// parseQuestion leaves the filter's names as they were typed, and its preset out.
-func (s *Server) parseQuestion(v *visit) (q *question, err error) {
+// parseListQuery leaves the filter's names as they were typed, and its preset out.
+func (s *Server) parseListQuery(v *visit) (q *listQuery, err error) {
 	get := v.query.Get
-	q = &question{order: search.Order{Column: cmp.Or(get("sort"), search.ByTime), Ascending: get("order") == "asc"}}
+	q = &listQuery{order: search.Order{Column: cmp.Or(get("sort"), search.ByTime), Ascending: get("order") == "asc"}}
 	if q.query, err = querystring.Decode(v.query); err != nil {
 		return nil, badRequest("%v", err)
 	}
@@ -76,9 +76,9 @@ func (v *visit) number(key string, byDefault, low, high int) (int, error) {
 	return n, nil
 }
 
-// readQuestion returns the question with its names in full, and its preset.
-func (s *Server) readQuestion(v *visit) (*question, error) {
-	q, err := s.parseQuestion(v)
+// readListQuery returns the query with its names in full, and its preset.
+func (s *Server) readListQuery(v *visit) (*listQuery, error) {
+	q, err := s.parseListQuery(v)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (s *Server) readQuestion(v *visit) (*question, error) {
 	return q, nil
 }
 
-func (s *Server) findHost(v *visit, q *question) error {
+func (s *Server) findHost(v *visit, q *listQuery) error {
 	typed := v.query.Get("host")
 	if typed == "" {
 		return nil
@@ -139,7 +139,7 @@ func (s *Server) findHost(v *visit, q *question) error {
 	})
 }
 
-func (s *Server) hasWholeNames(v *visit, q *question) (whole bool, err error) {
+func (s *Server) hasWholeNames(v *visit, q *listQuery) (whole bool, err error) {
 	if !search.HasNames(q.query) {
 		return true, nil
 	}
@@ -164,8 +164,8 @@ func (s *Server) searching(ctx context.Context, do func(Source) error) error {
 	return do(source)
 }
 
-// An answer is a page of the list.
-type answer struct {
+// A listPage is one page of the matches.
+type listPage struct {
 	requests []*record.Request
 	total    int64
 	// troubles may be nil, and hosts is unless there are several.
@@ -177,8 +177,8 @@ type answer struct {
 	previous, next string
 }
 
-func (s *Server) find(v *visit, q *question) (*answer, error) {
-	a := &answer{offset: q.at.Offset}
+func (s *Server) find(v *visit, q *listQuery) (*listPage, error) {
+	a := &listPage{offset: q.at.Offset}
 	var page search.Page
 	err := s.searching(v.ctx, func(source Source) error {
 		matches, err := search.New(v.ctx, source, q.query, q.order)
@@ -208,7 +208,7 @@ func (s *Server) find(v *visit, q *question) (*answer, error) {
 	return a, nil
 }
 
-func (a *answer) setCursors(q *question, more bool) {
+func (a *listPage) setCursors(q *listQuery, more bool) {
 	if len(a.requests) == 0 {
 		return
 	}

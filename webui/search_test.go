@@ -63,9 +63,9 @@ func TestArrivalsNeitherRepeatNorSkipRows(t *testing.T) {
 }
 
 func TestACursorPassesTheLimitOfOffsets(t *testing.T) {
-	q := &question{order: search.Order{Column: search.ByTime}, at: search.Position{Offset: maxOffset}, limit: 1}
+	q := &listQuery{order: search.Order{Column: search.ByTime}, at: search.Position{Offset: maxOffset}, limit: 1}
 	q.query.Span = record.AllTime()
-	a := &answer{requests: []*record.Request{{ID: "x"}}, offset: maxOffset}
+	a := &listPage{requests: []*record.Request{{ID: "x"}}, offset: maxOffset}
 	a.setCursors(q, true)
 	if err := q.follow(a.next); err != nil || q.at.Key.ID != "x" || q.at.Offset != maxOffset+1 {
 		t.Errorf("%+v, %v", q.at, err)

@@ -86,9 +86,9 @@ type Server struct {
 	// listing admits one search of the requests at a time, and exporting the work of one export.
 	listing, exporting *semaphore.Weighted
 	// These count the exports in progress, at work or not.
-	downloads, parquetDownloads *semaphore.Weighted
-	ctx                         context.Context
-	cancel                      context.CancelFunc
+	downloads, largeDownloads *semaphore.Weighted
+	ctx                       context.Context
+	cancel                    context.CancelFunc
 	// patience bounds the search for conversations.
 	patience search.Patience
 	// done is closed when no more connections are accepted.
@@ -102,18 +102,18 @@ func Start(ln net.Listener, opts Options) *Server {
 		ln = tls.NewListener(ln, opts.TLS)
 	}
 	s := &Server{
-		opts:             opts,
-		ln:               ln,
-		conns:            newConnections(),
-		templates:        template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
-		pages:            map[string]pageRoute{},
-		building:         semaphore.NewWeighted(1),
-		panics:           contain.NewGuard(opts.Log, "the web UI"),
-		listing:          semaphore.NewWeighted(1),
-		exporting:        semaphore.NewWeighted(1),
-		downloads:        semaphore.NewWeighted(maxDownloads),
-		parquetDownloads: semaphore.NewWeighted(maxParquetDownloads),
-		done:             make(chan struct{}),
+		opts:           opts,
+		ln:             ln,
+		conns:          newConnections(),
+		templates:      template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
+		pages:          map[string]pageRoute{},
+		building:       semaphore.NewWeighted(1),
+		panics:         contain.NewGuard(opts.Log, "the web UI"),
+		listing:        semaphore.NewWeighted(1),
+		exporting:      semaphore.NewWeighted(1),
+		downloads:      semaphore.NewWeighted(maxDownloads),
+		largeDownloads: semaphore.NewWeighted(maxLargeDownloads),
+		done:           make(chan struct{}),
 	}
 	s.reports = newReports(&s.opts, s.building)
 	s.comparisons = newStudies[*report.CompareReport](s)
