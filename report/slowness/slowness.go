@@ -109,6 +109,7 @@ func normOf(r *record.Request, peers []record.Request, whose string) *norm {
 	if len(peers) < minPeers {
 		return nil
 	}
+	// It is by nearest rank, as a report's is, but of values that no histogram has rounded.
 	percentile := func(percent int, of func(*record.Request) record.Opt[float64]) record.Opt[float64] {
 		var values []float64
 		for i := range peers {
@@ -120,7 +121,8 @@ func normOf(r *record.Request, peers []record.Request, whose string) *norm {
 			return record.Opt[float64]{}
 		}
 		slices.Sort(values)
-		return record.Some(values[len(values)*percent/100])
+		rank := (percent*len(values) + 99) / 100
+		return record.Some(values[rank-1])
 	}
 	median := func(of func(*record.Request) record.Opt[float64]) record.Opt[float64] { return percentile(50, of) }
 	wait := func(p *record.Request) record.Opt[float64] { return record.Some(timingOf(p).wait) }
