@@ -26,7 +26,7 @@ func (s *Server) capacity(v *visit) error {
 	}
 	h := view.NewHeadroom(r)
 	if h.Empty() || len(unmatched(r)) > 0 {
-		return s.showWelcome(v, r, "tacho cannot tell whether the server can take more, as it has no requests to go by.")
+		return s.showWelcome(v, r, "whether the server can take more")
 	}
 	form := newReplayForm(v)
 	var waits []view.Section

@@ -34,7 +34,8 @@ func (s *Server) changes(v *visit) error {
 		if len(moments) > 0 {
 			answer = "No note and no change of environment lies in this period. Pick one from another time, or any moment."
 		}
-		return s.show(v, page{}, v.answer(answer), partial(s, "note", len(moments) == 0), partial(s, "moments", picker))
+		p := page{Subtitle: spanText(v.span)}
+		return s.show(v, p, v.answer(answer), partial(s, "note", len(moments) == 0), partial(s, "moments", picker))
 	}
 	r, err := s.compare(asked)
 	if err != nil {

@@ -1,17 +1,28 @@
 package webui
 
-import "testing"
+import (
+	"cmp"
+	"testing"
+)
 
-func TestEveryTabOpensWithNothingRecorded(t *testing.T) {
-	s := emptySite(t)
+func TestEveryPageWithNothingRecordedAnswersAndSaysWhatToDo(t *testing.T) {
+	site := emptySite(t)
 	tab := chromium.Tab(t)
-	for _, to := range s.server.navigation("") {
-		tab.Open(s.url(to.Path))
-		tab.Shows("header [aria-current]", to.Name)
-		if tab.Text("main > :not(.heading, #health)") == "" {
-			t.Errorf("%s says nothing", to.Name)
-		}
+	for path, want := range map[string]struct{ tab, answer, advice string }{
+		"":             {"Overview", "cannot tell whether anything is wrong", "tacho serve"},
+		"capacity":     {"Capacity", "cannot tell whether the server can take more", "tacho serve"},
+		"changes":      {"Changes", "nothing to compare yet", `tacho note "`},
+		"who":          {"Who", "cannot tell who uses the server", "tacho serve"},
+		"presets":      {"Presets", "cannot tell whether the caps fit", "tacho serve"},
+		"requests":     {"Requests", "This period has no request.", "tacho serve"},
+		"conversation": {"Requests", "no conversation of more than one turn", "conversation_memory"},
+		"live":         {"Live", "can't tell what is in flight", "tacho serve"},
+		"hosts":        {"Hosts", "cannot tell which host", "tacho serve"},
+	} {
+		tab.Open(site.url(path))
+		tab.Shows("header [aria-current]", want.tab)
+		tab.Shows(".answer", want.answer)
+		tab.Shows(".card", want.advice)
+		tab.Inspect("empty-" + cmp.Or(path, "overview"))
 	}
-	tab.Open(s.url("presets"))
-	tab.Inspect("none-presets")
 }

@@ -48,7 +48,7 @@ func (s *Server) showFailure(c *fiber.Ctx, f failure) error {
 	route, found := s.routeOf(c)
 	if !found {
 		f.Back = link("", nil)
-		return s.show(v, page{Title: f.Status, Tab: "none"}, partial(s, "error", f))
+		return s.show(v, page{Title: f.Status}, partial(s, "error", f))
 	}
 	p := page{Title: cmp.Or(route.Title, f.Status), Chips: nameChips(v.reportScope().key.filter)}
 	p.Chips.add(v.query.Has("preset"), "preset", "preset: "+v.query.Get("preset"))

@@ -24,7 +24,7 @@ func (s *Server) peers(v *visit) error {
 		return err
 	}
 	if len(r.Peers) == 0 || len(unmatched(r)) > 0 {
-		return s.showWelcome(v, r, "tacho cannot tell which host is slower or silent, as it has no requests to go by.")
+		return s.showWelcome(v, r, "which host is slower or silent")
 	}
 	table := peerTable{Peers: view.NewPeers(r), Scope: v.scope(), Chosen: chosen, MaxFitted: report.MaxFitted}
 	return s.show(v, page{Report: r}, v.answer(table.Answer), partial(s, "hosts", table))

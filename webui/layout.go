@@ -17,8 +17,6 @@ import (
 // A page is what a handler gives the layout. It may leave empty what its route has said.
 type page struct {
 	Title, Subtitle string
-	// Tab is the path of the tab that it belongs to.
-	Tab string
 	// Report is set on a page that shows one, and gives it its subtitle and chips.
 	Report *report.Report
 	Timed  bool
@@ -31,6 +29,8 @@ type page struct {
 // A layout is a page, with what surrounds every page.
 type layout struct {
 	page
+	// Tab is the path of the tab that it belongs to.
+	Tab string
 	// Root leads up from a path that is deeper than any page's.
 	Path, Root      string
 	Query, Scope    url.Values
@@ -55,6 +55,7 @@ func templateFuncs() template.FuncMap {
 func (s *Server) show(v *visit, p page, parts ...part) error {
 	l := &layout{
 		page:   p,
+		Tab:    noTab,
 		Path:   strings.Trim(v.Path(), "/"),
 		Root:   rootOf(v.Ctx),
 		Query:  v.unpaged(),

@@ -12,6 +12,9 @@ import (
 	"tacho/internal/search"
 )
 
+// noTab is the tab of a page that belongs to none. The empty one is the Overview's.
+const noTab = "none"
+
 // A pageRoute says what is known of a page before its handler runs, and so also when that fails.
 type pageRoute struct {
 	// Path has no slash. Tab is the path of the tab that it belongs to.

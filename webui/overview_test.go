@@ -21,7 +21,7 @@ func TestTheOverviewShowsFindingsWithoutRequests(t *testing.T) {
 		}
 	})
 	page := browse(t, report.Options{}, path).page("")
-	for _, words := range []string{"bypass_traffic", "No requests in this period"} {
+	for _, words := range []string{"traffic went around tacho", "bypass_traffic", "No requests in this period"} {
 		if !strings.Contains(page, words) {
 			t.Errorf("%q is not in %s", words, page)
 		}

@@ -146,18 +146,3 @@ var upstreamsDB = fixture("upstreams", func(s *scene) {
 	s.add(5, 0, time.Minute, func(_ int, r *record.Request) { r.Upstream = oddClients[2] })
 	s.Note(&record.Note{At: s.start.Add(150 * time.Minute), Text: oddClients[2] + " " + oddClients[3]})
 })
-
-func TestThePlanningPagesWithNothingSayWhatToDo(t *testing.T) {
-	site := emptySite(t)
-	tab := chromium.Tab(t)
-	for path, want := range map[string][2]string{
-		"capacity": {"cannot tell whether the server can take more", "tacho serve"},
-		"changes":  {"nothing to compare yet", `tacho note "`},
-		"hosts":    {"cannot tell which host", "tacho serve"},
-	} {
-		tab.Open(site.url(path))
-		tab.Shows(".answer", want[0])
-		tab.Shows("pre", want[1])
-		tab.Inspect("empty-" + path)
-	}
-}

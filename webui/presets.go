@@ -40,7 +40,7 @@ func (s *Server) presets(v *visit) error {
 	if err := v.oneOf("view", []string{"latency", "thinking"}); err != nil {
 		return err
 	}
-	return s.showReport(v, "Presets", "presets", func(r *report.Report) []part {
+	return s.showReport(v, "whether the caps fit the answers", func(r *report.Report) []part {
 		var sections []view.Section
 		switch v.query.Get("view") {
 		case "latency":

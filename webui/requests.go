@@ -69,6 +69,11 @@ func (s *Server) requests(v *visit) error {
 	if err != nil {
 		return err
 	}
+	p := page{Subtitle: spanText(q.query.Span), Chips: q.chips()}
+	sentence := v.answer(a.sentence(q.query.Show, len(p.Chips) > 0))
+	if a.total == 0 && len(p.Chips) == 0 {
+		return s.show(v, p, sentence, s.welcome(nil))
+	}
 	zone := q.query.Span.To.Local().Format("MST")
 	l := listing{
 		Query:         v.unpaged(),
@@ -96,8 +101,7 @@ func (s *Server) requests(v *visit) error {
 	if a.next != "" {
 		l.Next = link("requests", l.Query, "cursor", a.next)
 	}
-	p := page{Subtitle: spanText(q.query.Span), Chips: q.chips()}
-	return s.show(v, p, v.answer(a.sentence(q.query.Show, len(p.Chips) > 0)), partial(s, "requests", l))
+	return s.show(v, p, sentence, partial(s, "requests", l))
 }
 
 // pinned returns the query with a period that does not move on.

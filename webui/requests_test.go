@@ -39,10 +39,8 @@ func TestTheListInABrowser(t *testing.T) {
 	tab.Inspect("odd-requests")
 	tab.Follow("[rel=next]")
 	tab.Shows(".pager", "51 to 100 of 360 requests", "Page 2 of 8")
-
-	tab.Open(emptySite(t).url("requests"))
-	tab.Shows(".answer", "This period has no request.")
-	tab.Inspect("none-requests")
+	tab.Follow("[aria-label=Show] a[href*=failed]")
+	tab.Shows(".listing .card", "No request matches", "or another tab")
 }
 
 func TestTheListsSentenceAgreesWithItsTabs(t *testing.T) {

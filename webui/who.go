@@ -18,7 +18,7 @@ func (s *Server) who(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return s.showReport(v, "Who", "who", func(r *report.Report) []part {
+	return s.showReport(v, "who uses the server", func(r *report.Report) []part {
 		parts := []part{v.answer(view.WhoAnswer(r)), v.sections(view.WhoInFull(r, rows)...)}
 		if names := max(len(r.Clients), len(r.Users)); names > rows {
 			parts = append(parts, partial(s, "onward", onward{
