@@ -83,7 +83,7 @@ func (s *Server) show(v *visit, p page, parts ...part) error {
 	if v.ctx != nil { // a failure's visit has none, and leaves the database alone
 		s.countHosts(v.ctx)
 	}
-	l.Navigation = s.navigation(l.Tab)
+	l.Navigation = s.navigation(l)
 	return s.templates.ExecuteTemplate(v.Type("html", "utf-8"), "layout", l)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"tacho/internal/search"
+	"tacho/store/record"
 )
 
 // noTab is the tab of a page that belongs to none. The empty one is the Overview's.
@@ -64,7 +65,7 @@ func (s *Server) dropSlashes(c *fiber.Ctx) error {
 // A navLink is a tab in the header.
 type navLink struct{ Path, Name string }
 
-func (s *Server) navigation(current string) []navLink {
+func (s *Server) navigation(l *layout) []navLink {
 	links := []navLink{
 		{Path: "", Name: "Overview"},
 		{Path: "capacity", Name: "Capacity"},
@@ -74,13 +75,17 @@ func (s *Server) navigation(current string) []navLink {
 		{Path: "requests", Name: "Requests"},
 		{Path: "live", Name: "Live"},
 	}
-	if current == "hosts" || s.hosts.several.Load() {
+	// A report knows its own period, which may lie before the census's.
+	if l.Tab == "hosts" || s.hosts.several.Load() || l.Report != nil && len(l.Report.Peers) > 1 {
 		links = append(links, navLink{Path: "hosts", Name: "Hosts"})
 	}
 	return links
 }
 
-// A hostCensus remembers whether the records are those of several hosts.
+// censusReach is the longest of the periods that a page offers.
+const censusReach = 30 * 24 * time.Hour
+
+// A hostCensus remembers whether the records are those of several hosts, or of one host's several upstreams.
 type hostCensus struct {
 	several atomic.Bool
 	// mu is held by the one page that looks, and guards due.
@@ -106,7 +111,8 @@ func (s *Server) countHosts(ctx context.Context) {
 		return
 	}
 	defer done()
-	if hosts, err := search.Hosts(ctx, source); err == nil {
-		s.hosts.several.Store(len(hosts) > 1)
+	lately := record.Span{From: now.Add(-censusReach), To: now}
+	if several, err := search.SeveralServers(ctx, source, lately); err == nil {
+		s.hosts.several.Store(several)
 	}
 }

@@ -23,6 +23,10 @@ func TestTheNavigationFitsAPhoneAndHasHostsOnlyIfThereAreSeveral(t *testing.T) {
 	if got := tab.Text("header nav a"); got != tabs+"|Hosts" {
 		t.Errorf("two hosts have %s", got)
 	}
+	tab.Open(browse(t, report.Options{}, upstreamsDB()).url("live"))
+	if got := tab.Text("header nav a"); got != tabs+"|Hosts" {
+		t.Errorf("one host's several upstreams have %s", got)
+	}
 	tab.Resize(browsertest.Narrow)
 	const inSight = `[...document.querySelectorAll('header nav a')].map(a => a.getBoundingClientRect())
 		.every(box => box.right <= innerWidth && box.height >= 24 && box.width >= 44)`

@@ -118,19 +118,3 @@ func Peers(
 	}
 	return own, all, nil
 }
-
-// Hosts returns those of a source that has several.
-func Hosts(ctx context.Context, source Source) ([]record.Host, error) {
-	store, ok := source.(interface {
-		Len() int
-		Background(ctx context.Context, span record.Span) (*record.Facts, error)
-	})
-	if !ok || store.Len() < 2 {
-		return nil, nil
-	}
-	facts, err := store.Background(ctx, record.Span{From: time.Unix(0, 0), To: time.Unix(0, 0)})
-	if err != nil {
-		return nil, err
-	}
-	return facts.Hosts, nil
-}
