@@ -36,7 +36,11 @@ func (s *Server) overview(v *visit) error {
 	for _, u := range charted(r) {
 		parts = append(parts, v.sections(view.OverTime(r, u)), partial(s, "week", heatmapOf(r, u)))
 	}
-	parts = append(parts, v.sections(view.Incidents(r), view.Comparisons(r), view.Notes(r), view.NotMeasured(r)))
+	parts = append(parts, v.sections(view.Incidents(r), view.Comparisons(r)))
+	if len(r.Comparisons) > 0 {
+		parts = append(parts, partial(s, "sides", link("changes", v.scope())))
+	}
+	parts = append(parts, v.sections(view.Notes(r), view.NotMeasured(r)))
 	return s.show(v, page{Report: r}, parts...)
 }
 
