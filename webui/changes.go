@@ -1,7 +1,6 @@
 package webui
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -25,23 +24,22 @@ func (s *Server) changes(v *visit) error {
 	if err != nil {
 		return err
 	}
-	zone := cmp.Or(s.opts.Report.Zone, time.Local)
 	picker := newPicker(v, moments)
 	asked, found := withMoment(v, moments)
 	if !found {
-		picker.list(v, zone, nil)
+		picker.list(v, nil)
 		answer := "There is nothing to compare yet: tacho has no note, and has seen no change of environment."
 		if len(moments) > 0 {
 			answer = "No note and no change of environment lies in this period. Pick one from another time, or any moment."
 		}
-		p := page{Subtitle: spanText(v.span)}
+		p := page{Subtitle: v.spanText(v.span)}
 		return s.show(v, p, v.answer(answer), partial(s, "note", len(moments) == 0), partial(s, "moments", picker))
 	}
 	r, err := s.compare(asked)
 	if err != nil {
 		return err
 	}
-	picker.list(v, zone, r)
+	picker.list(v, r)
 	change := view.NewChange(r)
 	return s.show(v, page{Subtitle: change.Subtitle, Chips: nameChips(r.Filter)},
 		v.answer(change.Answer), partial(s, "moments", picker), partial(s, "change", change))
@@ -108,12 +106,12 @@ func newPicker(v *visit, moments []report.Moment) *picker {
 }
 
 // list marks the moment that was compared across. compared may be nil.
-func (p *picker) list(v *visit, zone *time.Location, compared *report.CompareReport) {
+func (p *picker) list(v *visit, compared *report.CompareReport) {
 	p.Earlier = max(len(p.moments)-maxMoments, 0)
 	changes := slices.DeleteFunc(slices.Clone(p.moments), func(m report.Moment) bool { return m.Note != nil })
 	several := slices.ContainsFunc(changes, func(m report.Moment) bool { return m.Upstream != changes[0].Upstream })
 	for _, m := range slices.Backward(p.moments[p.Earlier:]) {
-		c := choice{Link: link("changes", v.across(m)), When: unit.Time(m.At, zone), Kind: "change", Text: m.Event}
+		c := choice{Link: link("changes", v.across(m)), When: unit.Time(m.At, v.zone()), Kind: "change", Text: m.Event}
 		c.Current = compared != nil && compared.At.Equal(m.At) && compared.Event == m.Event
 		if m.Note != nil {
 			c.Kind = fmt.Sprint("note ", m.Note.ID.V)

@@ -54,7 +54,7 @@ func (s *Server) conversation(v *visit) error {
 	near := v.span.To
 	if text := v.query.Get("at"); text != "" {
 		var err error
-		if near, err = period.Moment(text, time.Now()); err != nil {
+		if near, err = period.Moment(text, v.now); err != nil {
 			return badRequest("at: %v", err)
 		}
 	}
@@ -67,7 +67,7 @@ func (s *Server) conversation(v *visit) error {
 		return err
 	}
 	if len(found.Requests) == 0 {
-		return noConversation(id, found)
+		return v.noConversation(id, found)
 	}
 	turns := turnsOf(found.Requests)
 	body, err := conversationPageOf(v, turns, near)
@@ -79,37 +79,36 @@ func (s *Server) conversation(v *visit) error {
 	body.List = link("requests", pinned(url.Values{}, record.Span{From: lasted.From, To: lasted.To.Add(time.Second)}),
 		"conversation", id, "order", "asc")
 	if found.OpenBefore || found.OpenBeyond {
-		body.Gap = "Turns were looked for " + searchedText(found) + ". Any others are left out."
+		body.Gap = "Turns were looked for " + v.searchedText(found) + ". Any others are left out."
 		wide := record.Span{From: lasted.From.Add(-period.Week), To: lasted.To.Add(period.Week)}
 		body.List = link("requests", pinned(url.Values{}, wide), "conversation", id, "order", "asc")
 	}
 	about := []string{
 		clientName(s.opts.Report.Rules.Name(first)),
 		modelName(first.AnsweringModel()),
-		lasted.From.Local().Format(minuteAndZone) + ", for " + unit.Duration(lasted.Duration().Seconds()),
+		v.minuteText(lasted.From) + ", for " + unit.Duration(lasted.Duration().Seconds()),
 		id,
 	}
 	p := page{Subtitle: strings.Join(about, " · ")}
 	return s.show(v, p, v.answer(conversationAnswer(turns)), partial(s, "conversation", body))
 }
 
-func searchedText(found *search.Conversation) string {
-	moment := func(t time.Time) string { return t.Local().Format(minuteAndZone) }
+func (v *visit) searchedText(found *search.Conversation) string {
 	switch {
 	case found.OpenBefore && found.OpenBeyond:
-		return "from " + spanText(found.Searched)
+		return "from " + v.spanText(found.Searched)
 	case found.OpenBefore:
-		return "back to " + moment(found.Searched.From)
+		return "back to " + v.minuteText(found.Searched.From)
 	}
-	return "up to " + moment(found.Searched.To)
+	return "up to " + v.minuteText(found.Searched.To)
 }
 
-func noConversation(id string, found *search.Conversation) error {
+func (v *visit) noConversation(id string, found *search.Conversation) error {
 	message := fmt.Sprintf("id: no request is part of the conversation %q; give its id in full, "+
 		"though it may have been pruned", id)
 	if found.OpenBefore || found.OpenBeyond {
 		message = fmt.Sprintf("id: the conversation %q was looked for %s, and not found; "+
-			"open it from one of its requests, or give a time near it as at", id, searchedText(found))
+			"open it from one of its requests, or give a time near it as at", id, v.searchedText(found))
 	}
 	return fiber.NewError(http.StatusNotFound, message)
 }
@@ -124,14 +123,14 @@ func conversationPageOf(v *visit, turns []turn, at time.Time) (conversationPage,
 	}
 	from := (number - 1) * turnsPerPage
 	to := min(from+turnsPerPage, len(turns))
-	body := conversationPage{Keys: keysOf(turns), Zone: turns[from].StartedAt.Local().Format("MST")}
+	body := conversationPage{Keys: keysOf(turns), Zone: v.zoneAt(turns[from].StartedAt)}
 	longest := longestOf(turns[from:to])
 	for i := from; i < to; i++ {
 		t := &turns[i]
 		body.Turns = append(body.Turns, turnRow{
 			Link:       link("request", v.scope(), "id", t.ID),
 			Name:       t.name(),
-			Time:       clock(t.StartedAt, body.Zone),
+			Time:       v.clock(t.StartedAt, body.Zone),
 			Label:      t.label(),
 			Prompt:     unit.Tokens(record.Plausible(t.PromptTokens)),
 			FirstToken: view.Took(t.TTFTMS),

@@ -42,7 +42,7 @@ func (s *Server) conversations(v *visit) error {
 	if err != nil {
 		return err
 	}
-	p := page{Title: "Conversations", Subtitle: spanText(v.span), Timed: true, Chips: q.chips()}
+	p := page{Title: "Conversations", Subtitle: v.spanText(v.span), Timed: true, Chips: q.chips()}
 	q.query.Show = record.ShowConversing
 	byID := map[string]*thread{}
 	var all bool
@@ -68,11 +68,11 @@ func (s *Server) conversations(v *visit) error {
 	threads := slices.SortedFunc(maps.Values(byID), func(a, b *thread) int {
 		return cmp.Or(cmp.Compare(b.prompts, a.prompts), b.latest.StartedAt.Compare(a.latest.StartedAt))
 	})
-	list := threadList{Zone: v.span.To.Local().Format("MST"), Unmatched: unmatched(q.report)}
+	list := threadList{Zone: v.zoneAt(v.span.To), Unmatched: unmatched(q.report)}
 	for _, t := range threads[:min(len(threads), pageSize)] {
 		list.Rows = append(list.Rows, threadRow{
 			Link:     conversationLink(&t.latest, v.scope()),
-			Time:     clock(t.latest.StartedAt, list.Zone),
+			Time:     v.clock(t.latest.StartedAt, list.Zone),
 			Client:   clientName(q.query.Rules.Name(&t.latest)),
 			Model:    modelName(t.latest.AnsweringModel()),
 			Requests: unit.Count(t.requests),

@@ -139,17 +139,6 @@ func (l *layout) Suggestions() string {
 	return link("suggestions", nil, "since", asked.Since, "from", asked.From, "to", asked.To)
 }
 
-// now is in the zone in which the UI reads and shows times.
-func (s *Server) now() time.Time { return time.Now().In(cmp.Or(s.opts.Report.Zone, time.Local)) }
-
-func zoneText(now time.Time) string {
-	name, offset := now.Zone()
-	if offset == 0 && name == "UTC" {
-		return name
-	}
-	return name + now.Format(" (UTC-07:00)")
-}
-
 // A part is a piece of a page's body.
 type part func() (template.HTML, error)
 

@@ -72,3 +72,18 @@ func TestEveryPageStatesItsZone(t *testing.T) {
 		resp.Body.Close()
 	}
 }
+
+func TestRequestsAreShownInTheZoneThatThePageStates(t *testing.T) {
+	tokyo := time.FixedZone("JST", 9*3600)
+	s := browse(t, report.Options{Zone: tokyo}, oddDB())
+	started := s.api("requests?order=asc").Get("requests.0.started_at").Time().In(tokyo)
+	for path, want := range map[string]string{
+		"requests?order=asc": ">" + started.Format("Jan 2 15:04:05") + "<",
+		"requests":           "Started (JST)",
+		"request?id=odd1":    started.Format("2006-01-02 15:04:05.000 JST"),
+	} {
+		if !strings.Contains(s.page(path), want) {
+			t.Errorf("/%s lacks %q", path, want)
+		}
+	}
+}

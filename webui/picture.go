@@ -89,7 +89,7 @@ type axisTick struct {
 	Text string
 }
 
-func (c *company) picture(r *record.Request, scope url.Values) picture {
+func (c *company) picture(v *visit, r *record.Request) picture {
 	f := frameOf(r)
 	upstream := r.Kind().Upstream
 	p := picture{
@@ -108,8 +108,8 @@ func (c *company) picture(r *record.Request, scope url.Values) picture {
 		}
 		for _, other := range n.sample {
 			g.Bars = append(g.Bars, bar{
-				Link:    link("request", scope, "id", other.ID),
-				Label:   barLabel(n.name, other),
+				Link:    link("request", v.scope(), "id", other.ID),
+				Label:   barLabel(n.name, other, v.zone()),
 				Extents: f.extents(other),
 			})
 		}
@@ -128,8 +128,8 @@ func (c *company) picture(r *record.Request, scope url.Values) picture {
 	return p
 }
 
-func barLabel(client string, r *record.Request) string {
-	label := client + ", at " + r.StartedAt.Local().Format(time.TimeOnly) + ", took " + view.Took(r.LatencyMS)
+func barLabel(client string, r *record.Request, zone *time.Location) string {
+	label := client + ", at " + r.StartedAt.In(zone).Format(time.TimeOnly) + ", took " + view.Took(r.LatencyMS)
 	if r.FirstTokenMS().Known {
 		label += ", of which it waited " + view.Took(r.TTFTMS)
 	}

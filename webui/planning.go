@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"tacho/internal/person"
 	"tacho/internal/question"
@@ -108,7 +107,7 @@ func bounded(opts report.Options) report.Options {
 func (s *Server) compare(v *visit) (*report.CompareReport, error) {
 	asked := question.Compare{Period: new(periodOf(v.query)), At: v.query.Get("at"), Note: v.query.Get("note")}
 	build := func(source Source, opts report.Options) (*report.CompareReport, error) {
-		span, split, err := asked.Locate(v.ctx, source, time.Now())
+		span, split, err := asked.Locate(v.ctx, source, v.now)
 		if err != nil {
 			return nil, err
 		}

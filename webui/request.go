@@ -70,7 +70,7 @@ func (s *Server) request(v *visit) error {
 	r.Client = s.opts.Report.Rules.Name(r)
 	p := page{
 		Title:    "Request from " + cmp.Or(r.Client, "an unnamed client"),
-		Subtitle: r.StartedAt.Local().Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID,
+		Subtitle: r.StartedAt.In(v.zone()).Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID,
 	}
 	if r.User != "" {
 		p.Title += ", for " + r.User
@@ -85,7 +85,7 @@ func (s *Server) request(v *visit) error {
 		if around, others, err = s.investigate(v, r); err != nil {
 			return err
 		}
-		body.Picture = new(others.picture(r, v.scope()))
+		body.Picture = new(others.picture(v, r))
 	}
 	sections := view.Request(r)
 	return s.show(v, p, v.answer(slowness.Explain(r, around)), v.sections(sections[0]), partial(s, "request", body),

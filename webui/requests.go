@@ -69,12 +69,12 @@ func (s *Server) requests(v *visit) error {
 	if err != nil {
 		return err
 	}
-	p := page{Subtitle: spanText(q.query.Span), Chips: q.chips()}
+	p := page{Subtitle: v.spanText(q.query.Span), Chips: q.chips()}
 	sentence := v.answer(a.sentence(q.query.Show, len(p.Chips) > 0))
 	if a.total == 0 && len(p.Chips) == 0 {
 		return s.show(v, p, sentence, s.welcome(nil))
 	}
-	zone := q.query.Span.To.Local().Format("MST")
+	zone := v.zoneAt(q.query.Span.To)
 	l := listing{
 		Query:         v.unpaged(),
 		Export:        pinned(v.unpaged(), q.query.Span),
@@ -90,7 +90,7 @@ func (s *Server) requests(v *visit) error {
 	l.Export.Set("sort", q.order.Column)
 	l.Export.Del("limit")
 	for _, r := range a.requests {
-		l.Rows = append(l.Rows, l.rowOf(r, v.scope(), zone))
+		l.Rows = append(l.Rows, l.rowOf(v, r, zone))
 	}
 	if a.offset > 0 || a.previous != "" || q.at.Key != nil && len(a.requests) == 0 {
 		l.First = link("requests", l.Query)
@@ -111,25 +111,6 @@ func pinned(query url.Values, span record.Span) url.Values {
 	query.Set("from", span.From.UTC().Format(time.RFC3339Nano))
 	query.Set("to", span.To.UTC().Format(time.RFC3339Nano))
 	return query
-}
-
-const minuteAndZone = "2006-01-02 15:04 MST"
-
-func spanText(span record.Span) string {
-	from := span.From.Local()
-	to := span.To.Local()
-	if from.Format("MST") == to.Format("MST") {
-		return unit.Time(from, time.Local) + " to " + to.Format(minuteAndZone)
-	}
-	return from.Format(minuteAndZone) + " to " + to.Format(minuteAndZone)
-}
-
-// clock names t's zone only if that is not its column's, as after the clocks have changed.
-func clock(t time.Time, zone string) string {
-	if t = t.Local(); t.Format("MST") != zone {
-		return t.Format("Jan 2 15:04:05 MST")
-	}
-	return t.Format("Jan 2 15:04:05")
 }
 
 func clientName(name string) string { return cmp.Or(name, record.Unnamed) }
@@ -197,10 +178,11 @@ func columnsOf(query url.Values, order search.Order, zone string) (columns []col
 	return columns
 }
 
-func (l *listing) rowOf(r *record.Request, scope url.Values, zone string) row {
+func (l *listing) rowOf(v *visit, r *record.Request, zone string) row {
+	scope := v.scope()
 	out := row{
 		Link:   link("request", scope, "id", r.ID),
-		Time:   clock(r.StartedAt, zone),
+		Time:   v.clock(r.StartedAt, zone),
 		Client: clientName(r.Client),
 		User:   r.User,
 		Model:  modelName(r.AnsweringModel()),

@@ -22,7 +22,11 @@ type visit struct {
 	ctx   context.Context
 	query url.Values
 	span  record.Span
+	// now is its arrival, in the zone in which times are read and shown.
+	now time.Time
 }
+
+func (v *visit) zone() *time.Location { return v.now.Location() }
 
 // scopeKeys are the parameters that follow a visitor from page to page.
 func scopeKeys() []string {
@@ -39,13 +43,13 @@ func (s *Server) visit(handle func(*visit) error) fiber.Handler {
 		if err != nil {
 			return badRequest("the query string is malformed: %v", err)
 		}
-		v := &visit{Ctx: c, query: query}
+		v := &visit{Ctx: c, query: query, now: s.now()}
 		if _, isPage := s.routeOf(c); isPage && query.Has("from") {
 			// The form still holds the length that a link of the period put there.
 			query.Del("since")
 		}
 		asked := periodOf(query)
-		if v.span, err = asked.Span(s.now()); err != nil {
+		if v.span, err = asked.Span(v.now); err != nil {
 			return badRequest("%v", err)
 		}
 		var cancel context.CancelFunc

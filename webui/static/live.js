@@ -57,7 +57,9 @@ function follow(live, fault) {
 
   /** @param {string} why */
   function outOfDate(why) {
-    const text = `Not live. ${why} What is below is from ${asOf.toLocaleString()}.`;
+    // This time is the browser's, unlike the page's others, so it names its zone.
+    const when = asOf.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+    const text = `Not live. ${why} What is below is from ${when}.`;
     // A screen reader would announce it again each time.
     if (fault.textContent !== text) fault.textContent = text;
     fault.hidden = false;
