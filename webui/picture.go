@@ -139,7 +139,10 @@ func barLabel(client string, r *record.Request, zone *time.Location) string {
 // queue joins the samples that are too narrow to see.
 func (c *company) queue(f frame, peak int64) (columns []queueColumn) {
 	for _, s := range c.samples {
-		column := queueColumn{extent: f.extent("queued", interval.Of(s.Span)), Height: percentOf(s.Waiting.V, peak)}
+		// The queue was read at the sample's end, and says nothing of a long quiet before it.
+		held := interval.Of(s.Span)
+		held.From = max(held.From, held.To-record.SampleEvery.Microseconds())
+		column := queueColumn{extent: f.extent("queued", held), Height: percentOf(s.Waiting.V, peak)}
 		if last := len(columns) - 1; last >= 0 && column.From-columns[last].From < 100.0/queueColumns {
 			column.Width += column.From - columns[last].From
 			column.From = columns[last].From

@@ -2,6 +2,7 @@ package webui
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -192,5 +193,11 @@ func TestTheDemosSlowestStartInABrowser(t *testing.T) {
 	tab.Follow("tbody a")
 	// Its client sent nothing but this flood, which must not pass for what is usual. Its prompt is no cause.
 	tab.Shows(".answer", "requests to this model usually", "while the server's queue held", "(mostly from evals).")
+	// The server had been idle, so its first reading ends a long sample.
+	const before = `document.querySelector('.during').x.baseVal.valueInSpecifiedUnits -
+		document.querySelector('.queued:not([height="0%"])').x.baseVal.valueInSpecifiedUnits`
+	if early := must(strconv.ParseFloat(tab.Eval(before), 64)); early > 2 {
+		t.Errorf("the queue is drawn %v%% of the width before the flood came", early)
+	}
 	tab.Inspect("demo-request")
 }

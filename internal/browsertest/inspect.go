@@ -22,6 +22,10 @@ const overflowing = `document.documentElement.scrollWidth <= innerWidth ? '' : '
 	[...document.querySelectorAll('body *:not(.table *)')].filter(e => e.getBoundingClientRect().right > innerWidth)
 		.slice(0, 3).map(e => e.cloneNode().outerHTML.slice(0, 100))`
 
+// unpainted names text in a drawing that has SVG's own black, which the dark hides and axe does not see.
+const unpainted = `[...document.querySelectorAll('svg text')]
+	.find(e => getComputedStyle(e).fill == 'rgb(0, 0, 0)')?.outerHTML ?? ''`
+
 // violations takes axe's options. Only what fails is described, which saves most of its time.
 const violations = `axe.run(document, {resultTypes: ['violations'], preload: false, %s})
 	.then(result => result.violations
@@ -31,8 +35,8 @@ const violations = `axe.run(document, {resultTypes: ['violations'], preload: fal
 // rulesOfLooks are those of axe's rules that depend on the width or the colours.
 const rulesOfLooks = `['color-contrast', 'link-in-text-block', 'scrollable-region-focusable']`
 
-// Inspect checks the open page: it must not scroll sideways, and axe-core must find no serious or critical
-// violation, both wide and light, and narrow and dark. It leaves the tab wide and light.
+// Inspect checks the open page: it must not scroll sideways, its drawn text must have a colour, and axe-core must
+// find no serious or critical violation, both wide and light, and narrow and dark. It leaves the tab wide and light.
 func (tab *Tab) Inspect(name string) {
 	tab.t.Helper()
 	hasAxe := tab.loadAxe()
@@ -55,6 +59,9 @@ func (tab *Tab) Inspect(name string) {
 		tab.photograph(pictured)
 		if by := tab.Eval(overflowing); by != "" {
 			tab.t.Errorf("%s scrolls sideways, %s", pictured, by)
+		}
+		if text := tab.Eval(unpainted); text != "" {
+			tab.t.Errorf("in %s, %s has no colour", pictured, text)
 		}
 		if look.audit == "" || !hasAxe {
 			continue
