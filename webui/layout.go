@@ -118,7 +118,7 @@ func (l *layout) Fields() []field {
 		{Key: "to", Label: "To", Hint: "now"},
 		{Key: "since", Label: "Or the last", Hint: "7d"},
 		{Key: "client", Label: "Client", Hint: "all", Suggests: true},
-		{Key: "user", Label: "User", Hint: "name, e-mail or id", Suggests: true},
+		{Key: "user", Label: "User, e-mail or id", Hint: "all", Suggests: true},
 		{Key: "model", Label: "Model", Hint: "all", Suggests: true},
 		{Key: "upstream", Label: "Upstream", Hint: "all", Suggests: true},
 		{Key: "conversation", Label: "Conversation", Hint: "all"},

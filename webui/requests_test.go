@@ -36,6 +36,8 @@ func TestTheListInABrowser(t *testing.T) {
 	tab.Shows(".subtitle", zone)
 	tab.Shows("thead", "Started ("+zone+")")
 	namesAreWhole(t, tab)
+	tab.Resize(1920)
+	tab.Wait("document.querySelector('.table').clientWidth > document.querySelector('main').clientWidth")
 	tab.Inspect("odd-requests")
 	tab.Follow("[rel=next]")
 	tab.Shows(".pager", "51 to 100 of 360 requests", "Page 2 of 8")

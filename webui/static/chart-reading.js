@@ -14,7 +14,9 @@ import { spell } from "./chart-plot.js";
  * @param {string} tag
  * @param {string} className
  */
-const create = (tag, className, textContent = "") => Object.assign(document.createElement(tag), { className, textContent });
+function create(tag, className, textContent = "") {
+  return Object.assign(document.createElement(tag), { className, textContent });
+}
 
 /**
  * @param {Chart} chart
@@ -102,7 +104,7 @@ export function readAloud(chart, plot, element) {
     cursor.style.left = `${(100 * plot.valToPos(chart.x[reading.index], "x")) / plot.over.clientWidth}%`;
   }
   read(last);
-  readout.textContent = chart.edges ? "Drag across it to choose a period." : "";
+  readout.textContent = chart.edges ? "Drag across it to choose a period." : "Point at it to read its values.";
   cursor.hidden = true;
 
   /** @param {PointerEvent} event */
@@ -112,8 +114,11 @@ export function readAloud(chart, plot, element) {
   slider.addEventListener("focus", () => moveTo(reading.index));
   slider.addEventListener("keydown", (event) => {
     const all = chart.x.length;
-    const by = { ArrowLeft: -1, ArrowRight: 1, ArrowDown: -1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -all, End: all };
-    const steps = Reflect.get(by, event.key);
+    /** @type {Record<string, number|undefined>} */
+    const stepsByKey = {
+      ArrowLeft: -1, ArrowRight: 1, ArrowDown: -1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -all, End: all,
+    };
+    const steps = stepsByKey[event.key];
     if (!steps || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     const from = reading.index;
