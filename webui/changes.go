@@ -30,7 +30,8 @@ func (s *Server) changes(v *visit) error {
 		picker.list(v, nil)
 		answer := "There is nothing to compare yet: tacho has no note, and has seen no change of environment."
 		if len(moments) > 0 {
-			answer = "No note and no change of environment lies in this period. Pick one from another time, or any moment."
+			answer = "No note and no change of environment lies in this period. " +
+				"Pick one from another time, or any moment."
 		}
 		p := page{Subtitle: v.spanText(v.span)}
 		return s.show(v, p, v.answer(answer), partial(s, "note", len(moments) == 0), partial(s, "moments", picker))

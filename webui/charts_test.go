@@ -124,4 +124,5 @@ func TestTheHTMLReportsLabelsKeepTheirSizeOnAPhone(t *testing.T) {
 	if got := tab.Eval(sizes); got != "11" {
 		t.Errorf("the labels are %s px", got)
 	}
+	tab.Inspect("odd-report")
 }

@@ -47,6 +47,9 @@ func (s *Server) showFailure(c *fiber.Ctx, f failure) error {
 	v.query, _ = queryOf(c) // a malformed one may be the very failure
 	route, found := s.routeOf(c)
 	if !found {
+		if c.Response().StatusCode() == http.StatusNotFound {
+			f.Message = "tacho has no page at " + c.Path()
+		}
 		f.Back = link("", nil)
 		return s.show(v, page{Title: f.Status}, partial(s, "error", f))
 	}

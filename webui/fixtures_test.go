@@ -54,7 +54,7 @@ var (
 func demoOptions() report.Options {
 	return report.Options{
 		ElectricityPrice: 0.3,
-		Currency:         "$",
+		Currency:         "USD",
 		MonthlyCost:      110,
 		Prices:           map[string]report.Price{"": {Input: 0.5, CachedInput: record.Some(0.05), Output: 4}},
 	}

@@ -57,7 +57,9 @@ func TestTrailingSlashesWorkUnderAFrontProxysPrefix(t *testing.T) {
 	if got := tab.Eval("getComputedStyle(document.querySelector('header nav')).display"); got != "flex" {
 		t.Errorf("a page that is not found has no styles: %s", got)
 	}
-	if tab.Follow(".alert a"); tab.Eval("location.pathname") != "/tacho/" {
+	tab.Shows(".alert", "tacho has no page at /no/such/page/")
+	tab.Follow(".alert a")
+	if tab.Eval("location.pathname") != "/tacho/" {
 		t.Errorf("it leads back to %s", tab.Eval("location.href"))
 	}
 }

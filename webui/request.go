@@ -73,7 +73,7 @@ func (s *Server) request(v *visit) error {
 		Subtitle: r.StartedAt.In(v.zone()).Format("2006-01-02 15:04:05.000 MST") + " · " + r.ID,
 	}
 	if r.User != "" {
-		p.Title += ", for " + r.User
+		p.Subtitle = "For " + r.User + " · " + p.Subtitle
 	}
 	body := requestPage{Phases: phasesOf(r)}
 	if r.Conversation != "" {

@@ -149,7 +149,9 @@ func (s *Server) route() {
 		s.app.Get("/metrics", adaptor.HTTPHandler(s.containHandler(s.opts.Metrics)))
 	}
 	s.app.Use("/static", etag.New())
-	s.app.Get("/static/report.css", func(c *fiber.Ctx) error { return c.Type("css", "utf-8").SendString(view.Stylesheet) })
+	s.app.Get("/static/report.css", func(c *fiber.Ctx) error {
+		return c.Type("css", "utf-8").SendString(view.Stylesheet)
+	})
 	s.app.Use("/static", filesystem.New(filesystem.Config{Root: http.FS(files), PathPrefix: "static"}))
 
 	s.routeOverview()

@@ -24,7 +24,7 @@ func TestWhoInABrowser(t *testing.T) {
 	top := site.api("report?" + demoWeek).Get("clients.0")
 	share := unit.Percent(record.Some(top.Get("server_time_share").Num))
 	tab.Shows(".answer", top.Get("name").Str+" took "+share+" of the server's time")
-	tab.Shows("main", "What clients suffered", unit.Number(record.Some(top.Get("own_cost").Num), "$"),
+	tab.Shows("main", "What clients suffered", unit.Number(record.Some(top.Get("own_cost").Num), "USD"),
 		"Conversations and the prefix cache", "Is it cheaper than an API?")
 	tab.Inspect("who-demo")
 	tab.Loading(func() { tab.Drag(".slider", 0.2, 0.4) })
