@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"slices"
-	"strings"
 	"time"
 
 	"tacho/internal/search"
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -107,9 +106,6 @@ func (db *DB) Find(ctx context.Context, _, ids []string, visit func(*record.Requ
 		args[i] = id
 	}
 	var current record.Request
-	wanted := slices.DeleteFunc(current.Fields(), func(f record.Field) bool {
-		return len(fields) > 0 && !slices.Contains(fields, f.Name)
-	})
-	return scanFields(ctx, db, wanted, func() error { return visit(&current) },
-		"requests WHERE id IN (?"+strings.Repeat(", ?", len(ids)-1)+")", args...)
+	return scanFields(ctx, db, schema.RequestFields(&current, fields), func() error { return visit(&current) },
+		"requests WHERE id IN ("+repeated("?", len(ids))+")", args...)
 }

@@ -5,7 +5,8 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
-	"io/fs"
+
+	"tacho/store/internal/schema"
 )
 
 // applicationID marks a file as tacho's in SQLite's header. It spells "tach".
@@ -14,22 +15,12 @@ const applicationID = 0x74616368
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// migrations returns the steps in order. A database's version is the number it
-// has had. A released step never changes; a new format is a new file.
+// migrations returns the steps in order. A new format is a new file.
 //
 // The version lives in SQLite's user_version and moves inside the migration's
 // own write transaction. Migration libraries take no such lock on SQLite, and
 // two tachos may start on one file at once.
-func migrations() []string {
-	// Embedded files cannot fail to be read.
-	names, _ := fs.Glob(migrationFiles, "migrations/*.sql")
-	steps := make([]string, len(names))
-	for i, name := range names {
-		step, _ := migrationFiles.ReadFile(name)
-		steps[i] = string(step)
-	}
-	return steps
-}
+func migrations() []string { return schema.Migrations(migrationFiles) }
 
 // version returns the format of a file that this tacho can use; 0 if it is new.
 func (db *DB) version(ctx context.Context) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tacho/store/internal/schema"
 	"tacho/store/internal/sieve"
 	"tacho/store/record"
 )
@@ -47,8 +48,8 @@ func (db *DB) pageRequests(
 }
 
 func (p *pager) run(ctx context.Context, span record.Span, only []string) error {
-	p.fields = slices.DeleteFunc(p.current.Fields(), func(f record.Field) bool {
-		return f.Name == "started_at" || len(only) > 0 && !slices.Contains(only, f.Name)
+	p.fields = slices.DeleteFunc(schema.RequestFields(&p.current, only), func(f record.Field) bool {
+		return f.Name == "started_at"
 	})
 	p.fields = append(p.fields,
 		// A fraction, from an edit by hand, would read as 1970 and start the scan over.

@@ -2,15 +2,11 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
-
-// longRequest parts the requests that are found by their start from the few that are found
-// by their length. So one that took days does not make every scan reach back that far.
-const longRequest = 10 * time.Minute
 
 // reachingRows started before ?1 and ended after ?2. Those that started before ?3 are longer than ?4.
 // The index of lengths holds those over a minute, and is used only if the query says just that.
@@ -33,11 +29,8 @@ func (db *DB) Reaching(
 		found = append(found, current)
 		return nil
 	}
-	wanted := slices.DeleteFunc(current.Fields(), func(f record.Field) bool {
-		return len(fields) > 0 && !slices.Contains(fields, f.Name)
-	})
-	err := scanFields(ctx, db, wanted, keep, reachingRows,
-		at.UnixMicro(), ended.UnixMicro(), ended.Add(-longRequest).UnixMicro(), longRequest.Milliseconds())
+	err := scanFields(ctx, db, schema.RequestFields(&current, fields), keep, reachingRows,
+		at.UnixMicro(), ended.UnixMicro(), ended.Add(-schema.LongRequest).UnixMicro(), schema.LongRequest.Milliseconds())
 	for i := 0; err == nil && i < len(found); i++ {
 		err = visit(&found[i])
 	}

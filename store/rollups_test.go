@@ -17,6 +17,7 @@ import (
 
 	"tacho/internal/interval"
 	"tacho/store/internal/roller"
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
@@ -316,7 +317,7 @@ func TestALongRequestIsFoundWithoutAScanInAnyFormat(t *testing.T) {
 			err := rows.Scan(new(int), new(int), new(int), &step)
 			plan += step + "\n"
 			return err
-		}, "EXPLAIN QUERY PLAN SELECT * FROM "+reachingRows, 1, 2, 3, longRequest.Milliseconds()))
+		}, "EXPLAIN QUERY PLAN SELECT * FROM "+reachingRows, 1, 2, 3, schema.LongRequest.Milliseconds()))
 		indexed := strings.Contains(plan, "long_requests") && strings.Contains(plan, "started_at>? AND started_at<?")
 		if !cmp.Equal(found, []string{long.ID}) || !indexed || strings.Contains(plan, "SCAN") {
 			t.Errorf("found %v by this plan:\n%s", found, plan)

@@ -8,27 +8,17 @@ import (
 	"strings"
 	"time"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
-// A row is a pointer to a record whose fields are a table's columns.
-type row[T any] interface {
-	*T
-	Fields() []record.Field
-}
-
-func columns(fields []record.Field) string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return strings.Join(names, ", ")
-}
+// columns quotes no name: SQLite would read that of a missing column as a string.
+func columns(fields []record.Field) string { return strings.Join(schema.Names(fields), ", ") }
 
 // scan calls visit with each row of "SELECT <columns> FROM <from>". It reuses
 // one record, so visit must copy what it keeps. It holds a read transaction
 // throughout, so visit must not wait; see pager.
-func scan[T any, P row[T]](ctx context.Context, db *DB, visit func(*T) error, from string, args ...any) error {
+func scan[T any, P schema.Row[T]](ctx context.Context, db *DB, visit func(*T) error, from string, args ...any) error {
 	var current T
 	return scanFields(ctx, db, P(&current).Fields(), func() error { return visit(&current) }, from, args...)
 }
@@ -58,7 +48,7 @@ func scanFields(
 }
 
 // collect is scan into a slice.
-func collect[T any, P row[T]](ctx context.Context, db *DB, into *[]T, from string, args ...any) error {
+func collect[T any, P schema.Row[T]](ctx context.Context, db *DB, into *[]T, from string, args ...any) error {
 	return scan[T, P](ctx, db, func(t *T) error {
 		*into = append(*into, *t)
 		return nil
@@ -74,7 +64,7 @@ type inserter[T any] struct {
 }
 
 // newInserter prepares a statement that lasts as long as tx.
-func newInserter[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string) (*inserter[T], error) {
+func newInserter[T any, P schema.Row[T]](ctx context.Context, tx *sql.Tx, table string) (*inserter[T], error) {
 	in := &inserter[T]{current: new(T)}
 	in.fields = P(in.current).Fields()
 	in.args = make([]any, len(in.fields))
@@ -103,7 +93,7 @@ func (in *inserter[T]) add(ctx context.Context, t *T) (added bool, err error) {
 	return n > 0, err
 }
 
-func insert[T any, P row[T]](ctx context.Context, tx *sql.Tx, table string, rows ...*T) error {
+func insert[T any, P schema.Row[T]](ctx context.Context, tx *sql.Tx, table string, rows ...*T) error {
 	if len(rows) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tacho/store"
+	"tacho/store/internal/schema"
 	"tacho/store/internal/sighted"
 	"tacho/store/record"
 )
@@ -45,7 +46,7 @@ func (in *insertion) addBatch(ctx context.Context, b *store.Batch) error {
 }
 
 // addOthers adds rows that are no requests.
-func addOthers[T any, P row[T]](ctx context.Context, in *insertion, into table, rows ...T) error {
+func addOthers[T any, P schema.Row[T]](ctx context.Context, in *insertion, into table, rows ...T) error {
 	result, err := insertRows[T, P](ctx, in.tx, into, in.host, rows)
 	if result.refusal != nil {
 		in.receipt.RefusedOthers += int64(len(result.refused))

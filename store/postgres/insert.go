@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
@@ -38,7 +39,9 @@ type outcome struct {
 
 // insertRows adds a host's rows to a table, in order, with a column for each field. A row that is
 // refused holds back no other, and leaves tx usable. Text that PostgreSQL cannot hold is made [storable].
-func insertRows[T any, P row[T]](ctx context.Context, tx pgx.Tx, into table, host int32, rows []T) (outcome, error) {
+func insertRows[T any, P schema.Row[T]](
+	ctx context.Context, tx pgx.Tx, into table, host int32, rows []T,
+) (outcome, error) {
 	var current T
 	in := &inserter{
 		tx:     tx,

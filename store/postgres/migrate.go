@@ -4,11 +4,11 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"io/fs"
 
 	"github.com/jackc/pgx/v5"
 
 	"tacho/store"
+	"tacho/store/internal/schema"
 )
 
 const (
@@ -21,18 +21,7 @@ const (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// migrations returns the steps in order. A store's version is the number it has had.
-// A released step never changes.
-func migrations() []string {
-	// Embedded files cannot fail to be read.
-	names, _ := fs.Glob(migrationFiles, "migrations/*.sql")
-	steps := make([]string, len(names))
-	for i, name := range names {
-		step, _ := migrationFiles.ReadFile(name)
-		steps[i] = string(step)
-	}
-	return steps
-}
+func migrations() []string { return schema.Migrations(migrationFiles) }
 
 // version returns that of a store which this tacho can use; 0 if it is new.
 func (p *pool) version(ctx context.Context, from querier) (version int, err error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
@@ -62,7 +63,7 @@ func scanning(sql string, args []any, into ...any) query {
 }
 
 // collecting is "SELECT <columns> FROM tacho.<from>", into a slice.
-func collecting[T any, P row[T]](into *[]T, from string, args ...any) query {
+func collecting[T any, P schema.Row[T]](into *[]T, from string, args ...any) query {
 	var current T
 	fields := P(&current).Fields()
 	return query{sql: selecting(fields, from), args: args, row: func(rows pgx.Rows) error {

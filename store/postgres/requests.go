@@ -2,23 +2,16 @@ package postgres
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"tacho/internal/search"
+	"tacho/store/internal/schema"
 	"tacho/store/internal/sieve"
 	"tacho/store/record"
 )
 
 // requestEnd is bounded, so that no latency takes it out of the range of times.
 const requestEnd = "started_at + least(greatest(latency_ms, 0), 1e13) * interval '1 millisecond'"
-
-// requestFields returns started_at and the fields of those names, or all if none is named.
-func requestFields(r *record.Request, only []string) []record.Field {
-	return slices.DeleteFunc(r.Fields(), func(f record.Field) bool {
-		return len(only) > 0 && f.Name != "started_at" && !slices.Contains(only, f.Name)
-	})
-}
 
 func (h *host) requestPager(
 	span record.Span, newestFirst bool, visit func(*record.Request) error, only []string,
@@ -28,7 +21,7 @@ func (h *host) requestPager(
 	p := &pager{
 		host:        h,
 		table:       "requests",
-		fields:      append(requestFields(&current, only), record.Field{Name: "seq", Int: &seq}),
+		fields:      append(schema.RequestFields(&current, only), record.Field{Name: "seq", Int: &seq}),
 		newestFirst: newestFirst,
 		start:       bound{sql: "started_at >= ?", args: []any{span.From}},
 		end:         bound{sql: "started_at < ?", args: []any{span.To}},
@@ -64,7 +57,7 @@ func (s *Store) fewRequests(
 	ctx context.Context, visit func(*record.Request) error, only []string, rest string, args ...any,
 ) error {
 	var current record.Request
-	fields := requestFields(&current, only)
+	fields := schema.RequestFields(&current, only)
 	var found packed
 	err := s.pool.read(ctx, packing(&found, fields, "requests "+rest, args...))
 	for visitCurrent := visitCopy(&current, visit); err == nil && len(found) > 0; {
@@ -97,15 +90,12 @@ func (s *Store) Find(
 		stored, hosts)
 }
 
-// longRequest parts the requests that Reaching finds by their start from the few that it finds by their length.
-const longRequest = 10 * time.Minute
-
 func (h *host) Reaching(
 	ctx context.Context, at time.Time, margin time.Duration, visit func(*record.Request) error, fields ...string,
 ) error {
 	const reaches = requestEnd + " > ?"
 	ended := at.Add(-margin)
-	recent := ended.Add(-longRequest)
+	recent := ended.Add(-schema.LongRequest)
 	return h.store.fewRequests(ctx, visit, fields, `WHERE ctid = ANY (ARRAY(
 			SELECT ctid FROM tacho.requests WHERE host = ? AND started_at >= ? AND started_at < ? AND `+reaches+`
 			UNION ALL
@@ -113,7 +103,7 @@ func (h *host) Reaching(
 				AND coalesce(started_at) < ? AND `+reaches+`
 		)) ORDER BY started_at, seq`,
 		h.key, recent, at, ended,
-		h.key, float64(longRequest.Milliseconds()), recent, ended)
+		h.key, float64(schema.LongRequest.Milliseconds()), recent, ended)
 }
 
 func (h *host) HasUser(ctx context.Context, span record.Span, user string) (found bool, _ error) {

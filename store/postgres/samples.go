@@ -3,11 +3,12 @@ package postgres
 import (
 	"context"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
 // scanSamples visits those that ended in span, in the order of the table's key.
-func scanSamples[T any, P row[T]](
+func scanSamples[T any, P schema.Row[T]](
 	ctx context.Context, h *host, table string, span record.Span, visit func(*T) error, key ...string,
 ) error {
 	var current T

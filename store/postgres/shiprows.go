@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"tacho/store"
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
@@ -40,7 +41,7 @@ func (d *delivery) addAll(ctx context.Context, s *store.Shipment) error {
 	return nil
 }
 
-func deliver[T any, P row[T]](ctx context.Context, d *delivery, into table, rows []T) error {
+func deliver[T any, P schema.Row[T]](ctx context.Context, d *delivery, into table, rows []T) error {
 	result, err := insertRows[T, P](ctx, d.tx, into, d.host, rows)
 	if result.refusal != nil {
 		d.refusal = result.refusal

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"tacho/store/internal/schema"
 	"tacho/store/record"
 )
 
@@ -21,19 +22,9 @@ const (
 	epoch = 946_684_800_000_000
 )
 
-// A row is a pointer to a record whose fields are a table's columns.
-type row[T any] interface {
-	*T
-	Fields() []record.Field
-}
-
 // columns quotes the names, as "user" is reserved.
 func columns(fields []record.Field) string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = `"` + f.Name + `"`
-	}
-	return strings.Join(names, ", ")
+	return `"` + strings.Join(schema.Names(fields), `", "`) + `"`
 }
 
 // storable replaces what PostgreSQL refuses in text: NUL, and bytes that are not UTF-8.
