@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"tacho/store/internal/silence"
 	"tacho/store/record"
 )
 
@@ -156,7 +157,7 @@ func (db *DB) deriveHistory(ctx context.Context) error {
 			return nil
 		}
 		seen.add(r)
-		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), MaxImportedSilence)
+		watched.add(cmp.Or(r.Upstream, record.DefaultUpstream), r.Span(), silence.Longest)
 		if len(seen)+len(watched) < maxBatch {
 			return nil
 		}

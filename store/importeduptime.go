@@ -7,25 +7,22 @@ import (
 	"fmt"
 	"time"
 
+	"tacho/internal/interval"
+	"tacho/store/internal/silence"
 	"tacho/store/record"
 )
 
-// MaxImportedSilence is the longest time without a request that still counts as idle in
-// imported logs. It holds a weekend with a holiday on each side. In a longer one, it is
-// more likely that nothing was logged, so every [Member] splits an import's run there.
-const MaxImportedSilence = 5 * 24 * time.Hour
-
-// maxSeam is the same between two imports. Nothing says that the server was watched then,
-// so only what is plainly one log in two pieces is joined.
+// maxSeam is [silence.Longest] between two imports. Nothing says that the server was watched
+// then, so only what is plainly one log in two pieces is joined.
 const maxSeam = time.Hour
 
 // stretches are, for each upstream, the spans that count as observed, in order.
 type stretches map[string][]record.Span
 
 // add takes an upstream's spans in order of their starts, and bridges a silence up to that long.
-func (s stretches) add(upstream string, span record.Span, silence time.Duration) {
+func (s stretches) add(upstream string, span record.Span, bridged time.Duration) {
 	spans := s[upstream]
-	if last := len(spans) - 1; last >= 0 && span.From.Sub(spans[last].To) <= silence {
+	if last := len(spans) - 1; last >= 0 && span.From.Sub(spans[last].To) <= bridged {
 		spans[last] = spans[last].Cover(span)
 		return
 	}
@@ -51,7 +48,7 @@ func (s stretches) write(ctx context.Context, tx *sql.Tx, schema string) error {
 // joinImportedUptime adds the staged runs to the target's imported ones.
 func joinImportedUptime(ctx context.Context, tx *sql.Tx) error {
 	// One import may have been staged in several parts.
-	if err := joinRuns(ctx, tx, "main", "SELECT * FROM main.uptime", MaxImportedSilence); err != nil {
+	if err := joinRuns(ctx, tx, "main", "SELECT * FROM main.uptime", silence.Longest); err != nil {
 		return err
 	}
 	const both = `SELECT upstream, from_at, to_at FROM main.uptime
@@ -60,7 +57,7 @@ func joinImportedUptime(ctx context.Context, tx *sql.Tx) error {
 }
 
 // joinRuns replaces a schema's imported runs by those of a query, joined.
-func joinRuns(ctx context.Context, tx *sql.Tx, schema, runs string, silence time.Duration) error {
+func joinRuns(ctx context.Context, tx *sql.Tx, schema, runs string, bridged time.Duration) error {
 	rows, err := tx.QueryContext(ctx, "SELECT upstream, from_at, to_at FROM ("+runs+") ORDER BY from_at")
 	if err != nil {
 		return err
@@ -73,7 +70,7 @@ func joinRuns(ctx context.Context, tx *sql.Tx, schema, runs string, silence time
 		if err := rows.Scan(&upstream, &from, &to); err != nil {
 			return err
 		}
-		joined.add(upstream, record.Span{From: time.UnixMicro(from), To: time.UnixMicro(to)}, silence)
+		joined.add(upstream, record.Span{From: time.UnixMicro(from), To: time.UnixMicro(to)}, bridged)
 	}
 	if err := rows.Err(); err != nil {
 		return err
@@ -99,55 +96,33 @@ func (db *DB) uptime(ctx context.Context, span record.Span) ([]record.Uptime, er
 	if err := collect(ctx, db, &unbroken, touching+"= 'import'", from, to); err != nil {
 		return nil, err
 	}
-	for _, whole := range unbroken {
-		pieces, err := db.splitAtSilences(ctx, whole)
-		if err != nil {
-			return nil, err
-		}
-		for _, piece := range pieces {
-			if !piece.To.Before(span.From) && piece.From.Before(span.To) {
-				runs = append(runs, record.Uptime{Upstream: whole.Upstream, Span: piece})
-			}
+	pieces, err := silence.Split(ctx, unbroken, db.probeRequest)
+	if err != nil {
+		return nil, err
+	}
+	for _, piece := range pieces {
+		if !piece.To.Before(span.From) && piece.From.Before(span.To) {
+			runs = append(runs, piece)
 		}
 	}
 	return runs, nil
 }
 
-// splitAtSilences leaps from a request to the last one that can follow it in the same
-// stretch, and so reads only a few for each week.
-func (db *DB) splitAtSilences(ctx context.Context, whole record.Uptime) ([]record.Span, error) {
-	var pieces []record.Span
-	piece := record.Span{From: whole.From, To: whole.From}
-	after := whole.From.Add(-time.Microsecond)
-	for piece.To.Add(MaxImportedSilence).Before(whole.To) {
-		reach := record.Span{From: after, To: piece.To.Add(MaxImportedSilence)}
-		next, err := db.oneRequest(ctx, whole.Upstream, reach, newestFirst())
-		if errors.Is(err, sql.ErrNoRows) {
-			pieces = append(pieces, piece)
-			next, err = db.oneRequest(ctx, whole.Upstream, record.Span{From: after, To: whole.To}, oldestFirst())
-			piece = next
-		}
-		if errors.Is(err, sql.ErrNoRows) {
-			return pieces, nil
-		}
-		if err != nil {
-			return nil, db.explain(err)
-		}
-		piece = piece.Cover(next)
-		after = next.From
+// probeRequest is a [silence.Finder].
+func (db *DB) probeRequest(ctx context.Context, p silence.Probe) (_ record.Span, found bool, _ error) {
+	dir := oldestFirst()
+	if p.Latest {
+		dir = newestFirst()
 	}
-	piece.To = whole.To
-	return append(pieces, piece), nil
-}
-
-// oneRequest returns the span of an upstream's first request, in that direction, that
-// started after within.From and by within.To.
-func (db *DB) oneRequest(ctx context.Context, upstream string, within record.Span, dir direction) (record.Span, error) {
-	var from, to int64
+	var request interval.Interval
 	err := db.sql.QueryRowContext(ctx, `
 		SELECT CAST(started_at AS INTEGER), CAST(started_at + latency_ms * 1000 AS INTEGER)
 		FROM requests WHERE started_at >= ? AND started_at < ? AND coalesce(upstream, ?) = ?
 		ORDER BY started_at `+dir.order+" LIMIT 1",
-		within.From.UnixMicro()+1, within.To.UnixMicro()+1, record.DefaultUpstream, upstream).Scan(&from, &to)
-	return record.Span{From: time.UnixMicro(from).UTC(), To: time.UnixMicro(to).UTC()}, err
+		p.Within.From.UnixMicro()+1, p.Within.To.UnixMicro()+1, record.DefaultUpstream, p.Upstream,
+	).Scan(&request.From, &request.To)
+	if errors.Is(err, sql.ErrNoRows) {
+		return record.Span{}, false, nil
+	}
+	return request.Span(), err == nil, db.explain(err)
 }

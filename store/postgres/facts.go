@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"tacho/store"
+	"tacho/store/internal/silence"
 	"tacho/store/record"
 )
 
@@ -54,15 +54,11 @@ func (h *host) readFacts(ctx context.Context, span record.Span, f *record.Facts,
 	if err != nil {
 		return err
 	}
-	for _, whole := range unbroken {
-		pieces, err := h.splitAtSilences(ctx, whole)
-		if err != nil {
-			return err
-		}
-		for _, piece := range pieces {
-			f.Uptime = append(f.Uptime, record.Uptime{Upstream: whole.Upstream, Span: piece})
-		}
+	pieces, err := silence.Split(ctx, unbroken, h.probeRequest)
+	if err != nil {
+		return err
 	}
+	f.Uptime = append(f.Uptime, pieces...)
 	for i := range f.Uptime {
 		// A host goes on sending the whole of a run that began before the store was pruned.
 		if run := &f.Uptime[i]; run.From.Before(prunedBefore.Time) {
@@ -75,33 +71,23 @@ func (h *host) readFacts(ctx context.Context, span record.Span, f *record.Facts,
 	return nil
 }
 
-// splitAtSilences is for the one run in which format 4 kept all of an upstream's imports.
-func (h *host) splitAtSilences(ctx context.Context, whole record.Uptime) (pieces []record.Span, _ error) {
-	piece := whole.Span
+// probeRequest is a [silence.Finder].
+func (h *host) probeRequest(ctx context.Context, p silence.Probe) (request record.Span, found bool, _ error) {
+	order := "ASC"
+	if p.Latest {
+		order = "DESC"
+	}
 	err := h.store.pool.read(ctx, query{
-		// The run's end comes last, so that a silence before it is found too.
-		sql: `SELECT silent_from, started_at FROM (
-			SELECT started_at, lag(ended_at, 1, ?::timestamptz) OVER (ORDER BY started_at) AS silent_from FROM (
-				SELECT started_at, ` + requestEnd + ` AS ended_at FROM tacho.requests
-				WHERE host = ? AND started_at BETWEEN ? AND ? AND coalesce(upstream, ?) = ?
-				UNION ALL SELECT ?, ?) AS spans) AS gaps
-			WHERE started_at - silent_from > ? ORDER BY started_at`,
-		args: []any{
-			whole.From, h.key, whole.From, whole.To, record.DefaultUpstream, whole.Upstream, whole.To, whole.To,
-			store.MaxImportedSilence,
-		},
+		sql: `SELECT started_at, ` + requestEnd + ` FROM tacho.requests
+			WHERE host = ? AND started_at > ? AND started_at <= ? AND coalesce(upstream, ?) = ?
+			ORDER BY started_at ` + order + " LIMIT 1",
+		args: []any{h.key, p.Within.From, p.Within.To, record.DefaultUpstream, p.Upstream},
 		row: func(rows pgx.Rows) error {
-			var from, to time.Time
-			err := rows.Scan(&from, &to)
-			pieces = append(pieces, record.Span{From: piece.From, To: from.UTC()})
-			piece.From = to.UTC()
-			return err
+			found = true
+			return rows.Scan(&request.From, &request.To)
 		},
 	})
-	if len(pieces) == 0 || piece.Duration() > 0 {
-		pieces = append(pieces, piece)
-	}
-	return pieces, err
+	return record.Span{From: request.From.UTC(), To: request.To.UTC()}, found, err
 }
 
 func (h *host) calibrations(into *[]record.Calibration) query {
