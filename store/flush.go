@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"tacho/internal/wait"
 )
 
 // loop runs until the writer is closed. It closes tried after the first flush.
@@ -13,11 +15,11 @@ func (w *Writer) loop(opening context.Context, tried chan<- struct{}) {
 	err := w.flush(opening, true)
 	close(tried)
 	for {
-		wait, wake := flushEvery, w.wake
+		pause, wake := flushEvery, w.wake
 		if err != nil {
-			wait, wake = retryEvery, nil
+			pause, wake = retryEvery, nil
 		}
-		if stopped := w.rest(wait, wake); stopped {
+		if stopped := w.rest(pause, wake); stopped {
 			return
 		}
 		err = w.flush(opening, err != nil)
@@ -25,8 +27,8 @@ func (w *Writer) loop(opening context.Context, tried chan<- struct{}) {
 }
 
 // rest runs errands until the next flush is due.
-func (w *Writer) rest(wait time.Duration, wake <-chan struct{}) (stopped bool) {
-	due := time.After(wait)
+func (w *Writer) rest(pause time.Duration, wake <-chan struct{}) (stopped bool) {
+	due := time.After(pause)
 	for {
 		select {
 		case <-w.stop:
@@ -186,7 +188,7 @@ func (w *Writer) open(ctx context.Context) error {
 		defer close(opened)
 		err = w.panics.Run(func() error { return w.backend.Open(ctx, w.keys) })
 	}()
-	for !closedWithin(opened, retryEvery) {
+	for !wait.Closed(opened, retryEvery) {
 		w.tick()
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 
 	"tacho/internal/contain"
 	"tacho/internal/interval"
+	"tacho/internal/wait"
 	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
@@ -53,7 +54,7 @@ func (k *keeper) run(ctx context.Context) {
 			logged = err.Error()
 			k.Log.Warn("could not roll up; reports are right, but slower", "cause", err)
 		}
-		pause(ctx, k.pauseAfter(err))
+		wait.Sleep(ctx, k.pauseAfter(err))
 	}
 }
 
@@ -71,13 +72,6 @@ type keeper struct {
 	checkedAt             time.Time
 	// checked is the start of the day that was last checked.
 	checked int64
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }
 
 // round opens the file anew, as it may have been moved or replaced.
@@ -101,7 +95,7 @@ func (k *keeper) round(ctx context.Context) error {
 		k.checkedAt = time.Now()
 	}
 	r := roller.New(cache, db.codec(), time.Now(), k.Retention)
-	r.Rest = func(worked time.Duration) { pause(ctx, worked) }
+	r.Rest = func(worked time.Duration) { wait.Sleep(ctx, worked) }
 	return r.Run(ctx)
 }
 
@@ -133,7 +127,7 @@ func (k *keeper) check(ctx context.Context, cache *fileCache) error {
 		k.checked = day
 		began := time.Now()
 		errs = append(errs, cache.discardDamaged(ctx, day, byDay[day]))
-		pause(ctx, time.Since(began))
+		wait.Sleep(ctx, time.Since(began))
 	}
 	return errors.Join(errs...)
 }

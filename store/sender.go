@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tacho/internal/contain"
+	"tacho/internal/wait"
 )
 
 const (
@@ -68,11 +69,11 @@ func (s *Sender) Run(ctx context.Context) {
 	defer measuring.Wait()
 	// The lag must go on rising while a delivery hangs.
 	measuring.Go(func() {
-		for ; ctx.Err() == nil; pause(ctx, s.every) {
+		for ; ctx.Err() == nil; wait.Sleep(ctx, s.every) {
 			s.measure(ctx)
 		}
 	})
-	for ; ctx.Err() == nil; pause(ctx, s.every) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, s.every) {
 		err := s.panics.Run(func() error { return s.Send(ctx) })
 		if ctx.Err() == nil {
 			s.report(err)

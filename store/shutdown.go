@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"time"
+
+	"tacho/internal/wait"
 )
 
 // A successorWatcher is a backend that a retired writer must not leave at once on a full disk.
@@ -40,7 +42,7 @@ func (w *Writer) finish(opening context.Context) error {
 	for {
 		fault = w.flush(opening, true)
 		unfinished := errors.Is(fault, ErrLocked) || fault == nil && !w.backend.Sync(ctx)
-		if !unfinished || closedWithin(opening.Done(), flushEvery) {
+		if !unfinished || wait.Closed(opening.Done(), flushEvery) {
 			break
 		}
 	}

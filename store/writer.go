@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tacho/internal/contain"
+	"tacho/internal/wait"
 	"tacho/store/record"
 )
 
@@ -125,19 +126,10 @@ func NewWriter(opts WriterOptions) *Writer {
 
 	tried := make(chan struct{})
 	go w.loop(opening, tried)
-	if !closedWithin(tried, openPatience) && file.creating.Load() {
-		closedWithin(tried, createPatience)
+	if !wait.Closed(tried, openPatience) && file.creating.Load() {
+		wait.Closed(tried, createPatience)
 	}
 	return w
-}
-
-func closedWithin(c <-chan struct{}, patience time.Duration) bool {
-	select {
-	case <-c:
-		return true
-	case <-time.After(patience):
-		return false
-	}
 }
 
 // Request queues r, which the caller must not change afterwards.

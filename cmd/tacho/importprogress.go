@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tacho/internal/wait"
 	"tacho/report/unit"
 )
 
@@ -38,23 +39,18 @@ func (p *importProgress) enter(step string) { p.step.Store(&step) }
 
 func (p *importProgress) show(to io.Writer, terminal bool, ended <-chan struct{}) {
 	const clearLine = "\r\x1b[K"
-	wait := 2 * time.Second
+	pause := 2 * time.Second
 	if terminal {
-		wait = 250 * time.Millisecond
+		pause = 250 * time.Millisecond
 		defer fmt.Fprint(to, clearLine)
 	}
-	for {
-		select {
-		case <-ended:
-			return
-		case <-time.After(wait):
-		}
+	for !wait.Closed(ended, pause) {
 		if terminal {
 			fmt.Fprint(to, clearLine, p.line())
 			continue
 		}
 		fmt.Fprintln(to, p.line())
-		wait = min(2*wait, time.Minute)
+		pause = min(2*pause, time.Minute)
 	}
 }
 

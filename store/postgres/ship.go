@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"tacho/internal/wait"
 	"tacho/store"
 )
 
@@ -67,10 +68,7 @@ func (c *Central) Close() {
 		defer close(closed)
 		c.pool.Close()
 	}()
-	select {
-	case <-closed:
-	case <-time.After(closePatience):
-	}
+	wait.Closed(closed, closePatience)
 }
 
 // Connect creates or migrates the schema as needed.

@@ -11,6 +11,7 @@ import (
 
 	"tacho/internal/contain"
 	"tacho/internal/interval"
+	"tacho/internal/wait"
 	"tacho/store"
 	"tacho/store/internal/roller"
 	"tacho/store/record"
@@ -31,12 +32,7 @@ const (
 // So that work is spread over the fleet, and readers need no right to write. It may run beside the other methods.
 func (c *Central) KeepRollups(ctx context.Context, path string) {
 	panics := contain.NewGuard(c.log, "rolling up in the central store")
-	rest := func(length time.Duration) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(length):
-		}
-	}
+	rest := func(length time.Duration) { wait.Sleep(ctx, length) }
 	var logged string
 	for ; ctx.Err() == nil; rest(rollEvery) {
 		err := panics.Run(func() error { return c.RollUp(ctx, path, rest) })

@@ -15,6 +15,7 @@ import (
 
 	"tacho/cmd/internal/webhook"
 	"tacho/internal/contain"
+	"tacho/internal/wait"
 	"tacho/report"
 	"tacho/store"
 	"tacho/store/record"
@@ -104,10 +105,7 @@ func (a *Alerter) Run(ctx context.Context) {
 	if !a.ledger.inCharge() {
 		patience = claimLasts
 	}
-	select {
-	case <-delivered:
-	case <-time.After(patience):
-	}
+	wait.Closed(delivered, patience)
 }
 
 // StandBy judges what has come so far, and returns the state for a successor. From then on this

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"tacho/cmd/internal/webhook"
+	"tacho/internal/wait"
 	"tacho/report"
 	"tacho/report/unit"
 )
@@ -73,10 +74,7 @@ func (a *Alerter) keepDelivering(ctx context.Context) {
 			a.complaints.Do(func() {
 				go a.opts.Log.Warn("an alert was not delivered; trying again", "cause", err)
 			})
-			select {
-			case <-ctx.Done():
-			case <-time.After(pauses.NextBackOff()):
-			}
+			wait.Sleep(ctx, pauses.NextBackOff())
 		case tried:
 			pauses.Reset()
 		default:

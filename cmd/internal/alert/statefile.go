@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tacho/cmd/internal/filelock"
+	"tacho/internal/wait"
 )
 
 const (
@@ -52,10 +53,7 @@ func (f *stateFile) edit(change func(content []byte) []byte) {
 		change(nil)
 		return
 	}
-	select {
-	case <-done:
-	case <-time.After(diskPatience):
-	}
+	wait.Closed(done, diskPatience)
 }
 
 func (f *stateFile) readAndWrite(read chan<- []byte, changed <-chan []byte) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tacho/cmd/internal/config"
+	"tacho/internal/wait"
 	"tacho/store"
 	"tacho/webui"
 )
@@ -56,16 +57,12 @@ func (s *Service) startUI() {
 
 // awaitPort returns nil if ctx ends first.
 func awaitPort(ctx context.Context, listen func() (net.Listener, error)) net.Listener {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(uiRetry):
-		}
+	for !wait.Closed(ctx.Done(), uiRetry) {
 		if ln, err := listen(); err == nil {
 			return ln
 		}
 	}
+	return nil
 }
 
 func (s *Service) uiOptions() webui.Options {

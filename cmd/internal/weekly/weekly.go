@@ -12,6 +12,7 @@ import (
 
 	"tacho/cmd/internal/webhook"
 	"tacho/internal/contain"
+	"tacho/internal/wait"
 	"tacho/report"
 	"tacho/store"
 	"tacho/store/record"
@@ -72,20 +73,14 @@ func (s *Scheduler) Run(ctx context.Context) {
 	if errors.Is(context.Cause(ctx), ErrHandedOver) {
 		patience = handoverPatience
 	}
-	select {
-	case <-done:
-	case <-time.After(patience):
-	}
+	wait.Closed(done, patience)
 }
 
 func (s *Scheduler) loop(ctx context.Context) {
 	for ctx.Err() == nil {
-		wait := lookEvery
-		s.guard.Do(func() { wait = min(wait, s.step(ctx)) })
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		pause := lookEvery
+		s.guard.Do(func() { pause = min(pause, s.step(ctx)) })
+		wait.Sleep(ctx, pause)
 	}
 }
 
