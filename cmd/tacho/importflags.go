@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/internal/spelling"
 	"tacho/report/period"
 	"tacho/store/exchange"
 )
@@ -85,10 +85,7 @@ func importFormat(text string) (string, error) {
 		return format, nil
 	}
 	likely := "leave it out, and the file's contents decide"
-	nearest := slices.MinFunc(formats, func(a, b string) int {
-		return levenshtein.ComputeDistance(a, format) - levenshtein.ComputeDistance(b, format)
-	})
-	if 2*levenshtein.ComputeDistance(nearest, format) <= len(nearest)+1 {
+	if nearest, edits := spelling.Nearest(format, formats); 2*edits <= len(nearest)+1 {
 		likely = "try --format " + nearest
 	}
 	return "", fmt.Errorf("--format: %q is not one of %s; %s", text, strings.Join(formats, ", "), likely)

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
+	"tacho/internal/spelling"
 	"tacho/store/record"
 )
 
@@ -102,9 +101,7 @@ func cutKey(text, example string) (key, rest string, _ error) {
 	}
 	nearest := guessKey(plain)
 	if nearest == "" {
-		nearest = slices.MinFunc(keys, func(a, b string) int {
-			return levenshtein.ComputeDistance(a, plain) - levenshtein.ComputeDistance(b, plain)
-		})
+		nearest, _ = spelling.Nearest(plain, keys)
 	}
 	return "", "", fmt.Errorf("%q is no key of a record; the nearest is %s, and docs/record.md has them all",
 		key, nearest)

@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
+	"tacho/internal/spelling"
 	"tacho/report/period"
 	"tacho/store/postgres"
 )
@@ -175,15 +174,8 @@ func unknownKey(where, written, key string, fields map[string]field) error {
 	if _, top := fieldsOf(reflect.ValueOf(Config{}))[key]; top && where != "" {
 		return fmt.Errorf("%s%s does not belong in this table; move it above the first [[table]]", where, key)
 	}
-	if meant, distance := closest(key, keys); distance <= max(2, len(key)/3) {
+	if meant, distance := spelling.Nearest(key, keys); distance <= max(2, len(key)/3) {
 		return fmt.Errorf("%s%q is not a setting; did you mean %s?", where, written, meant)
 	}
 	return fmt.Errorf("%s%q is not a setting; those allowed here are %s", where, written, strings.Join(keys, ", "))
-}
-
-func closest(word string, known []string) (meant string, distance int) {
-	meant = slices.MinFunc(known, func(a, b string) int {
-		return levenshtein.ComputeDistance(word, a) - levenshtein.ComputeDistance(word, b)
-	})
-	return meant, levenshtein.ComputeDistance(word, meant)
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"tacho/internal/spelling"
 )
 
 // Load reads the settings. flags holds the flags that were given, by name;
@@ -70,7 +72,7 @@ func Load(flags map[string]string, environ []string) (*Config, error) {
 func misspeltVariable(env map[string]string, known []string) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if strings.HasPrefix(name, "TACHO_") && !slices.Contains(known, name) {
-			if meant, distance := closest(name, known); distance <= min(2, (len(name)-len("TACHO_"))/3) {
+			if meant, distance := spelling.Nearest(name, known); distance <= min(2, (len(name)-len("TACHO_"))/3) {
 				return fmt.Errorf("%s is not a setting; did you mean %s?", name, meant)
 			}
 		}
