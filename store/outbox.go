@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 )
@@ -142,23 +141,6 @@ func findOutbox(ctx context.Context, from querier) ([]schemaObject, error) {
 		OR type = 'trigger' AND name GLOB 'outbox_*'`)
 }
 
-func findSchema(ctx context.Context, from querier, where string) (found []schemaObject, err error) {
-	rows, err := from.QueryContext(ctx,
-		"SELECT type, name, sql FROM main.sqlite_schema WHERE sql NOT NULL AND ("+where+")")
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var o schemaObject
-		if err := rows.Scan(&o.kind, &o.name, &o.sql); err != nil {
-			return nil, err
-		}
-		found = append(found, o)
-	}
-	return found, rows.Err()
-}
-
 // mendOutbox starts it afresh, unless it is whole and its cursor is on the request that it was
 // left on. VACUUM may renumber rows.
 func (db *DB) mendOutbox(ctx context.Context) error {
@@ -166,8 +148,7 @@ func (db *DB) mendOutbox(ctx context.Context) error {
 	if err != nil {
 		return db.explain(err)
 	}
-	missing := func(o schemaObject) bool { return !slices.Contains(found, o) }
-	if slices.ContainsFunc(outboxSchema(), missing) {
+	if !containsAll(found, outboxSchema()) {
 		return db.restartOutbox(ctx)
 	}
 	var sound bool
@@ -185,15 +166,15 @@ func (db *DB) restartOutbox(ctx context.Context) error {
 		var prunedReadings int64
 		// There may be no state yet.
 		_ = tx.QueryRowContext(ctx, "SELECT pruned_readings FROM outbox_state").Scan(&prunedReadings)
-		if err := dropOutbox(ctx, tx); err != nil {
+		if _, err := tx.ExecContext(ctx, prunedUnsentSchema); err != nil {
 			return err
 		}
-		script := []string{prunedUnsentSchema}
-		for _, o := range outboxSchema() {
-			script = append(script, o.sql)
+		if err := replaceOutbox(ctx, tx, outboxSchema()); err != nil {
+			return err
 		}
-		script = append(script, fmt.Sprintf("INSERT INTO outbox_state VALUES ('%s', 0, 0, NULL, %d, %d)",
-			rand.Text(), time.Now().UnixMicro(), prunedReadings))
+		state := fmt.Sprintf("INSERT INTO outbox_state VALUES ('%s', 0, 0, NULL, %d, %d)",
+			rand.Text(), time.Now().UnixMicro(), prunedReadings)
+		script := []string{state}
 		for _, table := range trackedTables() {
 			step := table.list()
 			if table.sampled {
@@ -206,17 +187,13 @@ func (db *DB) restartOutbox(ctx context.Context) error {
 	})
 }
 
-func dropOutbox(ctx context.Context, tx *sql.Tx) error {
+// replaceOutbox drops what the file has of one, and creates those objects.
+func replaceOutbox(ctx context.Context, tx *sql.Tx, with []schemaObject) error {
 	found, err := findOutbox(ctx, tx)
 	if err != nil {
 		return err
 	}
-	for _, o := range found {
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("DROP %s IF EXISTS %q", o.kind, o.name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return replaceSchema(ctx, tx, found, with)
 }
 
 // listHistory puts about limit more of the samples from before the outbox into it, once there is room.

@@ -23,6 +23,7 @@ func (db *DB) Reaching(
 	ctx context.Context, at time.Time, margin time.Duration, visit func(*record.Request) error, fields ...string,
 ) error {
 	ended := at.Add(-margin)
+	recent := ended.Add(-schema.LongRequest)
 	var found []record.Request
 	var current record.Request
 	keep := func() error {
@@ -30,7 +31,7 @@ func (db *DB) Reaching(
 		return nil
 	}
 	err := scanFields(ctx, db, schema.RequestFields(&current, fields), keep, reachingRows,
-		at.UnixMicro(), ended.UnixMicro(), ended.Add(-schema.LongRequest).UnixMicro(), schema.LongRequest.Milliseconds())
+		at.UnixMicro(), ended.UnixMicro(), recent.UnixMicro(), schema.LongRequest.Milliseconds())
 	for i := 0; err == nil && i < len(found); i++ {
 		err = visit(&found[i])
 	}

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,9 +19,6 @@ import (
 //
 // A stored rollup is never out of date. Triggers delete it in the transaction that changes
 // one of its rows, whichever program does that.
-
-// A schemaObject is as sqlite_schema has it.
-type schemaObject struct{ kind, name, sql string }
 
 func rollupSchema() []schemaObject {
 	objects := []schemaObject{
@@ -64,16 +60,11 @@ func invalidation(table, from, to string) (triggers []schemaObject) {
 	return triggers
 }
 
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
 // findRollupSchema returns what the file has, and whether that is all as it should be.
 func findRollupSchema(ctx context.Context, from querier) (found []schemaObject, whole bool, err error) {
 	// All that is found may be dropped, so a user's own table or view of a like name must not be.
 	found, err = findSchema(ctx, from, "tbl_name = 'rollups' OR type = 'trigger' AND name GLOB 'rollups_*'")
-	missing := func(o schemaObject) bool { return !slices.Contains(found, o) }
-	return found, err == nil && !slices.ContainsFunc(rollupSchema(), missing), err
+	return found, err == nil && containsAll(found, rollupSchema()), err
 }
 
 // mendRollups starts the cache afresh unless its schema is whole.
@@ -86,15 +77,7 @@ func (db *DB) mendRollups(ctx context.Context) error {
 		if whole || err != nil {
 			return err
 		}
-		var script strings.Builder
-		for _, o := range found {
-			fmt.Fprintf(&script, "DROP %s IF EXISTS %q;\n", o.kind, o.name)
-		}
-		for _, o := range rollupSchema() {
-			fmt.Fprintf(&script, "%s;\n", o.sql)
-		}
-		_, err = tx.ExecContext(ctx, script.String())
-		return err
+		return replaceSchema(ctx, tx, found, rollupSchema())
 	})
 }
 

@@ -54,7 +54,7 @@ func (fb *fileBackend) prepareOutbox(ctx context.Context) error {
 	}
 	fb.log.Warn("this database was being sent to a central store, and `central` is not set now; " +
 		"once it is, all that the database then holds is sent again")
-	return fb.file.update(ctx, func(tx *sql.Tx) error { return dropOutbox(ctx, tx) })
+	return fb.file.update(ctx, func(tx *sql.Tx) error { return replaceOutbox(ctx, tx, nil) })
 }
 
 // holdPruning says that a long backlog is being sent.
