@@ -25,8 +25,8 @@ func (db *DB) Backup(ctx context.Context, to string) error {
 		return nameTaken(to)
 	}
 	// SQLite would take what another database left there for a part of the copy.
-	if hasContent(to + "-wal") {
-		return nameTaken(to + "-wal")
+	if hasContent(to + walSuffix) {
+		return nameTaken(to + walSuffix)
 	}
 	file, err := atomicfile.Begin(to, 0o600)
 	if err != nil {

@@ -1,6 +1,7 @@
-// Package store keeps tacho's records in one SQLite file.
+// Package store keeps tacho's records in one SQLite file: a [Writer] adds them, a [DB] reads them,
+// a [Set] reads several hosts' as one, and a [Sender] copies them to a central store.
 //
-// Several processes may read and write it at once. A file that is not tacho's,
+// Several processes may read and write a file at once. One that is not tacho's,
 // is damaged or comes from a newer tacho is never written to.
 package store
 
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -55,7 +57,8 @@ func create(ctx context.Context, path string, patience time.Duration, hashKey []
 		"journal_size_limit(16777216)",
 	}})
 	db.sql.SetMaxOpenConns(1)
-	if err = db.useWAL(ctx, patience); err == nil && version < len(migrations()) {
+	err = db.useWAL(ctx, patience)
+	if err == nil && version < len(migrations()) {
 		err = db.migrate(ctx, migrations(), hashKey)
 	}
 	if err == nil {
@@ -67,12 +70,32 @@ func create(ctx context.Context, path string, patience time.Duration, hashKey []
 	return db, nil
 }
 
-func createPrivate(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// OpenExisting opens a database for writing if it is in today's format. It never
+// creates or migrates one, and so suits small writes beside a [Writer].
+func OpenExisting(ctx context.Context, path string) (*DB, error) {
+	path, err := filepath.Abs(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return f.Close()
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	notReady := fmt.Errorf("%s is not in today's format; `tacho serve` creates or migrates it", path)
+	// SQLite would delete a WAL that it finds beside an empty file.
+	if file.Size() == 0 {
+		return nil, notReady
+	}
+	db := connect(path, url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {"busy_timeout(1000)"}})
+	version, err := db.version(ctx)
+	if err == nil && version < len(migrations()) {
+		err = notReady
+	}
+	if err != nil {
+		_ = db.Close() // err says more
+		return nil, err
+	}
+	return db, nil
 }
 
 // useWAL retries by itself, as SQLite's busy timeout does not cover the switch.
@@ -130,4 +153,11 @@ func (db *DB) update(ctx context.Context, change func(*sql.Tx) error) error {
 		return db.explain(err)
 	}
 	return db.explain(tx.Commit())
+}
+
+func sqliteURI(path string, options url.Values) string {
+	// The extra slash is for Windows paths, which start with a drive letter.
+	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+	uri := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
+	return uri.String()
 }

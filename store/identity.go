@@ -35,12 +35,9 @@ func (db *DB) Identity(ctx context.Context) (string, error) {
 
 // hashKeys are all that the stored hashes may be under: the database's own, then each
 // [WriterOptions.HashKey] that it has been written with. An empty file has none.
-func (db *DB) hashKeys(ctx context.Context) (keys [][]byte, err error) {
-	err = db.query(ctx, func(rows *sql.Rows) error {
-		keys = append(keys, nil)
-		return rows.Scan(&keys[len(keys)-1])
-	}, "SELECT value FROM meta WHERE key = 'hash_key' OR key GLOB 'shared_key *' ORDER BY key")
-	return keys, err
+func (db *DB) hashKeys(ctx context.Context) ([][]byte, error) {
+	const query = "SELECT value FROM meta WHERE key = 'hash_key' OR key GLOB 'shared_key *' ORDER BY key"
+	return queryColumn[[]byte](ctx, db, query)
 }
 
 // noteSharedKey stores the key in the file, so that a person can be looked up by name

@@ -43,6 +43,15 @@ func KeepRollups(ctx context.Context, opts RollupOptions) {
 	k.run(ctx)
 }
 
+// A keeper is [KeepRollups], with intervals that tests can shorten.
+type keeper struct {
+	RollupOptions
+	rollEvery, checkEvery time.Duration
+	checkedAt             time.Time
+	// checked is the start of the day that was last checked.
+	checked int64
+}
+
 func (k *keeper) run(ctx context.Context) {
 	k.Log = cmp.Or(k.Log, slog.Default())
 	panics := contain.NewGuard(k.Log, "rolling up")
@@ -64,14 +73,6 @@ func (k *keeper) pauseAfter(err error) time.Duration {
 		return k.rollEvery / 6
 	}
 	return k.rollEvery
-}
-
-type keeper struct {
-	RollupOptions
-	rollEvery, checkEvery time.Duration
-	checkedAt             time.Time
-	// checked is the start of the day that was last checked.
-	checked int64
 }
 
 // round opens the file anew, as it may have been moved or replaced.

@@ -81,10 +81,7 @@ func (db *DB) Host(ctx context.Context) (Host, error) {
 	}
 	h.Imported = record.Span{From: momentOf(importedFrom), To: momentOf(importedTo)}
 	h.LastHeard = momentOf(heard)
-	err = db.query(ctx, func(rows *sql.Rows) error {
-		h.Upstreams = append(h.Upstreams, "")
-		return rows.Scan(&h.Upstreams[len(h.Upstreams)-1])
-	}, "SELECT upstream FROM uptime UNION SELECT upstream FROM traits")
+	h.Upstreams, err = queryColumn[string](ctx, db, "SELECT upstream FROM uptime UNION SELECT upstream FROM traits")
 	return h, err
 }
 

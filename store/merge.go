@@ -14,8 +14,6 @@ import (
 	"tacho/store/record"
 )
 
-// A Set's methods are those of a DB.
-
 var errStopped = errors.New("the merge stopped")
 
 // A memberScan calls visit with each of a member's rows, in order.

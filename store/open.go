@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -133,11 +132,4 @@ func userVersion(ctx context.Context, conn sqliteConn) (int, error) {
 	err = rows.Next(row)
 	version, _ := row[0].(int64)
 	return int(version), errors.Join(err, rows.Close())
-}
-
-func sqliteURI(path string, options url.Values) string {
-	// The extra slash is for Windows paths, which start with a drive letter.
-	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
-	uri := url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}
-	return uri.String()
 }

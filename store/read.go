@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"encoding/json"
-	"errors"
-	"time"
 
+	"tacho/internal/search"
+	"tacho/store/internal/sieve"
 	"tacho/store/record"
 )
 
@@ -16,7 +14,9 @@ import (
 //
 // No transaction is open while visit runs, so it may be slow. Requests that are
 // stored meanwhile are left out, as may be those that are pruned.
-func (db *DB) Requests(ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string) error {
+func (db *DB) Requests(
+	ctx context.Context, span record.Span, visit func(*record.Request) error, fields ...string,
+) error {
 	return db.pageRequests(ctx, oldestFirst(), span, visit, fields)
 }
 
@@ -27,92 +27,34 @@ func (db *DB) Latest(ctx context.Context, span record.Span, visit func(*record.R
 
 // Request returns nil if there is none with that id.
 func (db *DB) Request(ctx context.Context, id string) (found *record.Request, err error) {
-	err = scan(ctx, db, func(r *record.Request) error { found = r; return nil }, "requests WHERE id = ?", id)
+	keep := func(r *record.Request) error {
+		found = r
+		return nil
+	}
+	err = scan(ctx, db, keep, "requests WHERE id = ?", id)
 	return found, err
 }
 
-// Facts returns what is known about span besides its requests.
-func (db *DB) Facts(ctx context.Context, span record.Span) (*record.Facts, error) {
-	f, err := db.Background(ctx, span)
-	if err != nil {
-		return nil, err
+// Sift is [DB.Requests] for tacho's own searches. It leaves out most of the rows that the
+// scan does not want, which costs far less than decoding them.
+func (db *DB) Sift(ctx context.Context, scan *search.Scan, visit func(*record.Request) error) error {
+	p := &pager{db: db, dir: oldestFirst(), visit: visit}
+	if scan.NewestFirst {
+		p.dir = newestFirst()
 	}
-	var longestMS float64
-	err = db.sql.QueryRowContext(ctx, `SELECT
-		(SELECT count(*) FROM requests WHERE started_at >= ? AND started_at < ?),
-		(SELECT coalesce(max(latency_ms), 60000) FROM requests WHERE latency_ms > 60000)`,
-		span.From.UnixMicro(), span.To.UnixMicro()).Scan(&f.Requests, &longestMS)
-	if err != nil {
-		return nil, db.explain(err)
-	}
-	f.Lookback = time.Duration(longestMS * float64(time.Millisecond))
-	return f, nil
+	p.sieve = func() sieve.Sieve { return sieve.Of(scan, sieve.SQLite) }
+	return p.run(ctx, scan.Query.Span, scan.Fields)
 }
 
-// Background is Facts without Requests and Lookback, which cost a pass over the requests.
-func (db *DB) Background(ctx context.Context, span record.Span) (*record.Facts, error) {
-	var f record.Facts
-	for _, read := range []func() error{
-		func() (err error) { f.Uptime, err = db.uptime(ctx, span); return err },
-		func() error { return collect(ctx, db, &f.Traits, "traits ORDER BY rowid") },
-		func() error { return collect(ctx, db, &f.Notes, "notes ORDER BY id") },
-		func() (err error) { f.Calibrations, err = db.Calibrations(ctx); return err },
-		func() error { return db.counters(ctx, span, &f.Counters) },
-		func() error { return db.losses(ctx, span, &f.Losses) },
-	} {
-		if err := read(); err != nil {
-			return nil, err
-		}
-	}
-	return &f, nil
+// ServerSamples calls visit with each sample that ended in span, oldest first.
+// It reuses one record.
+func (db *DB) ServerSamples(ctx context.Context, span record.Span, visit func(*record.ServerSample) error) error {
+	return scan(ctx, db, visit, "server_samples WHERE to_at > ? AND to_at <= ? ORDER BY to_at",
+		span.From.UnixMicro(), span.To.UnixMicro())
 }
 
-func (db *DB) counters(ctx context.Context, span record.Span, into *[]record.Counters) error {
-	return db.query(ctx, func(rows *sql.Rows) error {
-		var c record.Counters
-		err := rows.Scan(&c.Upstream, &c.Lost, &c.Other)
-		*into = append(*into, c)
-		return err
-	}, "SELECT upstream, sum(lost), sum(other) FROM counters WHERE at >= ? AND at < ? GROUP BY upstream",
-		span.From.Truncate(time.Minute).UnixMicro(), span.To.UnixMicro())
-}
-
-func (db *DB) losses(ctx context.Context, span record.Span, into *[]record.Loss) error {
-	return db.query(ctx, func(rows *sql.Rows) error {
-		var loss record.Loss
-		var at int64
-		err := rows.Scan(&loss.Upstream, &at, &loss.Lost)
-		loss.Minute = time.UnixMicro(at).UTC()
-		*into = append(*into, loss)
-		return err
-	}, "SELECT upstream, at, lost FROM counters WHERE at >= ? AND at < ? AND lost > 0 ORDER BY at",
-		span.From.Truncate(time.Minute).UnixMicro(), span.To.UnixMicro())
-}
-
-// query calls read on each row of a result that is no record.
-func (db *DB) query(ctx context.Context, read func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := db.sql.QueryContext(ctx, query, args...)
-	if err != nil {
-		return db.explain(err)
-	}
-	defer rows.Close()
-	for err == nil && rows.Next() {
-		err = read(rows)
-	}
-	return db.explain(errors.Join(err, rows.Err()))
-}
-
-// Calibrations returns them all, oldest first.
-func (db *DB) Calibrations(ctx context.Context) (all []record.Calibration, err error) {
-	err = db.query(ctx, func(rows *sql.Rows) error {
-		var result []byte
-		var c record.Calibration
-		if err := rows.Scan(&result); err != nil {
-			return err
-		}
-		err := json.Unmarshal(result, &c)
-		all = append(all, c)
-		return err
-	}, "SELECT result FROM calibrations ORDER BY at")
-	return all, err
+// GPUSamples is like ServerSamples.
+func (db *DB) GPUSamples(ctx context.Context, span record.Span, visit func(*record.GPUSample) error) error {
+	return scan(ctx, db, visit, "gpu_samples WHERE to_at > ? AND to_at <= ? ORDER BY to_at",
+		span.From.UnixMicro(), span.To.UnixMicro())
 }

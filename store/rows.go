@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -171,4 +172,28 @@ func (c *cell) Scan(src any) error {
 		*c.Time = time.UnixMicro(n).UTC()
 	}
 	return nil
+}
+
+// query calls read on each row of a result that is no record.
+func (db *DB) query(ctx context.Context, read func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := db.sql.QueryContext(ctx, query, args...)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer rows.Close()
+	for err == nil && rows.Next() {
+		err = read(rows)
+	}
+	return db.explain(errors.Join(err, rows.Err()))
+}
+
+// queryColumn returns the values of a result that has one column.
+func queryColumn[T string | []byte](ctx context.Context, db *DB, query string, args ...any) (values []T, err error) {
+	err = db.query(ctx, func(rows *sql.Rows) error {
+		var value T
+		err := rows.Scan(&value)
+		values = append(values, value)
+		return err
+	}, query, args...)
+	return values, err
 }

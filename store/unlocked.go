@@ -56,7 +56,7 @@ func locklessVFS() string {
 type diskState struct{ main, wal fs.FileInfo }
 
 func stateOf(path string) diskState {
-	return diskState{main: statContent(path), wal: statContent(path + "-wal")}
+	return diskState{main: statContent(path), wal: statContent(path + walSuffix)}
 }
 
 func statContent(path string) fs.FileInfo {

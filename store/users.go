@@ -20,9 +20,11 @@ func (db *DB) StoredUsers(ctx context.Context, span record.Span, name string) ([
 }
 
 func storedUsers(ctx context.Context, m Member, keys [][]byte, span record.Span, name string) ([]string, error) {
-	if found, err := m.HasUser(ctx, span, name); err != nil {
+	asGiven, err := m.HasUser(ctx, span, name)
+	if err != nil {
 		return nil, err
-	} else if found {
+	}
+	if asGiven {
 		return []string{name}, nil
 	}
 	var users []string
