@@ -8,9 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
+	"tacho/internal/atomicfile"
 	"tacho/store/record"
 )
 
@@ -62,19 +62,15 @@ func (u *uptimeRow) fields() []record.Field {
 
 // writeKept makes a private file that is whole or absent.
 func writeKept(path string, b *batch, header keptHeader) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".tacho-keeping-*")
+	file, err := atomicfile.Begin(path, 0o600)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // it is gone after the rename
-	err = encodeKept(file, b, header)
-	if err == nil {
-		err = file.Sync()
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
+	defer file.Discard()
+	if err := encodeKept(file, b, header); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.Replace()
 }
 
 func encodeKept(to io.Writer, b *batch, header keptHeader) error {
