@@ -90,9 +90,14 @@ func openDatabases(cmd *cobra.Command, cfg *config.Config, out *output) (openSet
 // collectSoonerFor keeps the heap from doubling between collections, where what a fleet's report
 // holds is large. The limit is soft: past it, a report only takes longer.
 func collectSoonerFor(hosts int) {
-	const fewest, least, perHost = 10, 128 << 20, 5 << 19
-	if hosts >= fewest && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(least, int64(hosts)*perHost))
+	const (
+		fewestHosts = 10
+		mib         = 1 << 20
+		lowestLimit = 128 * mib
+		perHost     = 2.5 * mib
+	)
+	if hosts >= fewestHosts && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(lowestLimit, int64(hosts)*perHost))
 	}
 }
 

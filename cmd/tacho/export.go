@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tacho/cmd/internal/config"
+	"tacho/report/period"
 	"tacho/store/exchange"
 	"tacho/store/record"
 )
@@ -22,19 +23,15 @@ func exportCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	databasesFlag(cmd)
-	period, out := addPeriodFlags(cmd, "all"), addOutputFlags(cmd, exchange.Formats()...)
+	asked := addPeriodFlags(cmd, "all")
+	out := addOutputFlags(cmd, exchange.Formats()...)
 	filter := addFilterFlags(cmd, "write")
 	addConversationFlag(cmd, filter, "write")
 
-	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) (err error) {
-		span := record.AllTime()
-		if !period.Empty() {
-			if period.Since == "" {
-				period.From = cmp.Or(period.From, "1970-01-01T00:00:00Z")
-			}
-			if span, err = spanOf(period); err != nil {
-				return err
-			}
+	cmd.RunE = action(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		span, err := exportedSpan(asked)
+		if err != nil {
+			return err
 		}
 		if err := out.check(databaseNames(cmd, cfg)...); err != nil {
 			return err
@@ -70,4 +67,15 @@ func exportCommand() *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+// exportedSpan starts at the first record unless told otherwise, where a report takes the last week.
+func exportedSpan(asked *period.Query) (record.Span, error) {
+	if asked.Empty() {
+		return record.AllTime(), nil
+	}
+	if asked.Since == "" {
+		asked.From = cmp.Or(asked.From, "1970-01-01T00:00:00Z")
+	}
+	return spanOf(asked)
 }

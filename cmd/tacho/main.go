@@ -16,28 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"tacho/cmd/internal/config"
-	"tacho/cmd/internal/service"
 	"tacho/internal/contain"
 	"tacho/report/unit"
-	"tacho/store/postgres"
 )
-
-// The exit statuses, besides 0.
-const (
-	exitFailed  = 1
-	exitUsage   = 2
-	exitTripped = 3
-)
-
-// An exitError chooses the exit status.
-type exitError struct {
-	status int
-	error
-}
-
-func usageError(err error) error { return exitError{status: exitUsage, error: err} }
-
-func usagef(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -114,18 +95,6 @@ func action(do func(cmd *cobra.Command, cfg *config.Config, args []string) error
 		}
 		return withExitStatus(do(cmd, cfg, args))
 	}
-}
-
-// withExitStatus gives a command's error its status, unless it has one.
-func withExitStatus(err error) error {
-	_, chosen := errors.AsType[exitError](err)
-	switch {
-	case err == nil, chosen:
-		return err
-	case errors.Is(err, service.ErrSettings), errors.Is(err, postgres.ErrURL):
-		return usageError(err)
-	}
-	return exitError{status: exitFailed, error: err}
 }
 
 // refuseEmpty keeps a flag that was given nothing, as by an unset variable, from passing for its default.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
 
 	"tacho/report/view"
@@ -25,4 +26,10 @@ func render[T any](w io.Writer, result *T, doc view.Document, format string, col
 		return doc.HTML(w)
 	}
 	return doc.Text(w, colour)
+}
+
+func writeJSON[T any](w io.Writer, value *T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

@@ -23,7 +23,8 @@ func reportCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	databasesFlag(cmd)
-	period, out := addPeriodFlags(cmd, "7d"), addOutputFlags(cmd, reportFormats()...)
+	period := addPeriodFlags(cmd, "7d")
+	out := addOutputFlags(cmd, reportFormats()...)
 	filter := addFilterFlags(cmd, "count")
 	addConversationFlag(cmd, filter, "count")
 	cmd.Flags().String("capability", "", "the server's peak total `TOK_PER_S`, instead of a calibration's")
@@ -62,12 +63,15 @@ func reportCommand() *cobra.Command {
 
 func findingKinds(names []string) (kinds []string, _ error) {
 	for _, name := range names {
-		kind, err := config.FindingKind(name)
 		if strings.EqualFold(name, "any") {
 			kinds = append(kinds, report.Kinds()...)
-		} else if kinds = append(kinds, kind); err != nil {
+			continue
+		}
+		kind, err := config.FindingKind(name)
+		if err != nil {
 			return nil, usagef("--fail-on: %w, or any", err)
 		}
+		kinds = append(kinds, kind)
 	}
 	return kinds, nil
 }
@@ -75,7 +79,8 @@ func findingKinds(names []string) (kinds []string, _ error) {
 func tripped(r *report.Report, fatal []string, strict bool) error {
 	var reasons []string
 	for _, f := range r.Findings {
-		if reason := "--fail-on " + f.Kind + "."; slices.Contains(fatal, f.Kind) && !slices.Contains(reasons, reason) {
+		reason := "--fail-on " + f.Kind + "."
+		if slices.Contains(fatal, f.Kind) && !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
 	}
@@ -85,5 +90,5 @@ func tripped(r *report.Report, fatal []string, strict bool) error {
 	if len(reasons) == 0 {
 		return nil
 	}
-	return exitError{exitTripped, errors.New("tripped by " + strings.Join(reasons, " "))}
+	return exitError{status: exitTripped, error: errors.New("tripped by " + strings.Join(reasons, " "))}
 }

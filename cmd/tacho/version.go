@@ -23,7 +23,10 @@ func version() string {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print tacho's version", Example: "  tacho version", Args: cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print tacho's version",
+		Example: "  tacho version",
+		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			fmt.Printf("tacho %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
