@@ -61,32 +61,6 @@ type Config struct {
 	env         map[string]string
 }
 
-// An Upstream is one inference server.
-type Upstream struct {
-	Name   string  `key:"name"`
-	URL    URL     `key:"url"`
-	Listen Address `key:"listen"`
-
-	// Key is set by Targets from whichever setting gives it.
-	Key      string `key:"key"`
-	KeyEnv   string `key:"key_env"`
-	AskUsage string `key:"ask_usage" oneof:"auto, always, never"`
-
-	Capability float64 `key:"capability"`
-	Runtime    string  `key:"runtime" oneof:"vllm, sglang, llama.cpp, ollama"`
-	Version    string  `key:"version"`
-	Serving
-	Hardware
-	Models []Model `key:"model"`
-}
-
-// A Model is what is configured about one served model.
-type Model struct {
-	Name       string  `key:"name"`
-	Capability float64 `key:"capability"`
-	Serving
-}
-
 // Default returns the settings in force when none is given.
 func Default() *Config {
 	return &Config{

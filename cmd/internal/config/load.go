@@ -118,3 +118,30 @@ func syntaxAdvice(file string, line int) string {
 	}
 	return usual
 }
+
+// check finds what no single value shows.
+func (c *Config) check() error {
+	switch {
+	case c.DB == "":
+		return errors.New("db is empty; name a file, like tacho.db")
+	case c.MaxBuffered < c.MaxBody:
+		return errors.New("max_buffered is below max_body, so the largest body could never pass; " +
+			"raise it, or lower max_body")
+	case c.MaxQueued == 0:
+		return errors.New("max_queued is 0, so nothing could be recorded; leave it out, or give 1 or more")
+	}
+	if err := c.checkUpstreams(); err != nil {
+		return err
+	}
+	if err := c.checkClients(); err != nil {
+		return err
+	}
+	if err := c.checkPrices(); err != nil {
+		return err
+	}
+	return c.checkIgnores()
+}
+
+func (c *Config) tableError(table string, index int, problem string) error {
+	return fmt.Errorf("%s: [[%s]] number %d: %s", c.file, table, index+1, problem)
+}

@@ -8,21 +8,37 @@ import (
 	"slices"
 	"strings"
 
-	"tacho/report"
 	"tacho/store/record"
 )
 
-// check finds what no single value shows.
-func (c *Config) check() error {
-	switch {
-	case c.DB == "":
-		return errors.New("db is empty; name a file, like tacho.db")
-	case c.MaxBuffered < c.MaxBody:
-		return errors.New("max_buffered is below max_body, so the largest body could never pass; " +
-			"raise it, or lower max_body")
-	case c.MaxQueued == 0:
-		return errors.New("max_queued is 0, so nothing could be recorded; leave it out, or give 1 or more")
-	}
+// An Upstream is one inference server.
+type Upstream struct {
+	Name   string  `key:"name"`
+	URL    URL     `key:"url"`
+	Listen Address `key:"listen"`
+
+	// Key is set by Targets from whichever setting gives it.
+	Key      string `key:"key"`
+	KeyEnv   string `key:"key_env"`
+	AskUsage string `key:"ask_usage" oneof:"auto, always, never"`
+
+	Capability float64 `key:"capability"`
+	Runtime    string  `key:"runtime" oneof:"vllm, sglang, llama.cpp, ollama"`
+	Version    string  `key:"version"`
+	Serving
+	Hardware
+	Models []Model `key:"model"`
+}
+
+// A Model is what is configured about one served model.
+type Model struct {
+	Name       string  `key:"name"`
+	Capability float64 `key:"capability"`
+	Serving
+}
+
+// checkUpstreams also names a sole one that has no name.
+func (c *Config) checkUpstreams() error {
 	if len(c.Upstreams) == 1 {
 		c.Upstreams[0].Name = cmp.Or(c.Upstreams[0].Name, record.DefaultUpstream)
 	}
@@ -42,17 +58,7 @@ func (c *Config) check() error {
 		}
 		return c.tableError("upstream", i, problem)
 	}
-	if err := c.checkClients(); err != nil {
-		return err
-	}
-	if err := c.checkPrices(); err != nil {
-		return err
-	}
-	return c.checkIgnores()
-}
-
-func (c *Config) tableError(table string, index int, problem string) error {
-	return fmt.Errorf("%s: [[%s]] number %d: %s", c.file, table, index+1, problem)
+	return nil
 }
 
 // Targets returns the upstreams to talk to, complete: the file's, or the one
@@ -143,31 +149,4 @@ func (c *Config) choose() ([]Upstream, error) {
 func root(u URL) URL {
 	path := strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
 	return URL{URL: &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: path}}
-}
-
-// ReportOptions returns what the settings say about reading records.
-func (c *Config) ReportOptions() report.Options {
-	opts := report.Options{
-		Rules:            c.rules(),
-		Ignore:           c.ignores(),
-		Capability:       c.Capability,
-		ElectricityPrice: c.ElectricityPrice,
-		Currency:         c.Currency,
-		Prices:           c.prices(),
-		MonthlyCost:      c.MonthlyCost,
-		Upstreams:        map[string]report.UpstreamOptions{},
-	}
-	for _, u := range c.Upstreams {
-		capability := map[string]float64{"": u.Capability}
-		for _, m := range u.Models {
-			capability[record.ModelName(m.Name)] = m.Capability
-		}
-		opts.Upstreams[u.Name] = report.UpstreamOptions{
-			Capability:  capability,
-			Traits:      u.Traits(),
-			LaunchPrice: u.LaunchPrice,
-			MonthlyCost: u.MonthlyCost,
-		}
-	}
-	return opts
 }

@@ -22,10 +22,7 @@ func (c alertCollector) Describe(out chan<- *prometheus.Desc) { out <- c.desc }
 
 func (c alertCollector) Collect(out chan<- prometheus.Metric) {
 	for key, firing := range c.status() {
-		value := 0.0
-		if firing {
-			value = 1
-		}
+		value := oneIf(firing)
 		out <- prometheus.MustNewConstMetric(c.desc, prometheus.GaugeValue, value, key.Kind, validText(key.Upstream))
 	}
 }

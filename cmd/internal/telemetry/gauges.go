@@ -53,13 +53,12 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
-	bit := map[bool]float64{true: 1}
 	g := &s.gauges
 	health := s.opts.Health()
 	out <- prometheus.MustNewConstMetric(g.lost, prometheus.CounterValue, float64(health.Lost))
 	out <- prometheus.MustNewConstMetric(g.lostReadings, prometheus.CounterValue, float64(health.LostReadings))
 	set(g.queued, true, float64(health.Queued))
-	set(g.recording, true, bit[health.Fault == nil])
+	set(g.recording, true, oneIf(health.Fault == nil))
 	for upstream, n := range s.opts.InFlight() {
 		set(g.inFlight, true, float64(n), upstream)
 	}
@@ -82,6 +81,13 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 		set(g.powerLimit, v.PowerLimitW.Known, float64(v.PowerLimitW.V), v.Upstream, v.GPU)
 		set(g.memory, v.MemoryMiB.Known, float64(v.MemoryMiB.V<<20), v.Upstream, v.GPU)
 		set(g.temperature, v.TemperatureC.Known, float64(v.TemperatureC.V), v.Upstream, v.GPU)
-		set(g.throttled, v.Throttled.Known, bit[v.Throttled.V], v.Upstream, v.GPU)
+		set(g.throttled, v.Throttled.Known, oneIf(v.Throttled.V), v.Upstream, v.GPU)
 	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

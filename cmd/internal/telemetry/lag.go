@@ -21,10 +21,7 @@ func (read lagCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tacho_central_"+name, help, nil, nil), kind, value)
 	}
 	lag := read()
-	sending := 0.0
-	if lag.State == store.Sending {
-		sending = 1
-	}
+	sending := oneIf(lag.State == store.Sending)
 	set("sending", "1 if the last try of the central store went well.", prometheus.GaugeValue, sending)
 	if !lag.Known {
 		return
