@@ -148,7 +148,7 @@ func (rd *reading) expect(found string) error {
 	case rd.Format != "":
 		return fmt.Errorf("it is not %s; try --format %s", rd.Format, found)
 	case found == "jsonl":
-		// That has always been read under any name.
+		// Scripts may rely on JSON lines being read under any name.
 		return nil
 	default:
 		return fmt.Errorf("its name says %s, but it looks like %s; try --format %[2]s", asked, found)

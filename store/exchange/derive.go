@@ -45,23 +45,24 @@ func startOf(ended time.Time, latencyMS record.Opt[float64]) time.Time {
 	return ended.Add(-whole.Span().Duration())
 }
 
-// isSecret holds for the keys that are stored as keyed hashes.
-func isSecret(key string) bool { return key == "user" || key == "key_hash" || key == "system_prompt" }
-
-// setSecret keeps of a person, a key or a prompt what the proxy would have.
-func (in *Reader) setSecret(key, text string, r *record.Request) {
-	words := strings.Fields(text)
-	switch {
-	case len(words) == 0:
-	case key == "user" && in.UserNames:
-		r.User = record.Name(record.Person(text))
-	case in.Hash == nil:
-	case key == "user":
-		r.User = record.HashUser(record.Person(text), in.Hash)
-	case key == "key_hash":
-		// The first word of a header's value is its scheme.
-		r.KeyHash = in.Hash(words[len(words)-1])
+// apiAt is empty for the paths of speech, images and counting tokens.
+func apiAt(path string) record.API {
+	path = strings.TrimRight(path, "/")
+	switch last := path[strings.LastIndex(path, "/")+1:]; {
+	case strings.HasSuffix(path, "/chat/completions"):
+		return record.Chat
+	case last == "completion" || last == "infill":
+		return record.LlamaCppCompletion
+	case last == "reranking":
+		return record.Rerank
+	case last == "embedding":
+		return record.Embeddings
 	default:
-		r.SystemPrompt = in.Hash(text)
+		// The rest are named for their paths.
+		switch api := record.API(last); api {
+		case record.Completions, record.Responses, record.Messages, record.Embeddings, record.Rerank, record.Score:
+			return api
+		}
 	}
+	return ""
 }

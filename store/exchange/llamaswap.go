@@ -125,25 +125,3 @@ func undoDisplay(values map[string]gjson.Result) {
 		values["draft_tokens"] = textValue(m[2])
 	}
 }
-
-// apiAt is empty for the paths of speech, images and counting tokens.
-func apiAt(path string) record.API {
-	path = strings.TrimRight(path, "/")
-	switch last := path[strings.LastIndex(path, "/")+1:]; {
-	case strings.HasSuffix(path, "/chat/completions"):
-		return record.Chat
-	case last == "completion" || last == "infill":
-		return record.LlamaCppCompletion
-	case last == "reranking":
-		return record.Rerank
-	case last == "embedding":
-		return record.Embeddings
-	default:
-		// The rest are named for their paths.
-		switch api := record.API(last); api {
-		case record.Completions, record.Responses, record.Messages, record.Embeddings, record.Rerank, record.Score:
-			return api
-		}
-	}
-	return ""
-}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -84,6 +83,9 @@ func (m *mapping) checkHeader(first *row, has func(key string) bool) error {
 	return nil
 }
 
+// maxUnknown is how many skipped keys are named.
+const maxUnknown = 10
+
 func (m *mapping) read(w *row, r *record.Request) error {
 	m.ended = time.Time{}
 	m.firstToken = time.Time{}
@@ -93,7 +95,7 @@ func (m *mapping) read(w *row, r *record.Request) error {
 		if !known {
 			columns, known = m.columns[plainKey(key)]
 		}
-		if !known && key != "" && len(m.Unknown) < 10 {
+		if !known && key != "" && len(m.Unknown) < maxUnknown {
 			m.Unknown[record.Name(key)] = true
 		}
 		for _, c := range columns {
@@ -132,7 +134,7 @@ func (m *mapping) readValue(c Column, v value, inTable bool, r *record.Request) 
 		m.firstToken, err = m.moment(v)
 	case c.Key == "id" && !m.needsID && onlyDigits.MatchString(v.String()):
 		// Another program's row number starts again in its next file.
-	case v.loose && isOpaque(c.Key) && spreadsheet.MatchString(v.Str):
+	case v.loose && isOpaque(c.Key) && scientific.MatchString(v.Str):
 		return fmt.Errorf("%w, or leave it out with --column %s=", lostDigits(v.Str), c.Key)
 	case isSecret(c.Key) && m.inTheClear(c, v.String(), inTable):
 		m.setSecret(c.Key, v.String(), r)
@@ -146,18 +148,6 @@ func (m *mapping) readValue(c Column, v value, inTable bool, r *record.Request) 
 
 // isOpaque holds for the keys whose digits a spreadsheet may take for a number.
 func isOpaque(key string) bool { return key == "id" || key == "conversation" || isSecret(key) }
-
-// inTheClear tells a person, a key or a prompt from a value that tacho stored.
-func (m *mapping) inTheClear(c Column, text string, inTable bool) bool {
-	if !m.foreign {
-		return inTable && c.Key == "system_prompt" && strings.Contains(text, " ")
-	}
-	if c.Key != "user" {
-		text = record.HashedUser(text)
-	}
-	_, hashed := record.UserHash(text)
-	return !hashed || c.Source != ""
-}
 
 // moment takes a workload's times for UTC, as nothing depends on its hour of the day.
 func (m *mapping) moment(v value) (time.Time, error) {

@@ -37,10 +37,11 @@ var (
 	// Groups may also be India's, as in 12,34,567.
 	withPoint = regexp.MustCompile(`^[+-]?(\d*|[1-9]\d{0,2}([, '’\x{a0}\x{202f}]\d{2,3})*[, '’\x{a0}\x{202f}]\d{3})` +
 		`(\.\d*)?([eE][+-]?\d+)?$`)
-	swapMarks   = strings.NewReplacer(".", ",", ",", ".")
-	dropGroups  = strings.NewReplacer(",", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
-	onlyDigits  = regexp.MustCompile(`^\d+$`)
-	spreadsheet = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+	swapMarks  = strings.NewReplacer(".", ",", ",", ".")
+	dropGroups = strings.NewReplacer(",", "", " ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "")
+	onlyDigits = regexp.MustCompile(`^\d+$`)
+	// scientific is how a spreadsheet shortens a long run of digits.
+	scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
 )
 
 // plainWith returns text as Go writes numbers, or nothing if it is none with that mark.

@@ -28,7 +28,7 @@ func (rd *reading) readParquet(from io.Reader) error {
 	if os.Remove(copied.Name()) != nil {
 		defer os.RemoveAll(copied.Name())
 	}
-	defer io.Closer(copied).Close()
+	defer copied.Close() //nolint:errcheck // it is thrown away
 	size, err := io.Copy(copied, from)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (rd *reading) readParquetFile(from io.ReaderAt, size int64) error {
 }
 
 func (rd *reading) readRowGroup(rows parquet.Rows, columns []parquet.LeafColumn, w *row) error {
-	defer io.Closer(rows).Close()
+	defer rows.Close() //nolint:errcheck // they were only read
 	batch := make([]parquet.Row, 64)
 	for {
 		n, readErr := rows.ReadRows(batch)

@@ -96,3 +96,13 @@ func listKeys(keys []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// plainKey forgets how a key is capitalised and spaced.
+func plainKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == ' ' || r == '-' || r == '\u00a0' {
+			return '_'
+		}
+		return r
+	}, strings.ToLower(strings.TrimSpace(key)))
+}

@@ -188,7 +188,7 @@ func (rd *reading) timeOf(v value, fallback *time.Location) (time.Time, error) {
 	}
 	text := v.String()
 	bare := numeric.MatchString(text) && !yearLast.MatchString(text)
-	if bare && v.loose && spreadsheet.MatchString(text) {
+	if bare && v.loose && scientific.MatchString(text) {
 		return time.Time{}, lostDigits(text)
 	}
 	if bare && v.isLooseText() {
