@@ -30,10 +30,11 @@ type BackendOptions struct {
 }
 
 // A Backend is a [store.Backend] that writes one host's records straight to the store, with no file
-// between. `tacho serve` sends its file instead, which outlasts an outage.
+// between. It holds the store to the same conformance tests as SQLite, and makes no rollups.
+// `tacho serve` uses a [Central] instead, as its file outlasts an outage.
 type Backend struct {
 	options BackendOptions
-	store   *Store // nil while it is closed
+	pool    *pool // nil while it is closed
 	host    int32
 	// healthy is cleared by a failure, after which the store may be another.
 	healthy   bool
@@ -68,7 +69,7 @@ func (b *Backend) Open(ctx context.Context, keys store.Keyring) error {
 	if err != nil {
 		return err
 	}
-	b.store = newStore(p)
+	b.pool = p
 	if err := p.migrate(ctx); err != nil {
 		return err
 	}
@@ -77,9 +78,8 @@ func (b *Backend) Open(ctx context.Context, keys store.Keyring) error {
 
 // update runs change with the host's row locked.
 func (b *Backend) update(ctx context.Context, change func(pgx.Tx) error) error {
-	p := b.store.pool
-	err := p.update(ctx, func(tx pgx.Tx) (err error) {
-		if _, err := p.version(ctx, tx); err != nil {
+	err := b.pool.update(ctx, func(tx pgx.Tx) (err error) {
+		if _, err := b.pool.version(ctx, tx); err != nil {
 			return err
 		}
 		if b.host, err = register(ctx, tx, b.options.Origin); err != nil {
@@ -114,23 +114,19 @@ func (b *Backend) Prune(ctx context.Context, retention time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, prunePatience)
 	defer cancel()
-	_, err := b.store.pool.Exec(ctx, "CALL tacho.prune($1, $2)", retention, b.host)
+	_, err := b.pool.Exec(ctx, "CALL tacho.prune($1, $2)", retention, b.host)
 	if err != nil && ctx.Err() == nil {
-		b.options.Log.Warn("could not apply the retention; tacho will try again", "cause", b.store.pool.explain(err))
+		b.options.Log.Warn("could not apply the retention; tacho will try again", "cause", b.pool.explain(err))
 	}
 	b.nextPrune = time.Now().Add(min(pruneEvery, retention))
 }
 
-// RollUp makes the rollups that this host lacks. The backend must be open.
-func (b *Backend) RollUp(ctx context.Context) error { return b.store.rollUp(ctx, b.host, nil) }
-
 // Close is [store.Backend.Close].
 func (b *Backend) Close(context.Context) error {
-	open := b.store
-	b.store = nil
-	b.healthy = false
-	if open == nil {
-		return nil
+	if b.pool != nil {
+		b.pool.Close()
 	}
-	return open.Close()
+	b.pool = nil
+	b.healthy = false
+	return nil
 }

@@ -131,14 +131,7 @@ func (in *insertion) addToCounters(ctx context.Context, counts []store.Count) er
 	into := table{name: "counters", onConflict: `(host, at, upstream) DO UPDATE
 		SET lost = stored.lost + excluded.lost, other = stored.other + excluded.other`}
 	for _, c := range counts {
-		more := sentCount{
-			at:       c.Minute,
-			upstream: c.Upstream,
-			lost:     record.Some(c.Lost),
-			other:    record.Some(c.Other),
-			pruned:   record.Some[int64](0),
-		}
-		if err := addOthers(ctx, in, into, more); err != nil {
+		if err := addOthers(ctx, in, into, sentCountOf(c)); err != nil {
 			return err
 		}
 	}

@@ -8,20 +8,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"tacho/internal/interval"
-	"tacho/store/internal/roller"
 	"tacho/store/record"
 	"tacho/store/rollup"
 )
-
-// rollUp makes the rollups that a host lacks, which takes a few small queries if it lacks none. It may run
-// beside that host's inserts, and other rollers. rest, unless nil, is told how long each piece of work took.
-func (s *Store) rollUp(ctx context.Context, key int32, rest func(worked time.Duration)) error {
-	r := roller.New(cache{&host{store: s, key: key}}, s.codec(), time.Now(), 0)
-	if rest != nil {
-		r.Rest = rest
-	}
-	return r.Run(ctx)
-}
 
 // A cache is a host as a [roller.Cache].
 type cache struct{ *host }

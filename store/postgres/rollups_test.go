@@ -161,7 +161,9 @@ func TestRollingUpMakesNothingTwice(t *testing.T) {
 	insertRequests(t, p, "one", variedRequests(3*roller.FewestRows)...)
 	for _, want := range []int{3, 0} {
 		pieces := 0
-		succeed(t, newStore(p).rollUp(t.Context(), 1, func(time.Duration) { pieces++ }))
+		r := roller.New(cache{&host{store: newStore(p), key: 1}}, rollup.NewCodec(), time.Now(), 0)
+		r.Rest = func(time.Duration) { pieces++ }
+		succeed(t, r.Run(t.Context()))
 		expect(t, "the hours and days that were made", pieces, want)
 	}
 	m := membersOf(t, newStore(p))[0]

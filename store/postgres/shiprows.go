@@ -100,6 +100,16 @@ type sentCount struct {
 	lost, other, pruned record.Opt[int64]
 }
 
+func sentCountOf(c store.Count) sentCount {
+	return sentCount{
+		at:       c.Minute,
+		upstream: c.Upstream,
+		lost:     record.Some(c.Lost),
+		other:    record.Some(c.Other),
+		pruned:   record.Some[int64](0),
+	}
+}
+
 func (c *sentCount) Fields() []record.Field {
 	return []record.Field{
 		{Name: "at", Time: &c.at},
@@ -119,13 +129,7 @@ func (d *delivery) addCounts(ctx context.Context, counts, pruned []store.Count) 
 	add := func(list []store.Count, arePruned bool) error {
 		rows := make([]sentCount, len(list))
 		for i, c := range list {
-			rows[i] = sentCount{
-				at:       c.Minute,
-				upstream: c.Upstream,
-				lost:     record.Some(c.Lost),
-				other:    record.Some(c.Other),
-				pruned:   record.Some[int64](0),
-			}
+			rows[i] = sentCountOf(c)
 			if arePruned {
 				rows[i].pruned = rows[i].lost
 			}
