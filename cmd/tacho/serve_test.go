@@ -147,3 +147,24 @@ func TestSeveralUpstreamsAndClientRules(t *testing.T) {
 	u.write("t.toml", "[[client]]\nname='all'")
 	u.fails("report --config t.toml", 2, "[[client]] number 1", "every request")
 }
+
+func TestAModelsSettingsEndWithItsTable(t *testing.T) {
+	u := newUser(t)
+	_, upstream := simulate(t, proxytest.Options{})
+	const (
+		other   = "[[upstream]]\nbatch_limit = 77\n"
+		ofModel = "[[upstream.model]]\nname = 'sim'\nquantisation = 'AWQ'\n"
+	)
+	serveUntil := func(settings, what string, quantised bool) {
+		u.write("tacho.toml", settings)
+		s := u.serve(upstream, "--config", "tacho.toml")
+		post(t, s.base+chatPath, script("say 3", ""))
+		eventually(t, what, func() bool {
+			values := u.report().Get("environment.0.values")
+			return values.Get("batch_limit").Str == "77" && (values.Get("quantisation").Str == "AWQ") == quantised
+		})
+		s.stop()
+	}
+	serveUntil(other+ofModel, "the model's setting is stored", true)
+	serveUntil(other, "the model's setting has gone, and the upstream's has not", false)
+}

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"crypto/x509"
 	"time"
 
@@ -25,21 +24,6 @@ func GPUWatch(
 		opts.Source = local
 	}
 	return opts
-}
-
-// SettledTraits are those that hold for as long as a command runs.
-func SettledTraits(u *config.Upstream) []record.Trait {
-	now := time.Now()
-	probed := record.Traits{}
-	if u.OnThisMachine() {
-		probed = hardware.Host(context.Background())
-	}
-	probed[record.TraitAddress] = u.Address()
-	list := probed.List(now, u.Name, "", record.Probed)
-	for model, traits := range u.Traits() {
-		list = append(list, traits.List(now, u.Name, model, record.Configured)...)
-	}
-	return list
 }
 
 // watchGPUs returns nil if r has none to watch.

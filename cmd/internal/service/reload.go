@@ -17,6 +17,7 @@ import (
 func (s *Service) Run(ctx context.Context, process *handover.Process, hangups <-chan os.Signal) error {
 	background, stopBackground := context.WithCancelCause(ctx)
 	defer stopBackground(nil)
+	s.background.Go(func() { s.unsetRemovedModels(background) })
 	s.startSchedule(background)
 	s.startSending(background)
 	rollups := store.RollupOptions{Path: s.dbPath, Retention: s.cfg.Retention, Log: s.log}

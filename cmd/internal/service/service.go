@@ -62,7 +62,7 @@ type Service struct {
 	routes  []*route
 	ui      uiPort
 	sending sending
-	// background is the work that Run has begun: the schedule, the rollups, the alerts and the sending.
+	// background is the work that Run has begun.
 	background sync.WaitGroup
 	// failed gets the error of a proxy that stopped by itself.
 	failed chan error
