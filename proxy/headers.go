@@ -10,20 +10,40 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// isHopByHop reports whether a field describes one connection (RFC 9110, section 7.6.1), given the
-// values of its header's Connection fields.
-func isHopByHop(name string, connection []string) bool {
+// A hopByHop knows which fields of a header describe one connection (RFC 9110, section 7.6.1). It holds
+// the names that Connection adds to the standard ones: a header can have thousands, and as many fields.
+type hopByHop map[string]bool
+
+// newHopByHop takes the values of a header's Connection fields.
+func newHopByHop(connection []string) (named hopByHop) {
+	for _, list := range connection {
+		for item := range strings.SplitSeq(list, ",") {
+			name := strings.TrimSpace(item)
+			if strings.EqualFold(name, "Keep-Alive") {
+				continue // it is standard, and most headers then need no map
+			}
+			if named == nil {
+				named = hopByHop{}
+			}
+			named[http.CanonicalHeaderKey(name)] = true
+		}
+	}
+	return named
+}
+
+// has takes a canonical name.
+func (named hopByHop) has(name string) bool {
 	switch name {
 	case "Connection", "Proxy-Connection", "Keep-Alive", "Te", "Transfer-Encoding", "Upgrade",
 		"Proxy-Authenticate", "Proxy-Authorization", "Trailer":
 		return true
 	}
-	return hasToken(connection, name)
+	return named[name]
 }
 
 func dropHopByHop(h http.Header) {
-	connection := h["Connection"]
-	maps.DeleteFunc(h, func(name string, _ []string) bool { return isHopByHop(name, connection) })
+	hop := newHopByHop(h["Connection"])
+	maps.DeleteFunc(h, func(name string, _ []string) bool { return hop.has(name) })
 }
 
 func hasToken(lists []string, token string) bool {
@@ -40,13 +60,14 @@ func hasToken(lists []string, token string) bool {
 // makeOutbound turns a client's fields into those for the upstream.
 func makeOutbound(h fields) fields {
 	connection := h.values("Connection")
+	hop := newHopByHop(connection)
 	upgrade := h.values("Upgrade")
 	trailers := hasToken(h.values("Te"), "trailers")
 	h.drop(func(name string) bool {
 		// fasthttp has already answered Expect, and an outbound writes its own Host and length. fasthttp
 		// also lets through names with a space inside, which servers would read each in their own way.
 		return name == "Expect" || name == "Host" || name == "Content-Length" || strings.Contains(name, " ") ||
-			strings.HasPrefix(name, "X-Tacho-") || isHopByHop(name, connection)
+			strings.HasPrefix(name, "X-Tacho-") || hop.has(name)
 	})
 	// After an upgrade to h2c, requests would pass unseen.
 	if upgrade != nil && hasToken(connection, "upgrade") && !hasToken(upgrade, "h2c") {
@@ -99,9 +120,9 @@ func copyTrailers(to *outbound, from *fasthttp.RequestHeader) {
 // copyReplyHeader passes on the upstream's status and fields.
 func copyReplyHeader(to *fasthttp.ResponseHeader, from *http.Response) {
 	to.SetStatusCode(from.StatusCode)
-	connection := from.Header["Connection"]
+	hop := newHopByHop(from.Header["Connection"])
 	for name, values := range from.Header {
-		if isHopByHop(name, connection) {
+		if hop.has(name) {
 			continue
 		}
 		for _, value := range values {

@@ -46,6 +46,11 @@ func TestTheBytesThatTheUpstreamGets(t *testing.T) {
 			sent: "GET /raw HTTP/1.1|Host: tacho|Connection: x-a, keep-alive|X-A: 1|X-B: 2|TE: gzip, trailers||",
 			want: "GET /raw HTTP/1.1|Host: HOST|X-B: 2|Te: trailers||",
 		},
+		"thousands of them are named": {
+			sent: "GET /raw HTTP/1.1|Host: tacho|Connection: " + strings.Repeat("a,", 7000) + "|Connection: x-B|" +
+				strings.Repeat("X-b:|C:|", 1500) + "|",
+			want: "GET /raw HTTP/1.1|Host: HOST|" + strings.Repeat("C: |", 1500) + "|",
+		},
 		"an empty POST has a length": {
 			sent: "POST /raw HTTP/1.1|Host: tacho||",
 			want: "POST /raw HTTP/1.1|Host: HOST|Content-Length: 0||",
@@ -94,5 +99,14 @@ func TestTheHostFieldHasNoZone(t *testing.T) {
 	opts := testOptions("http://[fe80::1%25eth0]:8000", nil)
 	if got := newPool(opts.Upstream, opts.Transport, nil).host; got != "[fe80::1]:8000" {
 		t.Errorf("Host is %q", got)
+	}
+}
+
+func TestTheUsualConnectionFieldCostsNoAllocation(t *testing.T) {
+	connection := []string{"keep-alive"}
+	var dropped bool
+	n := testing.AllocsPerRun(100, func() { dropped = newHopByHop(connection).has("Keep-Alive") })
+	if n > 0 || !dropped {
+		t.Errorf("%v allocations, and dropped is %v", n, dropped)
 	}
 }
