@@ -4,9 +4,10 @@ package proxy
 type socketEvent int
 
 const (
-	// peerHungUp is a close or a reset.
+	// peerHungUp is a close or a reset. It is told once, and the socket may be closed at any time.
 	peerHungUp socketEvent = iota
-	// readable holds for as long as a read would not wait.
+	// readable holds for as long as a read would not wait. The descriptor must be held open until the
+	// member has been removed.
 	readable
 )
 

@@ -23,8 +23,9 @@ type eventLoop struct {
 }
 
 type membership struct {
-	socket *quietSocket
-	member loopMember
+	socket  int // its descriptor
+	awaited socketEvent
+	member  loopMember
 }
 
 // add has member told of each such event on conn, if it can. That may start before add returns.
@@ -38,22 +39,20 @@ func (l *eventLoop) add(conn net.Conn, awaited socketEvent, member loopMember) (
 		return 0, false
 	}
 	// Errors and full hang-ups are reported unasked.
-	event := unix.EpollEvent{Events: unix.EPOLLRDHUP, Fd: int32(l.last)}
+	event := unix.EpollEvent{Events: unix.EPOLLRDHUP | unix.EPOLLONESHOT, Fd: int32(l.last)}
 	if awaited == readable {
-		event.Events |= unix.EPOLLIN
+		event.Events = unix.EPOLLIN
 	}
-	if !l.control(unix.EPOLL_CTL_ADD, socket, &event) {
+	m := membership{awaited: awaited, member: member}
+	_ = socket.raw.Control(func(fd uintptr) { // it fails only on a closed socket
+		m.socket = int(fd)
+		added = unix.EpollCtl(l.set, unix.EPOLL_CTL_ADD, m.socket, &event) == nil
+	})
+	if !added {
 		return 0, false
 	}
-	l.members[l.last] = membership{socket: socket, member: member}
+	l.members[l.last] = m
 	return l.last, true
-}
-
-func (l *eventLoop) control(operation int, socket *quietSocket, event *unix.EpollEvent) (done bool) {
-	_ = socket.raw.Control(func(fd uintptr) { // it fails only on a closed socket, which is in no set
-		done = unix.EpollCtl(l.set, operation, int(fd), event) == nil
-	})
-	return done
 }
 
 func (l *eventLoop) start() (err error) {
@@ -72,8 +71,9 @@ func (l *eventLoop) start() (err error) {
 func (l *eventLoop) remove(key loopKey) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if m, ok := l.members[key]; ok && !l.ended {
-		l.control(unix.EPOLL_CTL_DEL, m.socket, nil)
+	// A hang-up does not repeat, and its descriptor may be another's by now. It leaves the set with its socket.
+	if m, ok := l.members[key]; ok && m.awaited == readable && !l.ended {
+		_ = unix.EpollCtl(l.set, unix.EPOLL_CTL_DEL, m.socket, nil) // it is open, and in the set
 	}
 	delete(l.members, key)
 }

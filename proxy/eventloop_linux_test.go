@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/http"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestEveryWayOfLeavingIsNoticed(t *testing.T) {
@@ -38,6 +40,43 @@ func TestEveryWayOfLeavingIsNoticed(t *testing.T) {
 				r.listener.loop.mu.Lock()
 				defer r.listener.loop.mu.Unlock()
 				return len(r.listener.loop.members) == 0
+			})
+		})
+	}
+}
+
+// A bystander is a member that does nothing.
+type bystander struct{}
+
+func (bystander) onEvent() (stays bool) { return true }
+
+func (bystander) onDismissal() {}
+
+// A socket stays in an epoll set for as long as anything holds it open: a steady stream, or a child
+// between fork and exec. The loop would spin on its event.
+func TestASocketThatOutlivesItsMembershipFallsSilent(t *testing.T) {
+	for name, awaited := range map[string]socketEvent{"hung up": peerHungUp, "readable": readable} {
+		t.Run(name, func(t *testing.T) {
+			ln := must(net.Listen("tcp", "127.0.0.1:0"))
+			defer ln.Close()
+			peer := must(net.Dial("tcp", ln.Addr().String()))
+			socket := quiet(must(ln.Accept())).(*quietSocket)
+			var loop eventLoop
+			defer loop.close()
+			socket.raw.Control(func(fd uintptr) {
+				key, _ := loop.add(socket, awaited, bystander{})
+				go socket.Close()
+				eventually(t, "closing begins", func() bool { return socket.raw.Control(func(uintptr) {}) != nil })
+				loop.remove(key)
+				peer.Close()
+				eventually(t, "the hang-up arrives", func() bool {
+					n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+					return n == 1
+				})
+				eventually(t, "the set has nothing to report", func() bool {
+					n, _ := unix.EpollWait(loop.set, make([]unix.EpollEvent, 1), 0)
+					return n == 0
+				})
 			})
 		})
 	}
