@@ -121,6 +121,9 @@ func (k *keyring) hash(secret string) string {
 
 // recall returns the hash of a secret that is remembered under the current key, and counts that as a use.
 func (k *keyring) recall(secret string) (sum string, known bool) {
+	if len(secret) > maxSecret {
+		return "", false // looking it up would read all of it, under the lock that every request needs
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	sum, known = k.sums[origin{hasher: k.current.Load(), secret: secret}]
