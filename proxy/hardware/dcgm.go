@@ -15,19 +15,16 @@ import (
 	"tacho/store/record"
 )
 
-type exporter struct {
-	client probe.Client
-	path   string
-}
+// An exporter's page is the root of its client.
+type exporter struct{ client probe.Client }
 
 // DCGM reads the GPUs that a dcgm-exporter describes at page.
 func DCGM(page *url.URL, transport http.RoundTripper) Source {
-	root := &url.URL{Scheme: page.Scheme, User: page.User, Host: page.Host}
-	path := page.RequestURI()
-	if path == "/" {
-		path = "/metrics"
+	root := *page
+	if root.RequestURI() == "/" {
+		root.Path = "/metrics"
 	}
-	return exporter{client: probe.Client{Root: root, Transport: transport, UserAgent: "tacho"}, path: path}
+	return exporter{client: probe.Client{Root: &root, Transport: transport, UserAgent: "tacho"}}
 }
 
 // DCGM's codes for "no value" start here, in a 32-bit field and in a double.
@@ -37,7 +34,7 @@ const (
 )
 
 func (e exporter) read(ctx context.Context) ([]reading, error) {
-	metrics, err := e.client.Scrape(ctx, e.path)
+	metrics, err := e.client.Scrape(ctx, "?"+e.client.Root.RawQuery)
 	if errors.Is(err, probe.ErrRefused) {
 		return nil, errors.New("dcgm_url wants a password; put it in the URL")
 	} else if err != nil {

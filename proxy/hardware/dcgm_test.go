@@ -66,3 +66,25 @@ DCGM_FI_DEV_FB_USED{gpu="1",UUID="GPU-b",GPU_I_ID="1"} 400
 		t.Errorf("%+v", gpus)
 	}
 }
+
+func TestTheExporterIsAskedForItsPageAsSpelt(t *testing.T) {
+	asked := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked <- r.RequestURI
+	}))
+	defer server.Close()
+	for given, want := range map[string]string{
+		"":                               "/metrics",
+		"/":                              "/metrics",
+		"/?a=1":                          "/?a=1",
+		"/dcgm%3A9400/metrics?node=a%2F": "/dcgm%3A9400/metrics?node=a%2F",
+	} {
+		page, _ := url.Parse(server.URL + given)
+		if _, err := DCGM(page, server.Client().Transport).read(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if got := <-asked; got != want {
+			t.Errorf("for %q, the exporter was asked for %q", given, got)
+		}
+	}
+}

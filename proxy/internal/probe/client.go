@@ -47,6 +47,7 @@ func (c Client) NewRequest(ctx context.Context, path string, body []byte) *http.
 	u := *c.Root
 	path, u.RawQuery, _ = strings.Cut(path, "?")
 	u.User = nil
+	u.RawPath = u.EscapedPath() + (&url.URL{Path: path}).EscapedPath() // or a %2F in the root would become a slash
 	u.Path += path
 	req := &http.Request{Method: http.MethodGet, URL: &u, Header: http.Header{"User-Agent": {c.UserAgent}}}
 	if body != nil {

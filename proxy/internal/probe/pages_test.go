@@ -106,3 +106,15 @@ func waitUntil(t *testing.T, what string, holds func() bool) {
 		}
 	}
 }
+
+func TestCallsKeepTheSpellingOfTheRoot(t *testing.T) {
+	asked := make(chan string, 1)
+	c := serving(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { asked <- r.RequestURI }))
+	c.Root, _ = c.Root.Parse("/models/org%2Fname")
+	if _, err := c.call(t.Context(), "/upstream/a b/props?x=1", nil); err != nil {
+		t.Fatal(err)
+	}
+	if got := <-asked; got != "/models/org%2Fname/upstream/a%20b/props?x=1" {
+		t.Errorf("the server was asked for %s", got)
+	}
+}
