@@ -51,6 +51,7 @@ func page(links *Links) *template.Template {
 			return template.HTML(codeSpan.ReplaceAllString(template.HTMLEscapeString(s), "<code>$1</code>"))
 		},
 		"plain": unit.Plain,
+		"count": func(n int) string { return unit.Count(int64(n)) },
 		"prose": func(s string) template.HTML {
 			escaped := template.HTMLEscapeString(unit.Plain(s))
 			return template.HTML(command.ReplaceAllString(escaped, "<code>$1</code>"))
