@@ -17,7 +17,8 @@ import (
 	"tacho/store/record"
 )
 
-// A Split says where a comparison divides its period. Its zero value is the latest change of environment or note.
+// A Split says where a comparison divides its period. Its zero value is the latest note, or change of
+// environment that concerns the requests compared.
 type Split struct {
 	At time.Time
 	// Note is a note's number.
@@ -89,14 +90,42 @@ func BuildCompare(ctx context.Context, source Source, opts Options, split Split)
 	if err != nil {
 		return nil, err
 	}
+	// Only the requests show which changes concern them. The latest mostly does, and then one reading is enough.
+	if split.Note == 0 && split.At.IsZero() && len(s.Requests) > 0 {
+		concern, found := s.LatestConcern()
+		switch {
+		case found && !concern.At.Equal(moment.At):
+			return compareAcross(ctx, source, &opts, concern)
+		case found:
+			moment = concern
+		case s.Filtered():
+			return nil, fmt.Errorf("%w: the changes of environment in %s concern only other models or upstreams",
+				ErrNoMoment, periodText(&opts))
+		}
+	}
+	return newCompareReport(s, moment), ctx.Err()
+}
+
+func compareAcross(ctx context.Context, source Source, opts *Options, moment summary.Moment) (*CompareReport, error) {
+	if err := checkWithin(opts, moment); err != nil {
+		return nil, err
+	}
+	s, err := summarize(ctx, source, opts, summary.ThoroughFiltered, moment.At)
+	if err != nil {
+		return nil, err
+	}
+	return newCompareReport(s, moment), ctx.Err()
+}
+
+func newCompareReport(s *summary.Summary, moment summary.Moment) *CompareReport {
 	return &CompareReport{
 		Schema:      schema,
 		Period:      newPeriod(s),
 		Filter:      newFilter(&s.Filter),
 		Occasion:    newOccasion(moment),
 		Comparisons: newComparisons(s.CompareAcross(moment)),
-		Zone:        opts.Zone,
-	}, ctx.Err()
+		Zone:        s.Zone,
+	}
 }
 
 func findMoment(ctx context.Context, source Source, opts *Options, split Split) (summary.Moment, error) {
@@ -104,7 +133,6 @@ func findMoment(ctx context.Context, source Source, opts *Options, split Split) 
 	if err != nil {
 		return summary.Moment{}, err
 	}
-	period := unit.Time(opts.Span.From, opts.Zone) + " to " + unit.Time(opts.Span.To, opts.Zone)
 	moment := summary.Moment{At: split.At}
 	switch {
 	case split.Note != 0:
@@ -115,7 +143,7 @@ func findMoment(ctx context.Context, source Source, opts *Options, split Split) 
 		}
 		moment = summary.Moment{At: notes[i].At, Note: &notes[i]}
 	case split.At.IsZero() && len(moments) == 0:
-		return moment, fmt.Errorf("%w: no change of environment and no note lies in %s", ErrNoMoment, period)
+		return moment, fmt.Errorf("%w: no change of environment and no note lies in %s", ErrNoMoment, periodText(opts))
 	case split.At.IsZero():
 		moment = moments[len(moments)-1]
 	default:
@@ -123,10 +151,18 @@ func findMoment(ctx context.Context, source Source, opts *Options, split Split) 
 			moment = moments[i]
 		}
 	}
+	return moment, checkWithin(opts, moment)
+}
+
+func checkWithin(opts *Options, moment summary.Moment) error {
 	if !moment.At.After(opts.Span.From) || !moment.At.Before(opts.Span.To) {
-		return moment, fmt.Errorf("%w: %s is not within %s", ErrNoMoment, unit.Time(moment.At, opts.Zone), period)
+		return fmt.Errorf("%w: %s is not within %s", ErrNoMoment, unit.Time(moment.At, opts.Zone), periodText(opts))
 	}
-	return moment, nil
+	return nil
+}
+
+func periodText(opts *Options) string {
+	return unit.Time(opts.Span.From, opts.Zone) + " to " + unit.Time(opts.Span.To, opts.Zone)
 }
 
 // A Moment is a note or a change of environment, which a comparison can be made across.

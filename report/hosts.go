@@ -26,7 +26,7 @@ type Host struct {
 	// Latency is that of the requests that succeeded.
 	Latency Timing `json:"latency"`
 
-	// Standings are those of the models that it served.
+	// Standings are those of the models that it served to requests that pass the filter.
 	Standings []Standing `json:"-"`
 
 	silence interval.Interval
@@ -100,7 +100,7 @@ func newStandings(s *summary.Summary, upstreams []string) (all []Standing) {
 			continue
 		}
 		for _, model := range m.Models {
-			if len(model.Requests) > 0 {
+			if s.Concerns(model) {
 				all = append(all, newStanding(s, m, model))
 			}
 		}

@@ -149,6 +149,8 @@ func judgePeer(r *report.Report, h *report.Host) (standing peerStanding, verdict
 		return unusedPeer, "not recording", "nothing is known of it in this period"
 	case len(h.Standings) == 0 && h.Requests.V > 0:
 		return uncomparedPeer, "not compared", "none of its requests has counted output"
+	case len(h.Standings) == 0 && filtersRequests(r):
+		return unusedPeer, "not used", "none of its requests passes the filter"
 	case len(h.Standings) == 0:
 		return unusedPeer, "idle", "no request came in this period"
 	}

@@ -32,7 +32,7 @@ func slower(s *summary.Summary) []*Finding {
 	})(s)
 	for _, standing := range s.Standings {
 		if standing.Rank == summary.Slower && !explained[standing.Model] {
-			found = append(found, slowerThanReplica(standing))
+			found = append(found, slowerThanReplica(s, standing))
 		}
 	}
 	return slices.DeleteFunc(found, func(f *Finding) bool { return f.Harm == 0 })
@@ -58,6 +58,12 @@ func standingSlowdown(shifts []perf.Shift) (perf.Shift, bool) {
 	return perf.Shift{}, false
 }
 
+// slowed counts the requests that a slow model harmed. Speed is judged on all traffic, which a filter
+// cannot skew, so the filter decides only whether the finding is of concern.
+func slowed(s *summary.Summary, model *summary.Model) int64 {
+	return model.Requests.Where(s.Filter.Admits).Without(record.Test).Count()
+}
+
 func slowerFinding(d perf.Difference, requests int64) Finding {
 	f := Finding{Severity: Medium, Harm: -d.Change() * float64(requests) / 10}
 	if d.Change() <= muchSlower {
@@ -76,7 +82,7 @@ func slowerFinding(d perf.Difference, requests int64) Finding {
 func (f *Finding) slowerBy() string { return unit.Percent(record.Some(-f.Evidence["change"].V)) }
 
 func slowerThanBefore(s *summary.Summary, m *summary.Machine, model *summary.Model, shift perf.Shift) *Finding {
-	f := slowerFinding(shift.Lasting, model.Requests.Where(s.Filter.Admits).Without(record.Test).Count())
+	f := slowerFinding(shift.Lasting, slowed(s, model))
 	gap := interval.Interval{From: shift.Last, To: shift.At}.Span()
 	f.Span = &record.Span{From: gap.To, To: s.Filter.Span.To.UTC()}
 	f.Evidence["since_unix"] = figure.Exactly(gap.To.Unix())
@@ -116,8 +122,8 @@ func eventsNear(s *summary.Summary, m *summary.Machine, model string, gap record
 	return events
 }
 
-func slowerThanReplica(standing summary.Standing) *Finding {
-	f := slowerFinding(standing.Difference, standing.Model.Requests.Without(record.Test).Count())
+func slowerThanReplica(s *summary.Summary, standing summary.Standing) *Finding {
+	f := slowerFinding(standing.Difference, slowed(s, standing.Model))
 	f.Upstream = standing.Machine.Name
 	var unlike []string
 	for _, c := range standing.Machine.Unlike(standing.Other, standing.Model.Name) {

@@ -55,7 +55,9 @@ func (s *Summary) Uncompared() int { return max(len(s.splits())-MaxCompared, 0) 
 func (s *Summary) splits() (splits []split) {
 	moments := s.Moments()
 	for _, f := range s.studied() {
-		splits = append(splits, f.splits(moments, interval.Of(s.Filter.Span))...)
+		if s.Concerns(f.model) {
+			splits = append(splits, f.splits(moments, interval.Of(s.Filter.Span))...)
+		}
 	}
 	// The sort keeps the busiest models first within a moment.
 	slices.SortStableFunc(splits, func(a, b split) int { return b.moment.At.Compare(a.moment.At) })

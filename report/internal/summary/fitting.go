@@ -18,11 +18,14 @@ type fitted struct {
 	model *Model
 }
 
+// Concerns reports whether a model generated for any request that passes the filter.
+func (s *Summary) Concerns(model *Model) bool { return len(model.Requests.Where(s.Filter.Admits)) > 0 }
+
 // studied lists the models that are worth a fit.
 func (s *Summary) studied() (all []fitted) {
 	for _, m := range s.Machines {
 		for _, model := range m.Models {
-			wanted := s.Study == Routine || s.Filter.Model == "" || len(model.Requests.Where(s.Filter.Admits)) > 0
+			wanted := s.Study == Routine || s.Filter.Model == "" || s.Concerns(model)
 			if model.Name != record.Others && len(model.Requests) > 0 && wanted {
 				all = append(all, fitted{Machine: m, model: model})
 			}

@@ -76,7 +76,7 @@ func (s *Summary) Outlooks(ctx context.Context, q Question) (all []*Outlook, _ e
 		if len(q.Scales) == 0 && (f.model != f.Models[0] || len(models) == mostMachines) {
 			continue
 		}
-		if s.Study == Routine || len(f.model.Requests.Where(s.Filter.Admits)) > 0 {
+		if s.Study == Routine || s.Concerns(f.model) {
 			models = append(models, f)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tacho/store/record"
+	"tacho/store/rollup"
 )
 
 // A Moment is a time to compare across: a change of environment, a note, both or neither.
@@ -41,6 +42,23 @@ func (s *Summary) MomentsIn(span record.Span) (moments []Moment) {
 	}
 	slices.SortStableFunc(moments, func(a, b Moment) int { return a.At.Compare(b.At) })
 	return moments
+}
+
+// LatestConcern returns the period's latest moment that could have affected a request that passes the filter,
+// with only those of its changes that could.
+func (s *Summary) LatestConcern() (_ Moment, found bool) {
+	irrelevant := func(c Change) bool {
+		return !slices.ContainsFunc(s.Requests, func(cell *rollup.Cell) bool {
+			return c.bearsOn(s.Machine(cell.Kind.Upstream), Served(&cell.Kind))
+		})
+	}
+	for _, moment := range slices.Backward(s.Moments()) {
+		moment.Changes = slices.DeleteFunc(moment.Changes, irrelevant)
+		if moment.Note != nil || len(moment.Changes) > 0 {
+			return moment, true
+		}
+	}
+	return Moment{}, false
 }
 
 // ReadMoments is [Summary.Moments] without reading the requests. The upstream may be any part of a name.
