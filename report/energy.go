@@ -19,7 +19,9 @@ type Energy struct {
 	AvgPowerW  Figure `json:"avg_power_w"`
 	IdlePowerW Figure `json:"idle_power_w"`
 	EnergyWh   Figure `json:"energy_wh"`
-	// WhPer1kTokens includes the energy burnt idle.
+	// OwnEnergyWh is the upstream's part of that, by server time, where it shares a GPU. Otherwise it is all.
+	OwnEnergyWh Figure `json:"own_energy_wh"`
+	// WhPer1kTokens is of OwnEnergyWh, and includes the energy burnt idle.
 	WhPer1kTokens   Figure `json:"wh_per_1k_tokens"`
 	IdleEnergyShare Figure `json:"idle_energy_share"`
 	Cost            Figure `json:"cost"`
@@ -46,17 +48,18 @@ func newEnergy(e *summary.Energy, price float64) Energy {
 	if !e.Joules.Known {
 		return out
 	}
-	wh := e.Joules.V / 3600
-	out.EnergyWh = figure.Of(wh)
-	out.WhPer1kTokens = figure.Round(summary.Ratio(wh, e.Tokens/1000))
+	ownWh := e.OwnJoules.V / 3600
+	out.EnergyWh = figure.Of(e.Joules.V / 3600)
+	out.OwnEnergyWh = figure.Of(ownWh)
+	out.WhPer1kTokens = figure.Round(summary.Ratio(ownWh, e.Tokens/1000))
 	if e.IdleJoules.Known {
 		out.IdleEnergyShare = share(e.IdleJoules.V, e.Joules.V)
 	}
-	out.Cost = figure.Round(energyCost(e, price))
+	out.Cost = figure.Round(energyCost(e.Joules, price))
 	return out
 }
 
-func energyCost(e *summary.Energy, price float64) summary.Value {
+func energyCost(joules summary.Value, price float64) summary.Value {
 	const joulesPerKWh = 3.6e6
-	return summary.Value{V: e.Joules.V / joulesPerKWh * price, Known: e.Joules.Known && price > 0}
+	return summary.Value{V: joules.V / joulesPerKWh * price, Known: joules.Known && price > 0}
 }

@@ -30,7 +30,7 @@ func expensesOf(s *summary.Summary, opts *Options, hosts []Host) expenses {
 		own := expense{
 			upstreams:   []string{m.Name},
 			ownTime:     m.Requests.OwnTime(),
-			electricity: energyCost(&m.Energy, opts.ElectricityPrice),
+			electricity: energyCost(m.Energy.OwnJoules, opts.ElectricityPrice),
 		}
 		if monthly := opts.upstream(m.Name).MonthlyCost; monthly > 0 {
 			own.hardware = monthly * m.Observed.Seconds() / month

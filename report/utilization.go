@@ -34,6 +34,8 @@ type Utilization struct {
 	Bands           []Band  `json:"concurrency_bands"`
 
 	Energy
+	// GPUsSharedWith are the other upstreams that had one of its GPUs at the same time.
+	GPUsSharedWith []string `json:"gpus_shared_with"`
 	ServerLoad
 	Models   []ModelUse `json:"models"`
 	Timeline *Timeline  `json:"-"`
@@ -72,6 +74,7 @@ func newUtilization(s *summary.Summary, m *summary.Machine, opts *Options) Utili
 		MeanConcurrency:         figure.Round(m.MeanConcurrency()),
 		PeakConcurrency:         m.PeakConcurrency(),
 		Energy:                  newEnergy(&m.Energy, opts.ElectricityPrice),
+		GPUsSharedWith:          append([]string{}, m.Energy.SharedWith...),
 		ServerLoad:              newServerLoad(m),
 		Timeline:                newTimeline(m.Timeline, s.Filtered()),
 		machine:                 m,

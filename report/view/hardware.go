@@ -25,10 +25,14 @@ func hardware(r *report.Report, u *report.Utilization, limits []Fact) Section {
 	add(u.AvgPowerW.Known, "Power", unit.Number(u.AvgPowerW, "W"),
 		join(", ", "on average", when(u.IdlePowerW.Known, unit.Number(u.IdlePowerW, "W idle"))),
 		when(u.PeakTemperatureC.Known, "at least "+unit.Tokens(u.PeakTemperatureC)+" °C at its hottest"))
-	add(u.EnergyWh.Known, "Energy", unit.Number(u.EnergyWh, "Wh"),
-		when(u.WhPer1kTokens.Known, unit.About(u.Estimated, unit.Number(u.WhPer1kTokens, "Wh"))+" per 1k tokens"),
+	shared := len(u.GPUsSharedWith) > 0
+	perTokens := when(u.WhPer1kTokens.Known,
+		unit.About(u.Estimated, unit.Number(u.WhPer1kTokens, "Wh"))+" per 1k tokens")
+	add(u.EnergyWh.Known, "Energy", unit.Number(u.EnergyWh, "Wh"), when(!shared, perTokens),
 		when(u.IdleEnergyShare.Known, unit.Percent(u.IdleEnergyShare)+" burnt idle"),
 		when(u.Cost.Known, "cost "+unit.Number(u.Cost, r.Currency)))
+	add(u.OwnEnergyWh.Known && shared, "Its part", unit.Number(u.OwnEnergyWh, "Wh"),
+		"by server time, as it shares a GPU with "+some(u.GPUsSharedWith), perTokens)
 	for _, m := range u.Models[:min(len(u.Models), maxRows)] {
 		add(m.TokS.Known, "Capability", capabilityText(&m.Capability, "tok/s"),
 			join(": ", m.Model, capabilityDetail(&m.Capability, r.Zone)), efficiency(m.Calibration))

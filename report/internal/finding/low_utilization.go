@@ -1,6 +1,8 @@
 package finding
 
 import (
+	"strings"
+
 	"tacho/report/internal/figure"
 	"tacho/report/internal/summary"
 	"tacho/report/unit"
@@ -31,6 +33,9 @@ func lowUtilization(s *summary.Summary, m *summary.Machine) *Finding {
 		driver = "; the driver shows " + unit.Percent(e["gpu_util"])
 	}
 	f := Finding{Severity: Low, Evidence: e, remedy: "There is room for more work, a larger model or smaller hardware."}
+	if others := m.Energy.SharedWith; len(others) > 0 {
+		f.caveat = "But it shares a GPU with " + strings.Join(others, ", ") + ", whose work is not in this figure."
+	}
 	var busiest string
 	if peak := m.Busiest; peak.Hour.Length() > 0 {
 		e["busiest_hour"] = figure.Share(peak.Use)

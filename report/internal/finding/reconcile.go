@@ -102,7 +102,10 @@ func (all findings) amend(f *Finding, m *summary.Machine) {
 	case f.Kind == "saturated" && all.rereadsInQueue(m):
 		f.caveat = "But first stop the rereading of prompts, as much of the queue was requests that are read again."
 	case f.Kind == "low_utilization":
-		if i := slices.IndexFunc(all, func(other *Finding) bool { return other.Kind == "saturated" }); i >= 0 {
+		queuesElsewhere := func(other *Finding) bool {
+			return other.Kind == "saturated" && !slices.Contains(m.Energy.SharedWith, other.Upstream)
+		}
+		if i := slices.IndexFunc(all, queuesElsewhere); i >= 0 {
 			f.remedy = "It could take some of the load that queues on " + all[i].Upstream + "."
 		}
 	}

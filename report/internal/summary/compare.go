@@ -137,10 +137,10 @@ func (s *Summary) compare(one split) *Comparison {
 		c.CacheUnclear = true
 	}
 
-	// The GPUs' energy cannot be divided among models or clients.
+	// The GPUs' energy cannot be divided among upstreams, models or clients.
 	const nearlyAll = 0.95
 	everyone := s.Study == Routine || s.Filter.Client == "" && s.Filter.User == ""
-	if everyone && one.model.Tokens >= nearlyAll*one.Use.Tokens {
+	if everyone && len(one.Energy.SharedWith) == 0 && one.model.Tokens >= nearlyAll*one.Use.Tokens {
 		c.Energy = perf.Rates(one.energyCounts(one.before), one.energyCounts(one.after))
 	}
 	return c

@@ -20,6 +20,10 @@ type Energy struct {
 	Util, Throttled    Value
 	PowerW, IdlePowerW Value
 	Joules, IdleJoules Value
+	// SharedWith are the other upstreams that had one of the GPUs at the same time. If there are any, the idle
+	// figures are unknown. OwnJoules is this one's part of Joules, by server time.
+	SharedWith []string
+	OwnJoules  Value
 	// Tokens were generated in the sampled time.
 	Tokens                  float64
 	MemoryMiB, TemperatureC record.Opt[int64]
@@ -39,6 +43,8 @@ func (m *Machine) addBoards(l *rollup.Load, observed int64, step *step) {
 		step.addDraw(&b)
 	}
 }
+
+func joulesOf(b *rollup.Board) Value { return times(b.Power.Value(), interval.Seconds(b.Sampled)) }
 
 func (m *Machine) energy() Energy {
 	if len(m.boards) == 0 {
@@ -61,7 +67,7 @@ func (m *Machine) energy() Energy {
 		if i == 0 || sampled < e.SampledS {
 			e.SampledS = sampled
 		}
-		joules := times(b.Power.Value(), sampled)
+		joules := joulesOf(b)
 		e.PowerW = plus(e.PowerW, b.Power.Value())
 		e.IdlePowerW = plus(e.IdlePowerW, b.IdlePowerW())
 		e.Joules = plus(e.Joules, joules)

@@ -34,6 +34,7 @@ type reader struct {
 	machines       map[string]*Machine
 	// reading are the machines that the part has rows of.
 	reading map[string]*Machine
+	tenants map[string]*tenant
 	// studying says whose samples will be wanted. If it is nil, all may be.
 	studying *Summary
 }
@@ -47,6 +48,7 @@ func newReader(facts *record.Facts, parts []rollup.Source, opts Options, depth d
 		namer:    namer{rules: opts.Filter.Rules},
 		machines: map[string]*Machine{},
 		reading:  map[string]*Machine{},
+		tenants:  map[string]*tenant{},
 	}
 }
 
@@ -123,6 +125,9 @@ func (r *reader) walkOptions() rollup.Options {
 }
 
 func (r *reader) add(piece *rollup.Rollup, from rollup.Source) {
+	if r.depth == inFull {
+		r.addTenants(piece)
+	}
 	for _, load := range piece.Loads {
 		if r.includes(load.Upstream) {
 			m := r.machine(load.Upstream)
@@ -254,6 +259,7 @@ func (r *reader) finish() {
 	r.activities = whole.Activities
 	if r.depth == inFull {
 		r.Timeline = r.wholeTimeline(whole.Overview.Steps)
+		r.divideEnergy()
 	}
 }
 
