@@ -84,7 +84,7 @@ func TestCapacityAsksForACalibrationOnlyIfNothingElseTells(t *testing.T) {
 
 func TestCapacityHasARowForEachUpstream(t *testing.T) {
 	tab := browse(t, report.Options{Capability: 400}, upstreamsDB()).open("capacity")
-	tab.Shows(".answer", "3 have room", "tacho tries up to 100×", "cannot tell for "+oddClients[2])
+	tab.Shows(".answer", "3 have room. The tightest: slow", "tacho tries up to 100×", "cannot tell for "+oddClients[2])
 	if answer := tab.Text(".answer"); strings.Contains(answer, "at least 100×") {
 		t.Errorf("it promises more than the low end of its range: %s", answer)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"tacho/internal/browsertest"
 	"tacho/report"
 	"tacho/store/record"
 )
@@ -34,7 +35,10 @@ func TestTheOverviewInABrowser(t *testing.T) {
 	tab.Shows(".answer", "This needs attention: ", "answers were cut short")
 	tab.Shows(".charts", "Latency has none where no request succeeded")
 	tab.Inspect("overview-demo")
-	tab.Shows("#sides", "only to the note or change beside it", "split the whole period")
+	tab.Shows("main", "only to the note or change beside it", "splits the whole period")
+	tab.Shows(".items .flag", "--max-running-requests")
+	tab.Resize(browsertest.Narrow)
+	tab.Wait("[...document.querySelectorAll('.flag')].every(e => e.getClientRects().length == 1 && e.offsetHeight < 30)")
 	tab.Follow("#sides a")
 	tab.Shows("main", "Before is 2026-03-02")
 	tab.Open(odd.url(""))

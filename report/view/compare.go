@@ -51,7 +51,8 @@ func Comparisons(r *report.Report) Section {
 		})
 	}
 	s.items(items)
-	s.text(when(len(items) > 0, "`tacho compare` has every figure; --at or --note chooses the moment."))
+	s.text(when(len(items) > 0, "Each side reaches only to the note or change beside it. `tacho compare` splits "+
+		"the whole period, so its figures and verdicts can differ; --at or --note chooses its moment."))
 	return s
 }
 

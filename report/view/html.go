@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ var reportStyle string
 
 // Stylesheet styles what [Fragment] returns.
 var Stylesheet = reportStyle + chartStyle
+
+// flagName matches a flag in a sentence, which a browser would break at any of its hyphens.
+var flagName = regexp.MustCompile(`(^|[ (])(--[a-z][a-z0-9-]*)`)
 
 // Links lead from a figure to the pages of the web UI.
 type Links struct {
@@ -54,7 +58,8 @@ func page(links *Links) *template.Template {
 		"count": func(n int) string { return unit.Count(int64(n)) },
 		"prose": func(s string) template.HTML {
 			escaped := template.HTMLEscapeString(unit.Plain(s))
-			return template.HTML(command.ReplaceAllString(escaped, "<code>$1</code>"))
+			marked := command.ReplaceAllString(escaped, "<code>$1</code>")
+			return template.HTML(flagName.ReplaceAllString(marked, `$1<span class="flag">$2</span>`))
 		},
 		"draw": draw,
 		"json": func(c *Chart) (string, error) {

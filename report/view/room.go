@@ -74,7 +74,9 @@ func compareRooms(findings []report.Finding, a, b *report.Outlook) int {
 		}
 		return o.MaxScale.V
 	}
-	return cmp.Or(cmp.Compare(judgeRoom(findings, a), judgeRoom(findings, b)), cmp.Compare(scale(a), scale(b)))
+	// Replays that found no end all have the same scale, and show the low end of their range.
+	return cmp.Or(cmp.Compare(judgeRoom(findings, a), judgeRoom(findings, b)), cmp.Compare(scale(a), scale(b)),
+		cmp.Compare(a.MaxScaleLow.V, b.MaxScaleLow.V))
 }
 
 // roomFact is the figure and its reason, without a next step.
