@@ -104,3 +104,20 @@ func TestASlowerReplicaIsNamedToThoseWhoUseIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpstreamsMissingEnvironmentIsOneGap(t *testing.T) {
+	db := newDB(t, func(s *scene) {
+		s.streams(0, time.Hour, 50, ofModel("small"))
+		s.streams(0, time.Hour, 50, ofModel("large"))
+		s.widens(time.Hour/2, "default", "small", "2000")
+	})
+	var messages []string
+	for _, gap := range build(t, db).NotMeasured {
+		if gap.Kind == "environment" {
+			messages = append(messages, gap.Message)
+		}
+	}
+	if len(messages) != 1 || !strings.Contains(messages[0], "context_length") {
+		t.Errorf("the gaps are %q", messages)
+	}
+}

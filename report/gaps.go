@@ -43,15 +43,8 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 	for i := range r.Utilization {
 		g.addMachine(s, &r.Utilization[i], r.silenceOf(r.Utilization[i].Upstream))
 	}
-	for _, e := range r.Environment {
-		keys := listOf(e.Missing, func(key record.TraitKey) string { return string(key) })
-		message := fmt.Sprintf("Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
-			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.",
-			r.On(e.Upstream), strings.Join(keys, ", "))
-		gap := Gap{Kind: "environment", Message: message}
-		if len(keys) > 0 && !slices.Contains(g, gap) {
-			g = append(g, gap)
-		}
+	for i := range r.Utilization {
+		g.addEnvironment(r, r.Utilization[i].Upstream)
 	}
 	g.addHeadroom(r)
 	g.addCounts(s.Requests, r.Totals.EstimatedShare)
@@ -62,6 +55,21 @@ func newGaps(s *summary.Summary, r *Report) []Gap {
 		unit.Of(uncompared, "earlier comparison"), summary.MaxCompared)
 	g.add(true, "answer_quality", "Answer quality. tacho keeps no text, so it cannot tell whether an answer was good.")
 	return g
+}
+
+// addEnvironment names in one line what is missing for any of an upstream's models.
+func (g *gaps) addEnvironment(r *Report, upstream string) {
+	var missing []string
+	for _, key := range TraitKeys() {
+		lacks := func(e Environment) bool { return e.Upstream == upstream && slices.Contains(e.Missing, key) }
+		if slices.ContainsFunc(r.Environment, lacks) {
+			missing = append(missing, string(key))
+		}
+	}
+	g.add(len(missing) > 0, "environment",
+		"Parts of the environment%s: %s. Set them in the [[upstream]] settings; "+
+			"a server that wants a key is probed only with TACHO_UPSTREAM_KEY.",
+		r.On(upstream), strings.Join(missing, ", "))
 }
 
 func (g *gaps) addMachine(s *summary.Summary, u *Utilization, silence interval.Interval) {
