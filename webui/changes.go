@@ -1,6 +1,7 @@
 package webui
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -27,23 +28,32 @@ func (s *Server) changes(v *visit) error {
 	picker := newPicker(v, moments)
 	asked, found := withMoment(v, moments)
 	if !found {
-		picker.list(v, nil)
 		answer := "There is nothing to compare yet: tacho has no note, and has seen no change of environment."
 		if len(moments) > 0 {
 			answer = "No note and no change of environment lies in this period. " +
 				"Pick one from another time, or any moment."
 		}
-		p := page{Subtitle: v.spanText(v.span)}
-		return s.show(v, p, v.answer(answer), partial(s, "note", len(moments) == 0), partial(s, "moments", picker))
+		return s.showPicker(v, picker, answer)
 	}
 	r, err := s.compare(asked)
+	if errors.Is(err, report.ErrNoMoment) && !slices.ContainsFunc(compareKeys(), v.query.Has) {
+		return s.showPicker(v, picker, "No note lies in this period, and its changes of environment concern only "+
+			"other models or upstreams. Pick one all the same, or any moment.")
+	}
 	if err != nil {
-		return err
+		return blame(err)
 	}
 	picker.list(v, r)
 	change := view.NewChange(r)
 	return s.show(v, page{Subtitle: change.Subtitle, Chips: nameChips(r.Filter)},
 		v.answer(change.Answer), partial(s, "moments", picker), partial(s, "change", change))
+}
+
+// showPicker is the page when nothing was compared. The answer says why.
+func (s *Server) showPicker(v *visit, picker *picker, answer string) error {
+	picker.list(v, nil)
+	p := page{Subtitle: v.spanText(v.span), Chips: nameChips(v.reportScope().key.filter)}
+	return s.show(v, p, v.answer(answer), partial(s, "note", len(picker.moments) == 0), partial(s, "moments", picker))
 }
 
 // withMoment returns a visit that has a moment to compare across, if there is one. That is the command's own

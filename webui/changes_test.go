@@ -5,9 +5,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"tacho/report"
 	"tacho/report/unit"
+	"tacho/store/record"
 )
 
 func TestChangesShowsTheLatestAndAnyThatIsPicked(t *testing.T) {
@@ -75,4 +77,32 @@ func TestChangesWithSeveralModelsAndOddNames(t *testing.T) {
 	tab.Shows(".change h2", oddModels[0]+" on slow", oddModels[1]+" on "+oddClients[4])
 	tab.Shows(".moments", oddClients[2])
 	tab.Inspect("odd-changes")
+}
+
+// widenedDB has two models, of which one had its context widened many times.
+var widenedDB = fixture("widened", func(s *scene) {
+	s.watchUntil("default", s.start.Add(5*time.Hour))
+	steadyTraffic(s, "default", "steady", 20)
+	steadyTraffic(s, "default", "widened", 20)
+	for i := range 16 {
+		context := record.Traits{record.TraitContext: strconv.Itoa(1000 * (i + 1))}
+		s.Traits(context.List(s.start.Add(time.Duration(i)*15*time.Minute), "default", "widened", record.Probed))
+	}
+})
+
+func TestChangesOffersTheMomentsWhenNoneConcernsTheFilter(t *testing.T) {
+	site := browse(t, report.Options{}, widenedDB())
+	page := site.page("changes?model=steady")
+	links := captured(page, `<li><a href="([^"]*)"`)
+	if !strings.Contains(page, "concern only other models") || len(links) != 15 {
+		t.Fatalf("a model that no change concerns:\n%s", page)
+	}
+	site.page(links[0])
+}
+
+func TestAPageLinksToTheChangesThatItLeavesOut(t *testing.T) {
+	page := browse(t, report.Options{}, widenedDB()).page("capacity")
+	if !strings.Contains(page, "… and 3 more. Filter to see them") || strings.Contains(page, "--format") {
+		t.Errorf("the environment after 15 changes:\n%s", page)
+	}
 }

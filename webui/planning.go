@@ -44,7 +44,7 @@ func (s *Server) apiCompare(v *visit) error {
 	}
 	r, err := s.compare(v)
 	if err != nil {
-		return err
+		return blame(err)
 	}
 	return v.JSON(r)
 }
@@ -122,8 +122,7 @@ func (s *Server) compare(v *visit) (*report.CompareReport, error) {
 		}
 		return asked.Answer(v.ctx, source, bounded(opts), split)
 	}
-	r, err := study(s, v, s.comparisons, build)
-	return r, blame(err)
+	return study(s, v, s.comparisons, build)
 }
 
 func forecastOptions(v *visit) *question.Forecast {

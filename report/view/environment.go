@@ -67,7 +67,7 @@ func Environment(r *report.Report) Section {
 		items = append(items, Item{Tag: unit.Time(c.At, r.Zone), Text: changeText(r, c)})
 	}
 	s.items(items)
-	s.text(moreText(len(r.Changes) - len(shown)))
+	s.more(len(r.Changes) - len(shown))
 	return s
 }
 

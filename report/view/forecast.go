@@ -224,7 +224,9 @@ func (f forecast) basis(how string) Section {
 		limitFact("Batch limit", server.BatchLimit, record.TraitBatchLimit, server),
 		limitFact("KV cache tokens", server.KVTokens, record.TraitKVTokens, server))
 	if hour := f.BusiestHour; hour != nil {
-		facts = append(facts, Fact{Label: "Busiest hour", Detail: "from " + unit.Time(hour.From, f.zone)})
+		// Under a queue that is earlier than the hour in which the most was done, which utilization is of.
+		asked := "from " + unit.Time(hour.From, f.zone) + ", when the most tokens were asked of this model"
+		facts = append(facts, Fact{Label: "Busiest hour", Detail: asked})
 	}
 	s.facts(facts)
 	s.text(when(f.asked.TargetFirstToken == 0 && f.asked.TargetLatency == 0,

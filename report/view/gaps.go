@@ -24,7 +24,7 @@ func NotMeasured(r *report.Report) Section {
 		first[i].Message += when(more > 0, " And "+unit.Count(more)+" more like it.")
 	}
 	s := gapList(first)
-	s.text(when(len(first) < len(r.NotMeasured), "Filter by an upstream for its own; --format json has them all."))
+	s.text(when(len(first) < len(r.NotMeasured), "Filter by an upstream for its own; the JSON has them all."))
 	return s
 }
 

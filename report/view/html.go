@@ -54,8 +54,9 @@ func page(links *Links) *template.Template {
 		"coded": func(s string) template.HTML {
 			return template.HTML(codeSpan.ReplaceAllString(template.HTMLEscapeString(s), "<code>$1</code>"))
 		},
-		"plain": unit.Plain,
-		"count": func(n int) string { return unit.Count(int64(n)) },
+		"plain":    unit.Plain,
+		"moreText": moreText,
+		"count":    func(n int) string { return unit.Count(int64(n)) },
 		"prose": func(s string) template.HTML {
 			escaped := template.HTMLEscapeString(unit.Plain(s))
 			marked := command.ReplaceAllString(escaped, "<code>$1</code>")

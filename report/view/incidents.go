@@ -15,7 +15,7 @@ func Incidents(r *report.Report) Section {
 	s := Section{Title: "Incidents"}
 	worst := worstOf(r.Incidents, maxRows)
 	s.items(listIncidents(r, worst))
-	s.text(moreText(len(r.Incidents) - len(worst)))
+	s.more(len(r.Incidents) - len(worst))
 	return s
 }
 

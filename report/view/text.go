@@ -184,6 +184,6 @@ func (t *terminal) table(tab *Table) {
 		t.line(line)
 	}
 	if tab.More > 0 {
-		t.paragraph("  ", tab.MoreText(), text.Faint)
+		t.paragraph("  ", moreText(tab.More), text.Faint)
 	}
 }

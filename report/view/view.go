@@ -33,8 +33,10 @@ type Block struct {
 	Items []Item
 	// Folded are more items, which HTML shows on request and other formats only count.
 	Folded []Item
-	Table  *Table
-	Chart  *Chart
+	// More is the number of items left out.
+	More  int
+	Table *Table
+	Chart *Chart
 }
 
 // A Fact is a labelled figure.
@@ -137,8 +139,8 @@ func textual(sections []Section) (out []Section) {
 	for _, s := range sections {
 		s.Blocks = slices.DeleteFunc(slices.Clone(s.Blocks), func(b Block) bool { return b.Chart != nil })
 		for i, b := range s.Blocks {
-			if len(b.Folded) > 0 {
-				s.Blocks[i] = Block{Text: moreText(len(b.Folded))}
+			if more := b.More + len(b.Folded); more > 0 {
+				s.Blocks[i] = Block{Text: moreText(more)}
 			}
 		}
 		s.text(manualPointer(s))
@@ -161,6 +163,12 @@ func present(sections ...Section) (out []Section) {
 func (s *Section) text(text string) {
 	if text != "" {
 		s.Blocks = append(s.Blocks, Block{Text: text})
+	}
+}
+
+func (s *Section) more(n int) {
+	if n > 0 {
+		s.Blocks = append(s.Blocks, Block{More: n})
 	}
 }
 
@@ -204,9 +212,6 @@ func (t *Table) row(texts ...string) []Cell {
 	t.Rows = append(t.Rows, cells)
 	return cells
 }
-
-// MoreText says how many rows were left out.
-func (t *Table) MoreText() string { return moreText(t.More) }
 
 func moreText(n int) string {
 	return when(n > 0, "… and "+unit.Count(int64(n))+" more; --format json has them all.")
