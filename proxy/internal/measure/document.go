@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/go-faster/jx"
 )
 
 const (
 	// maxDocument is the most that is kept of an unstreamed reply.
 	maxDocument = 32 << 20
-	// maxDepth is how deep an unstreamed reply is read. It also makes
-	// gjson.Valid safe, which recurses and can overflow the stack.
+	// maxDepth is how deep an unstreamed reply is read.
 	maxDepth = 64
 	// A long reply is kept in pieces of pieceSize. The last holds at least longestKey bytes, for opensBulk.
 	pieceSize  = 128 << 10
@@ -137,7 +136,7 @@ func (f *document) end(r *Reply) {
 	switch {
 	case f.tooLong:
 		r.unmeasured = r.account.reason(replyTooLarge)
-	case f.depth != 0 || !gjson.ValidBytes(doc):
+	case f.depth != 0 || !jx.Valid(doc):
 		r.failed = true
 	default:
 		r.readEvent(event{data: doc})

@@ -1,17 +1,17 @@
 package measure
 
 import (
-	"bytes"
-	"encoding/json"
 	"strings"
 
+	"github.com/go-faster/jx"
 	"github.com/tidwall/gjson"
 
 	"tacho/store/record"
 )
 
 // maxValidated is the largest request that is checked for well-formedness.
-// Checking costs about 1 ms a megabyte, and the request waits for it.
+// Checking costs about 1 ms a megabyte, and the request waits for it. jx takes half
+// the time that gjson would, and limits the depth as encoding/json does.
 const maxValidated = 256 << 10
 
 // A Request is what a client asked for. It keeps no reference to the body.
@@ -55,7 +55,7 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 	// gjson.ParseBytes would copy a body that may be 100 MB of images.
 	text := strings.TrimSpace(view(body))
 	q.readable = strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") &&
-		(len(body) > maxValidated || wellFormed(body))
+		(len(body) > maxValidated || jx.Valid(body))
 	if !q.readable {
 		return q
 	}
@@ -78,16 +78,6 @@ func ReadRequest(api API, body []byte, hash func(string) string) *Request {
 		q.system = hash(q.system)
 	}
 	return q
-}
-
-// wellFormed prefers gjson's check, which is three times as fast. But that recurses without
-// a limit, so it gets only what has too few brackets to be deep.
-func wellFormed(body []byte) bool {
-	const safeDepth = 10_000 // as encoding/json has it
-	if bytes.Count(body, []byte{'{'})+bytes.Count(body, []byte{'['}) <= safeDepth {
-		return gjson.ValidBytes(body)
-	}
-	return json.Valid(body)
 }
 
 // ReadEncodedRequest is [ReadRequest] for a body that may be compressed, as [Encoding] says. It
