@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"io"
 	"net"
 	"sync/atomic"
@@ -31,6 +32,18 @@ type clientConn struct {
 	held   []byte
 	// onClose, if set, is called when the connection is closed.
 	onClose func()
+	// ctx is that of its requests, until one of them is broken off. It is nil before the first.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// nextContext returns the context of a new request. Making and ending one for each would be 2% of a small
+// request's cost, so whoever may cancel it must be done by the request's end.
+func (c *clientConn) nextContext(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	if c.ctx == nil || c.ctx.Err() != nil {
+		c.ctx, c.cancel = context.WithCancelCause(parent)
+	}
+	return c.ctx, c.cancel
 }
 
 func (c *clientConn) Read(p []byte) (int, error) {
@@ -110,6 +123,9 @@ func (c *clientConn) Close() error {
 	defer c.listener.forget(c)
 	if c.onClose != nil {
 		c.onClose()
+	}
+	if c.cancel != nil {
+		c.cancel(nil)
 	}
 	if c.linger.Load() && closeWrite(c.Conn) == nil {
 		c.discardRest()

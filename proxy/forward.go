@@ -16,7 +16,7 @@ import (
 func (p *Proxy) forward(c *fasthttp.RequestCtx) {
 	conn := c.Conn().(*clientConn) //nolint:forcetypeassert // the listener makes no other kind
 	r := &relay{p: p, conn: conn}
-	r.ctx, r.cancel = context.WithCancelCause(p.ctx)
+	r.ctx, r.cancel = conn.nextContext(p.ctx)
 	defer func() {
 		if v := recover(); v != nil {
 			r.fault(v)

@@ -198,14 +198,19 @@ func (r *relay) finish() {
 	if r.body != nil {
 		r.body.Close()
 	}
-	r.cancel(errClientLeft)
-	r.meter.end(r.broken())
+	if r.ctx.Err() == nil {
+		r.meter.end(record.ClientLeft)
+	} else {
+		r.meter.end(r.broken())
+	}
 }
 
 // release lets go of all but the upstream's connection.
 func (r *relay) release() {
-	r.cancel(nil)
-	r.silence.pause()
+	if r.silence != nil {
+		r.silence.pause()
+		r.cancel(nil) // a timer that is firing just now must not reach the connection's next request
+	}
 	r.upload.stop()
 	if r.watched {
 		r.conn.stopWatching()
