@@ -66,7 +66,7 @@ func (rd *reading) readParquetFile(from io.ReaderAt, size int64) error {
 }
 
 func (rd *reading) readRowGroup(rows parquet.Rows, columns []parquet.LeafColumn, w *row) error {
-	defer rows.Close() //nolint:errcheck // they were only read
+	defer func() { _ = rows.Close() }() // they were only read
 	batch := make([]parquet.Row, 64)
 	for {
 		n, readErr := rows.ReadRows(batch)
