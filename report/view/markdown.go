@@ -50,7 +50,7 @@ func markdownBlock(b *strings.Builder, block Block) {
 			}
 			b.WriteString("|\n")
 		}
-		b.WriteString(when(t.More > 0, "\n"+moreText(t.More)+"\n"))
+		b.WriteString(when(t.More > 0, "\n"+t.MoreText()+"\n"))
 	}
 }
 

@@ -184,6 +184,6 @@ func (t *terminal) table(tab *Table) {
 		t.line(line)
 	}
 	if tab.More > 0 {
-		t.paragraph("  ", moreText(tab.More), text.Faint)
+		t.paragraph("  ", tab.MoreText(), text.Faint)
 	}
 }

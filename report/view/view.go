@@ -213,6 +213,9 @@ func (t *Table) row(texts ...string) []Cell {
 	return cells
 }
 
+// MoreText says how many rows were left out.
+func (t *Table) MoreText() string { return moreText(t.More) }
+
 func moreText(n int) string {
 	return when(n > 0, "… and "+unit.Count(int64(n))+" more; --format json has them all.")
 }
