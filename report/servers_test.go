@@ -90,6 +90,30 @@ func TestRequestsWithoutACount(t *testing.T) {
 	}
 }
 
+// A run of eight seconds answers 800 tokens, and then generates 1,000 for clients that leave.
+func TestWastedTokensDoNotDependOnTheSecondThatTachoStarts(t *testing.T) {
+	for start := time.Duration(0); start < record.SampleEvery; start += time.Second {
+		end := start + 8*time.Second
+		findings := build(t, newDB(t, func(s *scene) {
+			s.up(start, end)
+			s.add(4, start, time.Second, every(func(r *record.Request) { r.LatencyMS = record.Some(900.0) }))
+			s.add(4, start+4*time.Second, time.Second, every(func(r *record.Request) {
+				r.Outcome = record.ClientLeft
+				r.Stream = record.Some(false)
+				r.LatencyMS = record.Some(900.0)
+				r.CompletionTokens = record.Opt[int64]{}
+			}))
+			s.ServerSample(&record.ServerSample{Upstream: "default", Span: span(start, end), Generated: n(1800)})
+		})).Findings
+		i := slices.IndexFunc(findings, func(f Finding) bool { return f.Kind == "wasted_generation" })
+		if i < 0 {
+			t.Errorf("from %v: no waste is found", start)
+		} else if !strings.Contains(findings[i].Message, "~55.6% of tokens") {
+			t.Errorf("from %v: %s", start, findings[i].Message)
+		}
+	}
+}
+
 func gapOf(r *Report, kind string) string {
 	for _, gap := range r.NotMeasured {
 		if gap.Kind == kind {

@@ -18,6 +18,8 @@ type ledger struct {
 // A ledgerLine has the sums up to the end of a tick.
 type ledgerLine struct{ tick, begun, ended int64 }
 
+func (line ledgerLine) generated() float64 { return float64(line.begun+line.ended) / 2 }
+
 func (l *ledger) add(load *rollup.Load, periodStart int64) {
 	if load.Span.From == periodStart {
 		l.entering = load.Entering
@@ -58,11 +60,18 @@ func (l *ledger) touching(set interval.Set) (tokens int64) {
 }
 
 // within estimates the tokens generated in set: half at each request's start, and half at its end.
-func (l *ledger) within(set interval.Set) (tokens float64) {
-	nearest := func(at int64) ledgerLine { return l.before(at - rollup.Tick/2) }
+func (l *ledger) within(set, observed interval.Set) (tokens float64) {
 	for _, during := range set {
-		from, to := nearest(during.From), nearest(during.To)
-		tokens += float64(to.begun-from.begun+to.ended-from.ended) / 2
+		tokens += l.generatedBy(during.To, observed) - l.generatedBy(during.From, observed)
 	}
 	return tokens
+}
+
+// generatedBy spreads a tick's tokens over its observed time, as none were recorded in the rest.
+func (l *ledger) generatedBy(at int64, observed interval.Set) float64 {
+	tick := interval.Step(at, rollup.Tick)
+	passed := Ratio(observed.Overlap(interval.Interval{From: tick.From, To: at}), observed.Overlap(tick))
+	atStart := l.before(tick.From).generated()
+	atEnd := l.before(tick.To).generated()
+	return atStart + passed.V*(atEnd-atStart)
 }

@@ -189,7 +189,7 @@ func (r *reader) measure(m *Machine) {
 	m.Use = r.useOf(m)
 	if r.depth == inFull {
 		m.Runtime = m.findRuntime()
-		m.Server.setAgainst(&m.ledger)
+		m.Server.setAgainst(&m.ledger, m.Observed)
 		m.Energy = m.energy()
 		m.Timeline = r.timeline(m)
 		m.Busiest = m.busiestHour()

@@ -66,10 +66,10 @@ func (r *reader) readServers(ctx context.Context, source sampledServers) error {
 }
 
 // setAgainst notes what tacho saw in the time that the counters cover.
-func (s *Server) setAgainst(l *ledger) {
+func (s *Server) setAgainst(l *ledger, observed interval.Set) {
 	s.seen = l.touching(interval.Union(slices.Concat(s.accounted.during, s.unaccounted.during)))
 	s.seenAccounted = l.touching(s.accounted.during)
-	s.seenUnaccounted = l.within(s.unaccounted.during)
+	s.seenUnaccounted = l.within(s.unaccounted.during, observed)
 }
 
 func (m *Machine) addGauges(sample *record.ServerSample) {
