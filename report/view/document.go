@@ -23,6 +23,17 @@ func Answer(sentence string) Section {
 	return s
 }
 
+// tie follows an answer that names top as the first of all, so that it does not single out one among equals.
+func tie[T any, F comparable](top T, all []T, figure func(T) F) string {
+	var equals int64
+	for _, one := range all {
+		if figure(one) == figure(top) {
+			equals++
+		}
+	}
+	return when(equals > 1, " (tied with "+unit.Of(equals-1, "other")+")")
+}
+
 // ReportDocument lays out the whole report.
 func ReportDocument(r *report.Report) Document {
 	return Document{Title: "tacho report", Subtitle: Subtitle(r), Sections: Sections(r)}

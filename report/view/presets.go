@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"tacho/report"
 	"tacho/report/unit"
@@ -174,29 +175,26 @@ func headroom(p *report.Preset) string {
 
 // PresetsAnswer says whether the caps in use fit their answers.
 func PresetsAnswer(r *report.Report) Section {
-	var inUse, cutting int64
-	var worst *report.Preset
-	for i := range r.Presets {
-		p := &r.Presets[i]
+	var inUse int64
+	var cutting []report.Preset
+	for _, p := range r.Presets {
 		if p.Deliberate || p.Replaced || p.Answers == 0 {
 			continue
 		}
 		inUse++
-		if p.Capped == 0 {
-			continue
-		}
-		cutting++
-		if worst == nil || p.Capped > worst.Capped {
-			worst = p
+		if p.Capped > 0 {
+			cutting = append(cutting, p)
 		}
 	}
 	switch {
 	case inUse == 0:
 		return Answer("No preset in use has answers to set against its cap.")
-	case worst == nil:
+	case len(cutting) == 0:
 		return Answer(fmt.Sprintf("No answer was cut in the %s in use.", unit.Of(inUse, "preset")))
 	}
-	return Answer(fmt.Sprintf("Answers were cut in %s of %s in use, most in %s: %s of %s.",
-		unit.Count(cutting), unit.Of(inUse, "preset"), worst.Label,
-		unit.Count(worst.Capped), unit.Count(worst.Answers)))
+	worst := slices.MaxFunc(cutting, func(a, b report.Preset) int { return cmp.Compare(a.Capped, b.Capped) })
+	tied := tie(worst, cutting, func(p report.Preset) int64 { return p.Capped })
+	return Answer(fmt.Sprintf("Answers were cut in %s of %s in use, most in %s: %s of %s%s.",
+		unit.Count(int64(len(cutting))), unit.Of(inUse, "preset"), worst.Label,
+		unit.Count(worst.Capped), unit.Count(worst.Answers), tied))
 }

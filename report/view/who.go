@@ -36,30 +36,44 @@ func Heaviest(r *report.Report) Section {
 
 // WhoAnswer says in a sentence who took the most, and whom it served the worst.
 func WhoAnswer(r *report.Report) string {
-	top := r.Clients[0]
-	text := fmt.Sprintf("%s took %s of the server's time, the most of any client",
-		top.Name, unit.Percent(top.ServerTimeShare))
-	switch {
-	case !top.ServerTimeShare.Known:
-		text = fmt.Sprintf("%s sent the most, %s", top.Name, unit.Of(top.Requests, "request"))
-	case filtersRequests(r) && len(r.Clients) == 1:
-		text = fmt.Sprintf("These requests, all from %s, took %s of the server's time",
-			top.Name, unit.Percent(top.ServerTimeShare))
-	case len(r.Clients) == 1:
-		text = top.Name + " was the only client"
-	}
+	text := heaviestClient(r)
 	if len(r.Users) > 1 && r.Users[0].ServerTimeShare.Known {
 		first := r.Users[0]
-		text += fmt.Sprintf("; %s led the people, with %s", first.Name, unit.Percent(first.ServerTimeShare))
+		text += fmt.Sprintf("; %s led the people, with %s", first.Name, timeShare(first))
+		text += tie(first, individuals(r.Users), timeShare)
 	}
 	harm := func(s report.Sender) int64 { return s.Cut + s.Failed }
-	named := slices.DeleteFunc(slices.Clone(r.Clients), func(s report.Sender) bool { return s.Name == record.Others })
-	if len(named) > 1 {
-		worst := slices.MaxFunc(named, func(a, b report.Sender) int { return cmp.Compare(harm(a), harm(b)) })
-		text += when(harm(worst) > 0,
-			fmt.Sprintf(". Cuts and failures hit %s the most, in %s", worst.Name, unit.Of(harm(worst), "request")))
+	if clients := individuals(r.Clients); len(clients) > 1 {
+		worst := slices.MaxFunc(clients, func(a, b report.Sender) int { return cmp.Compare(harm(a), harm(b)) })
+		if harm(worst) > 0 {
+			text += fmt.Sprintf(". Cuts and failures hit %s the most, in %s",
+				worst.Name, unit.Of(harm(worst), "request"))
+			text += tie(worst, clients, harm)
+		}
 	}
 	return text + "."
+}
+
+func heaviestClient(r *report.Report) string {
+	top := r.Clients[0]
+	switch {
+	case !top.ServerTimeShare.Known:
+		tied := tie(top, individuals(r.Clients), func(s report.Sender) int64 { return s.Requests })
+		return fmt.Sprintf("%s sent the most, %s%s", top.Name, unit.Of(top.Requests, "request"), tied)
+	case filtersRequests(r) && len(r.Clients) == 1:
+		return fmt.Sprintf("These requests, all from %s, took %s of the server's time", top.Name, timeShare(top))
+	case len(r.Clients) == 1:
+		return top.Name + " was the only client"
+	}
+	tied := tie(top, individuals(r.Clients), timeShare)
+	return fmt.Sprintf("%s took %s of the server's time, the most of any client%s", top.Name, timeShare(top), tied)
+}
+
+func timeShare(s report.Sender) string { return unit.Percent(s.ServerTimeShare) }
+
+// individuals leaves out the row that stands for the rest.
+func individuals(senders []report.Sender) []report.Sender {
+	return slices.DeleteFunc(slices.Clone(senders), func(s report.Sender) bool { return s.Name == record.Others })
 }
 
 // WhoInFull has, for clients and then for people, their shares over time, what each took and what each suffered.
