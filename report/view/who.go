@@ -93,12 +93,18 @@ func WhoInFull(r *report.Report, rows int) (sections []Section) {
 		suffered.table(p.table(rows, waitColumns(), damageColumns(), wasteColumns()), rows)
 		if len(sections) == 0 {
 			took.text(join(" ", serverTimeRule, when(len(r.Incidents) > 0, incidentsRule), costRule(r)))
-			suffered.text("Waits are those of the requests that succeeded. Rereading has two causes: a broken turn " +
-				"changed what had been sent before, and a cache miss repeated a prompt that the server read again.")
+			suffered.text(join(" ", "Waits are those of the requests that succeeded.", rereadingRule(p.senders)))
 		}
 		sections = append(sections, took, suffered)
 	}
 	return sections
+}
+
+// rereadingRule is empty where the columns that it explains are left out.
+func rereadingRule(senders []report.Sender) string {
+	known := func(s report.Sender) bool { return s.BrokenTurns.Known || s.CacheMisses.Known }
+	return when(slices.ContainsFunc(senders, known), "Rereading has two causes: a broken turn changed what had been "+
+		"sent before, and a cache miss repeated a prompt that the server read again.")
 }
 
 func costRule(r *report.Report) string {

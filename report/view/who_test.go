@@ -1,7 +1,9 @@
 package view
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"tacho/report"
 	"tacho/store/record"
@@ -43,6 +45,19 @@ func TestWhoSinglesOutNobodyInATie(t *testing.T) {
 	} {
 		if got := WhoAnswer(&report.Report{Clients: c.clients, Users: c.people}); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestWhoExplainsRereadingOnlyBesideItsColumns(t *testing.T) {
+	for _, known := range []bool{false, true} {
+		client := sender("chat", 1, 0)
+		client.BrokenTurns.Known = known
+		r := &report.Report{Clients: []report.Sender{client}, Timeline: &report.Timeline{}, Zone: time.UTC}
+		suffered := WhoInFull(r, maxRows)[1]
+		remark := suffered.Blocks[len(suffered.Blocks)-1].Text
+		if strings.Contains(remark, "Rereading") != known {
+			t.Errorf("with the column %v: %s", known, remark)
 		}
 	}
 }
